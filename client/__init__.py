@@ -1,0 +1,1 @@
+"""What a person touches: the `pcvae` command and the terminal screens."""

@@ -1,0 +1,14 @@
+"""The `pcvae` command."""
+
+from pcvae.terminal import new_app, run_app
+
+app = new_app("Train dialogue models that give specific, varied replies, and chat with them.")
+
+
+@app.callback(no_args_is_help=True)
+def options() -> None:
+    pass
+
+
+def main() -> None:
+    run_app(app)

@@ -1,0 +1,1 @@
+"""One module per sub-command. Each imports its heavy libraries late."""

@@ -1,0 +1,1 @@
+"""Text to Arrow: corpus readers, tokeniser, vocabulary, shards and storage."""

@@ -1,0 +1,1 @@
+"""One process: models, training, decoding, metrics and runs."""

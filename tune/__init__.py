@@ -1,0 +1,1 @@
+"""Many runs: searches and studies on Ray Tune."""
