@@ -1,0 +1,118 @@
+"""The work that is spread over processes: a chunk of dialogues to Arrow rows and counts.
+
+The vocabulary is not known yet, so a chunk numbers its own words. Renumbering them later is one
+array look-up, and the text is tokenised only once.
+"""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from itertools import count, pairwise
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from data_prep.dialogue import Dialogue
+from data_prep.limits import CONTEXT_TURNS
+from data_prep.options import PrepareOptions
+from data_prep.shards import SCHEMA
+from data_prep.tally import Tally
+from data_prep.tokenizer import SENTENCE_ENDS
+from data_prep.turns import Piece, Rules, TurnMaker
+
+# The keys find what the splits have in common.
+KEYED_SCHEMA = pa.schema(
+    [*SCHEMA, ("dialogue_key", pa.uint64()), ("example_keys", pa.list_(pa.uint64()))]
+)
+
+# Scripts written without spaces: Thai, Lao, Tibetan, Burmese, Khmer, kana and Han.
+_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{5}")
+# What UTF-8 looks like when read as Windows-1252, and the mark of a lost character.
+_GARBLED = re.compile("â€|Ã[\xa0-\xbf]|\ufffd")
+
+
+class Part(NamedTuple):
+    """A chunk's dialogues of one split; token ids index `words`."""
+
+    rows: pa.RecordBatch
+    words: list[str]
+
+
+class Chunk(NamedTuple):
+    parts: dict[str, Part]
+    tally: Tally
+
+
+def encode_chunk(
+    dialogues: list[Dialogue], options: PrepareOptions, rules: Rules, given_splits: Collection[str]
+) -> Chunk:
+    tally = Tally()
+    maker = TurnMaker(options, rules, tally)
+    pieces: dict[str, list[Piece]] = defaultdict(list)
+    for dialogue in dialogues:
+        split = _choose_split(dialogue, options.holdout, given_splits)
+        for piece in maker.pieces(dialogue.messages):
+            pieces[split].append(piece)
+            _count(piece, split, tally)
+    return Chunk({split: _encode(each) for split, each in pieces.items()}, tally)
+
+
+def _choose_split(dialogue: Dialogue, holdout: float, given: Collection[str]) -> str:
+    """The corpus's own split; one that it lacks is taken from the rest by a hash of the text."""
+    if dialogue.split in ("validation", "test"):
+        return dialogue.split
+    place = _key(" ".join(message.text for message in dialogue.messages).split()) / 2**64
+    split = "validation" if place < holdout else "test" if place >= 1 - holdout else "train"
+    return "train" if split in given else split
+
+
+def _key(texts: Iterable[str]) -> int:
+    return int.from_bytes(hashlib.blake2b("\n".join(texts).encode(), digest_size=8).digest())
+
+
+def _count(piece: Piece, split: str, tally: Tally) -> None:
+    replies = [piece.turns[position] for position in piece.replies]
+    tally.dialogues[split] += 1
+    tally.examples[split] += len(replies)
+    tally.turn_lengths.update(len(turn.tokens) for turn in piece.turns)
+    tally.reply_lengths.update(len(turn.tokens) for turn in replies)
+    tally.learnt.update(turn.message.speaker for turn in replies if turn.message.speaker)
+    for turn in piece.turns:
+        tally.turns["messages"] += turn.messages
+        if not turn.message.text.isascii():
+            tally.turns["unspaced"] += bool(_UNSPACED.search(turn.message.text))
+            tally.turns["garbled"] += bool(_GARBLED.search(turn.message.text))
+    if split == "train":
+        tally.acts.update(turn.message.act for turn in replies if turn.message.act)
+        tokens = [token for turn in piece.turns for token in (".", *turn.tokens)]
+        tally.words.update([token.lower() for turn in piece.turns for token in turn.tokens])
+        # A sentence's first capital says nothing about a word, but "TR1234" does.
+        tally.written.update(
+            [
+                token
+                for before, token in pairwise(tokens)
+                if before not in SENTENCE_ENDS or token[1:] != token[1:].lower()
+            ]
+        )
+
+
+def _encode(pieces: list[Piece]) -> Part:
+    ids: dict[str, int] = defaultdict(count().__next__)
+    rows = []
+    for turns, replies in pieces:
+        speakers, texts, acts, references = zip(*(turn.message for turn in turns), strict=True)
+        lines = [" ".join(turn.tokens).lower() for turn in turns]
+        rows.append(
+            {
+                "texts": texts,
+                "tokens": [[ids[token.lower()] for token in turn.tokens] for turn in turns],
+                "speakers": speakers,
+                "acts": acts,
+                "references": references,
+                "replies": replies,
+                "dialogue_key": _key(texts),
+                "example_keys": [_key(lines[max(0, r - CONTEXT_TURNS) : r + 1]) for r in replies],
+            }
+        )
+    return Part(pa.RecordBatch.from_pylist(rows, KEYED_SCHEMA), list(ids))

@@ -1,0 +1,1 @@
+"""Readers for the published corpora that are known by name."""

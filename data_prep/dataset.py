@@ -1,0 +1,182 @@
+"""Read prepared data: memory-mapped shards, with examples as windows onto dialogues."""
+
+import os
+import zlib
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from data_prep.cache import cache_path, locked
+from data_prep.dialogue import SPLITS
+from data_prep.errors import DataError, StorageError
+from data_prep.shards import FORMAT, FORMAT_VERSION, MANIFEST, VOCABULARY
+from data_prep.storage import Location
+from data_prep.vocabulary import Vocabulary
+
+
+class Window(NamedTuple):
+    """An example, as turn numbers counted over its whole split."""
+
+    first: int  # the dialogue's first turn
+    reply: int
+    end: int  # one past the dialogue's last turn
+
+
+class _Shard:
+    """Views of one file. Offsets are memoryviews, which index several times faster than numpy."""
+
+    def __init__(self, batch: pa.RecordBatch) -> None:
+        self.batch = batch
+        dialogues, replies = batch["tokens"], batch["replies"]
+        self.first_turn = dialogues.offsets.to_numpy().data  # per dialogue
+        self.first_example = replies.offsets.to_numpy().data  # per dialogue
+        self.reply_position = replies.values.to_numpy().data  # per example
+        self.first_token = dialogues.values.offsets.to_numpy().data  # per turn
+        self.tokens = dialogues.values.values.to_numpy()
+
+
+class Split:
+    """The examples of one split. `len()` counts examples."""
+
+    def __init__(self, name: str, batches: list[pa.RecordBatch]) -> None:
+        self.name = name
+        self._shards = shards = [_Shard(batch) for batch in batches]
+        self._first_turn = [0, *accumulate(shard.first_turn[-1] for shard in shards)]
+        self._first_example = [0, *accumulate(shard.first_example[-1] for shard in shards)]
+        self.turn_count: int = self._first_turn[-1]
+
+    def __len__(self) -> int:
+        return self._first_example[-1]
+
+    def window(self, example: int) -> Window:
+        number, example = _locate(self._first_example, example)
+        shard, base = self._shards[number], self._first_turn[number]
+        row = bisect_right(shard.first_example, example) - 1
+        first = base + shard.first_turn[row]
+        return Window(
+            first, first + shard.reply_position[example], base + shard.first_turn[row + 1]
+        )
+
+    def tokens(self, turn: int) -> np.ndarray:
+        """A read-only int32 view of the turn's ids: uncut, never empty, with no BOS or EOS."""
+        number, turn = _locate(self._first_turn, turn)
+        shard = self._shards[number]
+        return shard.tokens[shard.first_token[turn] : shard.first_token[turn + 1]]
+
+    def text(self, turn: int) -> str:
+        return self._value("texts", turn)
+
+    def act(self, turn: int) -> str | None:
+        return self._value("acts", turn)
+
+    def references(self, example: int) -> list[str]:
+        """The reply as read, then any other references that the corpus gives."""
+        reply = self.window(example).reply
+        return [self.text(reply), *self._value("references", reply)]
+
+    def dialogues(self) -> Iterator[dict[str, Any]]:
+        for shard in self._shards:
+            for row in shard.batch.select(["texts", "speakers", "acts"]).to_pylist():
+                yield {"split": self.name, "turns": row.pop("texts"), **row}
+
+    def _value(self, column: str, turn: int) -> Any:
+        number, turn = _locate(self._first_turn, turn)
+        return self._shards[number].batch[column].values[turn].as_py()
+
+
+def _locate(starts: list[int], index: int) -> tuple[int, int]:
+    """The shard that holds an item, and the item's place in it."""
+    index = int(index)
+    if not 0 <= index < starts[-1]:
+        raise IndexError(f"{index} is outside a split of {starts[-1]}")
+    shard = bisect_right(starts, index) - 1
+    return shard, index - starts[shard]
+
+
+class PreparedData:
+    """The output of `prepare`. Pickling sends only the location."""
+
+    def __init__(self, location: str | os.PathLike[str] | Location) -> None:
+        self.location = Location(location)
+        self.manifest = self._read_manifest()
+        self.fingerprint: str = self.manifest["fingerprint"]
+        self.acts: list[str] = self.manifest["acts"]
+        self._folder = self.location / f"shards-{self.fingerprint}"
+        self._splits: dict[str, Split] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PreparedData, (self.location,)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        try:
+            return Vocabulary.from_json((self._folder / VOCABULARY).read_json())
+        except (StorageError, DataError) as error:
+            raise self._damaged(f"{VOCABULARY} cannot be read") from error
+
+    def split(self, name: str) -> Split:
+        if name not in SPLITS:
+            raise DataError(f"There is no split called {name!r}. Choose {', '.join(SPLITS)}.")
+        if name not in self._splits:
+            shards = self.manifest["shards"][name]
+            self._splits[name] = Split(name, [self._open(shard) for shard in shards])
+        return self._splits[name]
+
+    def _read_manifest(self) -> dict[str, Any]:
+        if not self.location.is_dir() or not (self.location / MANIFEST).exists():
+            raise DataError(
+                f"There is no prepared data at {self.location}. "
+                "Make some with `pcvae prepare SOURCE --out DIR`, and give that DIR."
+            )
+        try:
+            manifest = (self.location / MANIFEST).read_json()
+        except StorageError as error:
+            raise self._damaged(f"{MANIFEST} cannot be read") from error
+        if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+            raise DataError(f"{self.location} is not prepared data. Give `pcvae prepare`'s --out.")
+        match manifest:
+            case {"format_version": int(version)} if version > FORMAT_VERSION:
+                raise DataError(f"{self.location} was prepared by a newer pcvae. Upgrade pcvae.")
+            case {"fingerprint": str(digest), "acts": list(), "report": dict(), "shards": dict(s)}:
+                if digest.isalnum() and all(_is_shard_list(s.get(split)) for split in SPLITS):
+                    return manifest
+        raise self._damaged(f"{MANIFEST} is incomplete")
+
+    def _open(self, shard: dict[str, Any]) -> pa.RecordBatch:
+        file = self._folder / shard["file"]
+        path = file.local_path if file.is_local else self._cached(file, shard["crc32"])
+        try:
+            with pa.memory_map(str(path)) as mapped:
+                content = mapped.read_buffer()
+            if zlib.crc32(content) == shard["crc32"]:
+                return pa.ipc.open_file(content).get_batch(0)
+        except (OSError, pa.ArrowInvalid) as error:
+            raise self._damaged(f"{file.name} cannot be read") from error
+        raise self._damaged(f"{file.name} has changed since it was written")
+
+    def _cached(self, file: Location, crc32: int) -> Path:
+        """This machine's copy of a remote shard, fetched by the first worker that needs it."""
+        path = cache_path("shards", self.fingerprint, f"{crc32:08x}-{file.name}")
+        with locked(path):
+            if not (path.exists() and zlib.crc32(path.read_bytes()) == crc32):
+                Location(path).write_bytes(file.read_bytes())
+        return path
+
+    def _damaged(self, cause: str) -> DataError:
+        return DataError(f"The data at {self.location} is damaged: {cause}. Prepare it again.")
+
+
+def _is_shard_list(shards: Any) -> bool:
+    return isinstance(shards, list) and all(
+        isinstance(shard, dict)
+        and isinstance(shard.get("crc32"), int)
+        and isinstance(shard.get("file"), str)
+        and Path(shard["file"]).name == shard["file"]
+        for shard in shards
+    )

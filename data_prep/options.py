@@ -1,0 +1,61 @@
+"""The choices that shape prepared data."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from data_prep.errors import DataError
+from data_prep.vocabulary import SPECIALS
+
+Respond = Literal["all", "assistant"]
+Format = Literal["json", "csv", "tsv", "parquet", "text", "multiwoz", "cornell", "dailydialog"]
+
+
+@dataclass(frozen=True)
+class PrepareOptions:
+    """Each field is the `pcvae prepare` option of the same name; None means "work it out"."""
+
+    format: Format | None = None
+    encoding: str | None = None
+    skip_bad: bool = False
+
+    conversation_column: str | None = None
+    speaker_column: str | None = None
+    text_column: str | None = None
+    order_column: str | None = None
+    context_column: str | None = None
+    response_column: str | None = None
+    time_format: str | None = None
+
+    respond: Respond | None = None
+    assistant: tuple[str, ...] = ()
+    max_reply_words: int | None = None
+
+    redact: bool = False
+    redact_pattern: tuple[str, ...] = ()
+
+    holdout: float = 0.1
+    drop_overlap: bool = False
+
+    vocabulary_size: int = 20_000
+    min_count: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in (("format", get_args(Format)), ("respond", get_args(Respond))):
+            if getattr(self, name) not in (None, *choices):
+                raise DataError(f"--{name} must be one of: {', '.join(choices)}.")
+        least = {"vocabulary_size": len(SPECIALS) + 1, "min_count": 1, "max_reply_words": 0}
+        for name, bound in least.items():
+            if (value := getattr(self, name)) is not None and value < bound:
+                raise DataError(f"--{name.replace('_', '-')} must be at least {bound}.")
+        if not 0 <= self.holdout < 0.5:
+            raise DataError("--holdout must be at least 0 and below 0.5.")
+        if self.assistant and self.respond == "all":
+            raise DataError("--assistant learns one side and --respond all both. Give only one.")
+        for pattern in self.redact_pattern:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise DataError(
+                    f"--redact-pattern {pattern} is not a regular expression: {error}."
+                ) from error

@@ -1,0 +1,131 @@
+"""The stored form of prepared data: Arrow IPC shards, a vocabulary and a manifest.
+
+    manifest.json                      written last; names the folder below
+    shards-FINGERPRINT/vocabulary.json
+    shards-FINGERPRINT/train-00000.arrow ...
+
+A new preparation fills its own folder and then swaps the manifest, so the earlier data stays whole
+until that moment, on a disk or an object store.
+"""
+
+import hashlib
+import json
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from data_prep.errors import DataError, StorageError
+from data_prep.storage import Location
+from data_prep.vocabulary import Vocabulary
+
+FORMAT = "pcvae-data"
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+VOCABULARY = "vocabulary.json"
+SHARD_BYTES = 8 * 2**20
+
+# A row is a dialogue. Every column but `replies` has one item per turn.
+SCHEMA = pa.schema(
+    {
+        "texts": pa.list_(pa.string()),
+        "tokens": pa.list_(pa.list_(pa.int32())),
+        "speakers": pa.list_(pa.string()),
+        "acts": pa.list_(pa.string()),
+        "references": pa.list_(pa.list_(pa.string())),
+        "replies": pa.list_(pa.int32()),  # the positions of the turns to learn: one per example
+    }
+)
+
+_SHARD_FOLDER = re.compile(r"shards-[0-9a-f]{16}")
+_LEFTOVER = re.compile(rf"{_SHARD_FOLDER.pattern}|\.{MANIFEST}\.\w+\.tmp|\.DS_Store")
+
+
+def check_replaceable(out: Location) -> None:
+    """Refuse a place that holds anything but prepared data or an interrupted preparation."""
+    if out.exists() and not out.is_dir():
+        raise DataError(f"{out} is a file. Give --out a new or empty folder.")
+    if all(_LEFTOVER.fullmatch(child.name) for child in out.children()):
+        return
+    try:
+        manifest = (out / MANIFEST).read_json()
+    except StorageError:
+        manifest = None
+    if not (isinstance(manifest, dict) and manifest.get("format") == FORMAT):
+        raise DataError(
+            f"{out} holds files that `pcvae prepare` did not write, so it is left alone. "
+            "Give --out a new or empty folder."
+        )
+
+
+class ShardWriter:
+    """Collects shards in a local folder, and publishes them when all are there."""
+
+    def __init__(self, folder: Path, vocabulary: Vocabulary) -> None:
+        self._folder = folder
+        self._vocabulary = vocabulary
+        self._digest = hashlib.sha256(json.dumps(vocabulary.to_json()).encode())
+        self._shards: dict[str, list[dict[str, Any]]] = {}
+
+    def write(self, split: str, batches: Iterable[pa.RecordBatch]) -> None:
+        self._digest.update(split.encode())
+        shards = self._shards[split] = []
+        for batch in _merged(batches):
+            path = self._folder / f"{split}-{len(shards):05}.arrow"
+            with pa.ipc.new_file(str(path), SCHEMA) as file:
+                file.write_batch(batch)
+            for column in batch.columns:
+                self._add_to_digest(column)
+            shards.append({"file": path.name, "crc32": zlib.crc32(path.read_bytes())})
+
+    @property
+    def fingerprint(self) -> str:
+        return self._digest.hexdigest()[:16]
+
+    def publish(self, out: Location, description: dict[str, Any]) -> None:
+        check_replaceable(out)
+        folder = out / f"shards-{self.fingerprint}"
+        (folder / VOCABULARY).write_json(self._vocabulary.to_json())
+        for shards in self._shards.values():
+            for shard in shards:
+                (folder / shard["file"]).write_bytes((self._folder / shard["file"]).read_bytes())
+        (out / MANIFEST).write_json(
+            {
+                "format": FORMAT,
+                "format_version": FORMAT_VERSION,
+                "fingerprint": self.fingerprint,
+                "shards": self._shards,
+                **description,
+            }
+        )
+        for child in out.children():
+            if child != folder and _SHARD_FOLDER.fullmatch(child.name):
+                child.remove()
+
+    def _add_to_digest(self, array: pa.Array) -> None:
+        """Hash values, not Arrow's bytes, whose padding may change between its versions."""
+        if pa.types.is_list(array.type):
+            self._add_to_digest(array.value_lengths())
+            self._add_to_digest(array.flatten())
+        elif pa.types.is_string(array.type):
+            self._add_to_digest(pc.binary_length(array).fill_null(-1))
+            self._digest.update("".join(array.drop_null().to_pylist()).encode())
+        else:
+            self._digest.update(array.to_numpy().astype("<i4").tobytes())
+
+
+def _merged(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    waiting: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        waiting.append(batch)
+        size += batch.nbytes
+        if size >= SHARD_BYTES:
+            yield pa.concat_batches(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield pa.concat_batches(waiting)
