@@ -1,8 +1,10 @@
 """The `pcvae` command."""
 
+from client.commands.score import score
 from pcvae.terminal import new_app, run_app
 
 app = new_app("Train dialogue models that give specific, varied replies, and chat with them.")
+app.command()(score)
 
 
 @app.callback(no_args_is_help=True)

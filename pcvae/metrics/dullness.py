@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from data_prep.tokenizer import tokenize
 from pcvae.metrics.inputs import Tokens, check_groups
-from pcvae.metrics.ngrams import ngrams
+from pcvae.metrics.ngrams import ngrams, without_punctuation
 
 _PHRASES = ("i know", "no problem", "lol", "don't know", "don't think", "what?", "of course", "wtf")
 _DULL_ANYWHERE = [tuple(tokenize(phrase)) for phrase in _PHRASES]
@@ -16,7 +16,7 @@ _REPEAT_OVERLAP = 0.8
 
 def is_dull(tokens: Tokens) -> bool:
     """Whether a reply, as `tokenize` splits it, holds a dull phrase or is a bare dull word."""
-    return _words(tokens) in _DULL_ALONE or any(
+    return without_punctuation(tokens) in _DULL_ALONE or any(
         phrase in ngrams(tokens, len(phrase)) for phrase in _DULL_ANYWHERE
     )
 
@@ -45,12 +45,12 @@ def self_chat_lengths(
 class _SelfChat:
     def __init__(self, context: Sequence[str]) -> None:
         self.turns = list(context)
-        self._said = [set(_words(tokenize(turn))) for turn in context]
+        self._said = [set(without_punctuation(tokenize(turn))) for turn in context]
 
     def accept(self, reply: str) -> bool:
         """Add the reply, unless it ends the conversation."""
         tokens = tokenize(reply)
-        words = set(_words(tokens))
+        words = set(without_punctuation(tokens))
         if not words or is_dull(tokens) or any(_repeats(words, turn) for turn in self._said):
             return False
         self.turns.append(reply)
@@ -60,8 +60,3 @@ class _SelfChat:
 
 def _repeats(words: set[str], earlier: set[str]) -> bool:
     return len(words & earlier) / max(len(words), len(earlier)) > _REPEAT_OVERLAP
-
-
-def _words(tokens: Tokens) -> list[str]:
-    """The tokens that are not punctuation."""
-    return [token for token in tokens if any(map(str.isalnum, token))]

@@ -1,4 +1,4 @@
-"""N-grams of token lists."""
+"""The words and n-grams of token lists."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -6,6 +6,10 @@ from collections.abc import Iterable, Iterator
 from pcvae.metrics.inputs import Tokens
 
 Ngram = tuple[str, ...]
+
+
+def without_punctuation(tokens: Tokens) -> list[str]:
+    return [token for token in tokens if any(map(str.isalnum, token))]
 
 
 def ngrams(tokens: Tokens, n: int) -> Iterator[Ngram]:

@@ -1,0 +1,112 @@
+"""Replies taken from the training pairs: two baselines, and extra references."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from data_prep.errors import DataError
+from data_prep.tokenizer import tokenize
+from pcvae.metrics.embedding import Vectors, unit
+from pcvae.metrics.ngrams import without_punctuation
+
+_CHUNK_CELLS = 2**22  # Similarities held at once: 16 MB.
+
+
+@dataclass(frozen=True)
+class ExtraReferences:
+    """The retrieved references of each context, and the label that a report must give them."""
+
+    references: list[list[str]]
+    source: str = "retrieved from the training split, unvetted"
+
+
+def random_replies(replies: Sequence[str], count: int, seed: int = 0) -> list[str]:
+    """`count` training replies drawn with replacement: what ignoring the context scores."""
+    if len(replies) == 0:
+        raise DataError("There are no training replies to draw from. Pass at least one.")
+    return [replies[i] for i in np.random.default_rng(seed).integers(len(replies), size=count)]
+
+
+class Retriever:
+    """A tf-idf index of training pairs. A context is one string: its turns, joined by spaces."""
+
+    def __init__(self, contexts: Sequence[str], replies: Sequence[str]) -> None:
+        from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+
+        if len(contexts) != len(replies):
+            raise DataError(
+                f"The numbers of training contexts ({len(contexts):,}) and replies "
+                f"({len(replies):,}) differ. Pass one reply per context."
+            )
+        if not any(map(_words, contexts)):
+            raise DataError("No training context holds a word. Retrieval needs at least one.")
+        self._replies = replies
+        self._counter = CountVectorizer(analyzer=_words, dtype=np.float32)
+        self._counts = self._counter.fit_transform(contexts)  # [pairs, words], sparse
+        self._weighting = TfidfTransformer()
+        self._tfidf = self._weighting.fit_transform(self._counts)
+
+    def replies(self, contexts: Sequence[str]) -> list[str]:
+        """The reply to the training context nearest to each context; the earliest wins a tie."""
+        return [self._replies[row.argmax()] for row in self._similarities(contexts)]
+
+    def extra_references(
+        self, contexts: Sequence[str], vectors: Vectors, candidates: int = 1000, keep: int = 10
+    ) -> ExtraReferences:
+        """NEXUS's extra references (Shen et al. 2018, A.4), without its human judges.
+
+        The nearest `candidates` by tf-idf are reranked, and the replies to the best `keep` are
+        returned. A training context that shares no word is never used, so a list may be short.
+        """
+        if not vectors:
+            raise DataError("Extra references need word vectors. Load or derive some.")
+        unknown = np.zeros(len(next(iter(vectors.values()))))
+        table = [vectors.get(word, unknown) for word in self._counter.get_feature_names_out()]
+        sums = self._counts @ np.array(table, dtype=np.float32)  # [pairs, dimensions]
+        holds = self._counts.sign()  # [pairs, words], 0 or 1
+        sizes = holds.getnnz(axis=1)
+
+        def rerank(context: str, pairs: np.ndarray) -> np.ndarray:
+            words = _words(context)
+            total = sum((vectors.get(word, unknown) for word in words), unknown)
+            near, total = sums[pairs], total.astype(np.float32)
+            shared = holds[pairs] @ self._counter.transform([context]).sign().toarray()[0]
+            cosine = unit(near) @ unit(total)
+            jaccard = shared / (sizes[pairs] + len(set(words)) - shared)
+            closeness = -np.linalg.norm(near - total, axis=1)
+            # The paper averages a similarity with two distances; here all three point one way.
+            merit = _rescale(cosine) + _rescale(jaccard) + _rescale(closeness)
+            return pairs[np.argsort(-merit, kind="stable")]
+
+        references = []
+        for context, row in zip(contexts, self._similarities(contexts), strict=True):
+            pairs = _largest_positive(row, candidates)
+            best = rerank(context, pairs)[:keep] if len(pairs) else pairs
+            references.append([self._replies[pair] for pair in best])
+        return ExtraReferences(references)
+
+    def _similarities(self, contexts: Sequence[str]) -> Iterator[np.ndarray]:
+        """For each context, its tf-idf cosine with every training context: [pairs]."""
+        step = max(1, _CHUNK_CELLS // max(self._tfidf.shape))
+        for start in range(0, len(contexts), step):
+            counts = self._counter.transform(contexts[start : start + step])
+            # Nearly every two contexts share a word, so a dense product beats a sparse one.
+            queries = self._weighting.transform(counts).T.toarray(order="C")  # [words, chunk]
+            yield from np.ascontiguousarray((self._tfidf @ queries).T)
+
+
+def _words(text: str) -> list[str]:
+    return without_punctuation(tokenize(text))
+
+
+def _largest_positive(values: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the `count` largest positive values, best first, earliest in a tie."""
+    floor = np.partition(values, -count)[-count] if count < len(values) else 0
+    positions = np.flatnonzero(values >= floor if floor > 0 else values > 0)
+    return positions[np.argsort(-values[positions], kind="stable")[:count]]
+
+
+def _rescale(values: np.ndarray) -> np.ndarray:
+    """Stretch to run from 0 to 1; equal values all become 0."""
+    return (values - values.min()) / (np.ptp(values) or 1)
