@@ -1,10 +1,18 @@
 """The `pcvae` command."""
 
+from client.commands.evaluate import evaluate
+from client.commands.export import export
+from client.commands.inspect import inspect
+from client.commands.reply import reply
 from client.commands.score import score
 from pcvae.terminal import new_app, run_app
 
 app = new_app("Train dialogue models that give specific, varied replies, and chat with them.")
 app.command()(score)
+app.command()(inspect)
+app.command()(evaluate)
+app.command()(reply)
+app.command()(export)
 
 
 @app.callback(no_args_is_help=True)

@@ -1,1 +1,31 @@
-"""One process: models, training, decoding, metrics and runs."""
+"""One process: models, training, decoding, metrics and runs.
+
+`pcvae.load(RUN).reply(["hi", "hello", "any trains to ely?"])`
+"""
+
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+from data_prep.errors import PcvaeError
+from pcvae.errors import ConversationError, RunError, SettingsError
+
+if TYPE_CHECKING:
+    from pcvae.decoding.generate import Candidate
+    from pcvae.responder import Responder, load
+
+__all__ = [
+    "Candidate",
+    "ConversationError",
+    "PcvaeError",
+    "Responder",
+    "RunError",
+    "SettingsError",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import torch only when a model is wanted, so that commands start quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'pcvae' has no attribute {name!r}")
+    return pkgutil.resolve_name(f"pcvae.responder:{name}")

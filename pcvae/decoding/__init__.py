@@ -1,0 +1,1 @@
+"""From a context alone to replies."""

@@ -1,0 +1,34 @@
+"""Errors that a user can cure, beside those of `data_prep`."""
+
+import difflib
+from collections.abc import Iterable
+
+from data_prep.errors import PcvaeError
+
+
+class SettingsError(PcvaeError, ValueError):
+    """A setting is unknown, out of range, or contradicts another."""
+
+
+class RunError(PcvaeError):
+    """A run or checkpoint is missing, in use, or cannot be continued."""
+
+
+class DamagedError(RunError):
+    """A stored file is missing, or is not what was written."""
+
+
+class ConversationError(PcvaeError, ValueError):
+    """What was given to `reply` is not a conversation."""
+
+
+class TrainingError(PcvaeError):
+    """Training cannot start or go on."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """The message for a misspelt name."""
+    names = sorted(known)
+    if nearest := difflib.get_close_matches(name.lower(), names, n=1):
+        return f"There is no {kind} {name!r}. Did you mean {nearest[0]!r}?"
+    return f"There is no {kind} {name!r}. Choose from: {', '.join(names)}."

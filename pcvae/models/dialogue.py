@@ -1,0 +1,38 @@
+"""A backbone joined to a latent part."""
+
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from pcvae.inputs.examples import Batch
+from pcvae.models.backbone import Backbone
+from pcvae.models.latent import Loss, Step
+from pcvae.settings.fields import Settings
+from pcvae.variants import find_variant
+
+
+class Outcome(NamedTuple):
+    total: Tensor  # this worker's share of Eq. 10, averaged over the global batch
+    losses: dict[str, Tensor]  # (B,) each, unweighted
+    codes: Tensor | None  # (B, K)
+
+
+class DialogueModel(nn.Module):
+    def __init__(self, settings: Settings, words: int) -> None:
+        super().__init__()
+        self.settings = settings
+        self.latent = find_variant(settings.model).latent_class()(settings, words)
+        self.backbone = Backbone(settings, words, self.latent.size, self.latent.encodes_replies)
+
+    def forward(self, batch: Batch, step: Step) -> Outcome:
+        e_c = self.backbone.encode_context(batch.context)
+        e_x = self.backbone.encode_reply(batch.reply) if self.latent.encodes_replies else None
+        inference = self.latent(e_c, e_x, batch, step)
+        reconstruction = self.backbone.reply_loss(e_c, inference.vector, batch.reply, step.noise)
+        losses = {"reconstruction": Loss(reconstruction), **inference.losses}
+        total = sum(weight * values for values, weight in losses.values() if weight)
+        return Outcome(
+            total=total.sum() / step.batch_size,
+            losses={name: loss.values for name, loss in losses.items()},
+            codes=inference.codes,
+        )

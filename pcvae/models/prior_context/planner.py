@@ -1,0 +1,92 @@
+"""The planner p(y | c) (Eq. 4), and the network Ψ that ACA arranges it with (Eq. 6)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pcvae.models.prior_context.quantiser import codewords
+from pcvae.models.sampling import choose
+from pcvae.settings.fields import Settings
+
+_PSI_SIZE = 32
+
+
+class CodeOutput(nn.Module):
+    """A linear layer for each codebook."""
+
+    def __init__(self, input_size: int, settings: Settings) -> None:
+        super().__init__()
+        shape, bound = (settings.codebooks, settings.codebook_size), input_size**-0.5
+        self.weight = nn.Parameter(torch.empty(*shape, input_size).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.zeros(shape))
+
+    def forward(self, states: Tensor) -> Tensor:
+        """(K, B, I) to logits (K, B, E)."""
+        return torch.baddbmm(self.bias[:, None], states, self.weight.mT)
+
+
+class Planner(nn.Module):
+    """A GRU that reads e_c and the codeword before, and predicts the next code."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.first_state = nn.Linear(settings.vector_size, settings.planner_size)
+        self.cell = nn.GRUCell(settings.vector_size + settings.codeword_size, settings.planner_size)
+        self.output = CodeOutput(settings.planner_size, settings)
+
+    def forward(self, e_c: Tensor, y: Tensor) -> Tensor:
+        """e_c (B, D) and the true codewords (B, K, W) to logits (K, B, E)."""
+        state, states = self.first_state(e_c).tanh(), []
+        for before in [torch.zeros_like(y[:, 0]), *y[:, :-1].unbind(1)]:
+            state = self.cell(torch.cat([e_c, before], 1), state)
+            states.append(state)
+        return self.output(torch.stack(states))
+
+    def sample(
+        self,
+        e_c: Tensor,
+        codebook: Tensor,
+        uniform: Tensor,
+        temperature: float,
+        pinned: Tensor | None,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Codewords (B, K, W), their codes (B, K) and the codes' probabilities (B, K)."""
+        state, before = self.first_state(e_c).tanh(), e_c.new_zeros(len(e_c), codebook.shape[2])
+        codes, probabilities = [], []
+        for book, words in enumerate(codebook):
+            state = self.cell(torch.cat([e_c, before], 1), state)
+            logits = F.linear(state, self.output.weight[book], self.output.bias[book])
+            code = choose(logits, uniform[:, book], temperature)
+            if pinned is not None:
+                code = torch.where(pinned[:, book] < 0, code, pinned[:, book])
+            codes.append(code)
+            probabilities.append(logits.softmax(1).gather(1, code[:, None])[:, 0])
+            before = words[code]
+        chosen = torch.stack(codes, 1)
+        return codewords(codebook, chosen), chosen, torch.stack(probabilities, 1)
+
+
+class Psi(nn.Module):
+    """A differentiable mimic of the quantiser's choice."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.hidden = nn.Linear(settings.codeword_size, _PSI_SIZE)
+        self.output = CodeOutput(_PSI_SIZE, settings)
+
+    def forward(self, e_y: Tensor) -> Tensor:
+        """(B, K, W) to logits (K, B, E)."""
+        return self.output(self.hidden(e_y.transpose(0, 1)))
+
+
+def code_losses(planned: Tensor, psi: Tensor | None, codes: Tensor) -> tuple[Tensor, Tensor | None]:
+    """L_pcp and L_aca, (B,) each, from logits (K, B, E) and the true codes (B, K)."""
+    chosen = codes.T[..., None]
+    log_planned = planned.log_softmax(2)
+    planning = -log_planned.gather(2, chosen).sum((0, 2))
+    if psi is None:
+        return planning, None
+    log_psi = psi.log_softmax(2)
+    divergence = (log_planned.exp() * (log_planned - log_psi)).sum((0, 2))
+    # Eq. 6's KL(Ψ ‖ one-hot) is infinite, so Ψ learns the choice by cross entropy.
+    return planning, divergence - log_psi.gather(2, chosen).sum((0, 2))

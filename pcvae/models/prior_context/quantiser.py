@@ -1,0 +1,75 @@
+"""Vector quantisation (Eq. 1 and 2)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from pcvae.models.latent import Step
+from pcvae.settings.fields import Settings
+
+_CHUNK_SCORES = 2**19
+
+
+class Quantised(NamedTuple):
+    y: Tensor  # (B, K, W) the codewords, with e_y's gradient (straight through)
+    codes: Tensor  # (B, K)
+    loss: Tensor  # (B,) L_vq
+    error: Tensor  # (B,) mean squared distance to the codewords, free of any weight
+    codebook: Tensor  # (K, E, W) a copy without gradient: ZeRO-3 frees the weights after a call
+
+
+class Quantiser(nn.Module):
+    idle: Tensor  # (K, E) training steps since each codeword was last chosen
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        shape = (settings.codebooks, settings.codebook_size, settings.codeword_size)
+        # Unit variance matches a normalised e_y; otherwise start as VQ-VAE does.
+        bound = 3**0.5 if settings.normalise_codes else 1 / settings.codebook_size
+        self.codebook = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+        self.register_buffer("idle", torch.full(shape[:2], settings.idle_steps))
+
+    def forward(self, e_y: Tensor, step: Step) -> Quantised:
+        """e_y is (B, K, W)."""
+        settings, codebook = self.settings, self.codebook.detach().clone()
+        codes = nearest(e_y.detach(), codebook)
+        chosen = codewords(self.codebook, codes)
+        commitment = (e_y - chosen.detach()).square().flatten(1)
+        attraction = (chosen - e_y.detach()).square().flatten(1)
+        if settings.beta_weights == "commitment":
+            loss = settings.beta * commitment + attraction
+        else:
+            loss = commitment + settings.beta * attraction
+        if self.training:
+            self.idle.add_(1).scatter_(1, step.gather(codes).T, 0)
+        return Quantised(
+            y=e_y + (chosen - e_y).detach(),
+            codes=codes,
+            loss=loss.mean(1) if settings.vq_reduction == "mean" else loss.sum(1),
+            error=commitment.detach().mean(1),
+            codebook=codebook,
+        )
+
+
+def nearest(points: Tensor, codebook: Tensor, allowed: Tensor | None = None) -> Tensor:
+    """Eq. 1: (B, K, W) points to the indices (B, K) of their nearest `allowed` (K, E) codewords."""
+    # ‖p - v‖² is least where p·v - ‖v‖²/2 is greatest.
+    offsets = -0.5 * codebook.square().sum(2)  # (K, E)
+    if allowed is not None:
+        offsets = offsets.masked_fill(~allowed, -torch.inf)
+    if points.is_cuda:
+        return torch.baddbmm(offsets[:, None], points.transpose(0, 1), codebook.mT).argmax(2).T
+    codes = torch.empty(points.shape[:2], dtype=torch.long)
+    rows = max(1, _CHUNK_SCORES // codebook.shape[1])
+    for book, words in enumerate(codebook):
+        for part, out in zip(points[:, book].split(rows), codes[:, book].split(rows), strict=True):
+            # NumPy's argmax is vectorised and torch's is not.
+            out[:] = torch.from_numpy(torch.addmm(offsets[book], part, words.T).numpy().argmax(1))
+    return codes
+
+
+def codewords(codebook: Tensor, codes: Tensor) -> Tensor:
+    """(K, E, W) and (B, K) to (B, K, W)."""
+    return codebook.gather(1, codes.T[..., None].expand(-1, -1, codebook.shape[2])).transpose(0, 1)

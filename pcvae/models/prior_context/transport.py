@@ -1,0 +1,61 @@
+"""Active codeword transport, ACT (Eq. 7 to 9)."""
+
+import torch
+from torch import Tensor, nn
+
+from pcvae.models.latent import Step
+from pcvae.models.prior_context.quantiser import codewords, nearest
+from pcvae.models.prior_context.statistics import track
+from pcvae.settings.fields import Settings
+
+
+class Transport(nn.Module):
+    centre: Tensor  # (K, W)
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.register_buffer("centre", torch.zeros(settings.codebooks, settings.codeword_size))
+
+    def forward(
+        self, e_y: Tensor, codes: Tensor, codebook: Tensor, idle: Tensor, step: Step
+    ) -> Tensor:
+        """L_act of the global batch, summed over codebooks. e_y is (B, K, W)."""
+        sources = step.gather(e_y)
+        track(self.centre, sources.mean(0), self.settings.centre_momentum)  # Eq. 7
+        indices = step.gather(self.targets(e_y.detach(), codes, codebook, idle))
+        targets = codewords(codebook, indices.flatten(0, 1))
+        # Eq. 8 repeats each source K + 1 times; as a measure, that equals the sources once.
+        return self.cost(sources.transpose(0, 1), targets.transpose(0, 1)).sum()
+
+    def targets(self, e_y: Tensor, codes: Tensor, codebook: Tensor, idle: Tensor) -> Tensor:
+        """Eq. 8: the codewords nearest to e_y + j e_r for j = 0..K, as indices (B, K + 1, K)."""
+        settings = self.settings
+        e_r = e_y - self.centre if settings.act_probes == "direction" else e_y
+        j = torch.arange(1, settings.codebooks + 1, device=e_y.device)[:, None, None]
+        probes = e_y[:, None] + j * e_r[:, None]  # (B, K, K, W)
+        allowed = None
+        if settings.act_targets == "unused":
+            allowed = idle >= settings.idle_steps
+            allowed = allowed | ~allowed.any(1, keepdim=True)
+        outward = nearest(probes.flatten(0, 1), codebook, allowed).unflatten(0, probes.shape[:2])
+        return torch.cat([codes[:, None], outward], 1)
+
+    def cost(self, sources: Tensor, targets: Tensor) -> Tensor:
+        """Eq. 9 with entropic smoothing: (K, B, W) and (K, M, W) to (K,)."""
+        from geomloss import SamplesLoss  # slow to import, and replying never needs it
+
+        # A fixed diameter spares a host synchronisation and survives points that coincide.
+        diameter = max(2 * self.settings.codeword_size**0.5, 2 * self.settings.act_blur)
+        sinkhorn = SamplesLoss(
+            "sinkhorn",
+            blur=self.settings.act_blur,
+            diameter=diameter,
+            debias=False,
+            backend="tensorized",
+        )
+        # Its own uniform weights would be float32 and copied from the host.
+        masses = [p.new_full(p.shape[:2], 1 / p.shape[1]) for p in (sources, targets)]
+        # geomloss halves the squared distance, and leaves autograd switched on.
+        with torch.set_grad_enabled(torch.is_grad_enabled()):
+            return 2 * sinkhorn(masses[0], sources.contiguous(), masses[1], targets.contiguous())

@@ -1,0 +1,99 @@
+"""A trained model that replies."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from data_prep.tokenizer import tokenize
+from pcvae.conversation import Conversation, read_turns
+from pcvae.decoding.generate import Candidate, generate
+from pcvae.devices import choose_device
+from pcvae.errors import ConversationError, SettingsError
+from pcvae.inputs.examples import join_turns
+from pcvae.inputs.packing import Ids
+from pcvae.models.build import restored_model
+from pcvae.runs.checkpoint import Checkpoint
+from pcvae.runs.find import Place, find_checkpoint
+from pcvae.settings.resolve import changed
+
+
+def load(run: Place, device: str = "cpu") -> "Responder":
+    """The best checkpoint of a run or a search, or an exported model."""
+    return Responder(find_checkpoint(run), device)
+
+
+class Responder:
+    """Holds no state between calls, so threads may share it.
+
+    The same conversation, seed and decoding settings give the same reply. With no seed, each
+    call draws a new one.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, device: str = "cpu") -> None:
+        self.checkpoint = checkpoint
+        self.settings = checkpoint.settings
+        self.step = checkpoint.progress.step
+        self.vocabulary = checkpoint.vocabulary()
+        model = restored_model(self.settings, len(self.vocabulary), checkpoint.tensors())
+        self.model = model.to(choose_device(device))
+        self.code_sizes = model.latent.code_sizes
+        # Read now: a run that is still training may prune this checkpoint.
+        self._examples = checkpoint.codeword_examples()
+
+    def reply(self, conversation: Conversation, seed: int | None = None, **decoding: Any) -> str:
+        return self.reply_batch([conversation], seed, **decoding)[0]
+
+    def reply_batch(
+        self, conversations: Iterable[Conversation], seed: int | None = None, **decoding: Any
+    ) -> list[str]:
+        if isinstance(conversations, str | Mapping):
+            raise ConversationError(
+                "reply_batch takes a list of conversations; for one, use reply."
+            )
+        return [best.text for (best,) in self._generate(conversations, seed, decoding)]
+
+    def candidates(
+        self,
+        conversation: Conversation,
+        seed: int | None = None,
+        pinned: Mapping[int, int] | None = None,
+        **decoding: Any,
+    ) -> list[Candidate]:
+        """Every reply drawn, the winner first. `pinned` maps a codebook to the code it must use."""
+        for book, code in (pinned or {}).items():
+            if book not in range(len(self.code_sizes)) or code not in range(self.code_sizes[book]):
+                raise SettingsError(
+                    f"Cannot pin code {code} of codebook {book}: the sizes of this model's "
+                    f"codebooks are {list(self.code_sizes)}, and both count from 0."
+                )
+        codes = [[pinned.get(book, -1) for book in range(len(self.code_sizes))]] if pinned else None
+        return self._generate([conversation], seed, decoding, codes, keep=None)[0]
+
+    def unknown_words(self, text: str) -> list[str]:
+        return [word for word in dict.fromkeys(tokenize(text)) if word not in self.vocabulary]
+
+    def codeword_examples(self, codebook: int, code: int) -> list[str]:
+        """Training replies that use a codeword, if any were kept with the checkpoint."""
+        return self._examples[codebook].get(str(code), []) if self._examples else []
+
+    def _generate(
+        self,
+        conversations: Iterable[Conversation],
+        seed: int | None,
+        changes: Mapping[str, Any],
+        pinned: list[list[int]] | None = None,
+        keep: int | None = 1,
+    ) -> list[list[Candidate]]:
+        if not isinstance(seed, int | np.integer | None):
+            raise SettingsError(f"The seed must be a whole number, not {seed!r}.")
+        decoding = changed(self.settings.decoding(), changes)
+        contexts = [self._context(conversation) for conversation in conversations]
+        seed = secrets.randbits(63) if seed is None else int(seed)
+        return generate(self.model, self.vocabulary, contexts, decoding, seed, pinned, keep)
+
+    def _context(self, conversation: Conversation) -> Ids:
+        turns = read_turns(conversation)[-self.settings.context_turns :]
+        ids = [np.array(self.vocabulary.encode(tokenize(turn)), np.int64) for turn in turns]
+        return join_turns(ids, self.settings)

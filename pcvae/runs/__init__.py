@@ -1,0 +1,1 @@
+"""What training stores: runs, checkpoints and exports. Nothing here unpickles."""

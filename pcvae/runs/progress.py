@@ -1,0 +1,40 @@
+"""Everything about a run's position that is not a tensor."""
+
+from dataclasses import dataclass
+
+from pcvae.settings.fields import Settings
+
+
+@dataclass
+class Progress:
+    step: int = 0  # batches taken; with the seed, this is the position in the data
+    updates: int = 0  # those that changed the weights
+    skipped_in_a_row: int = 0
+    plateaus: int = 0  # validations whose loss was worse than the one before
+    last_loss: float | None = None
+    score: float | None = None  # at this step, if it was validated
+    best_step: int | None = None
+    best_score: float | None = None
+
+    def learning_rate(self, settings: Settings) -> float:
+        rate = self._plateau_rate(settings)
+        if settings.decay_steps:
+            remaining = 2 * (1 - self.step / settings.decay_steps)
+            rate *= 0.1 + 0.9 * min(1.0, max(0.0, remaining))
+        return rate
+
+    def note_loss(self, loss: float) -> None:
+        self.plateaus += self.last_loss is not None and loss > self.last_loss
+        self.last_loss = loss
+
+    def note_score(self, score: float) -> None:
+        self.score = score
+        if self.best_score is None or score >= self.best_score:
+            self.best_step, self.best_score = self.step, score
+
+    def finished(self, settings: Settings) -> bool:
+        converged = self.plateaus > 0 and self._plateau_rate(settings) <= settings.min_learning_rate
+        return converged or (settings.max_steps is not None and self.step >= settings.max_steps)
+
+    def _plateau_rate(self, settings: Settings) -> float:
+        return settings.learning_rate * settings.plateau_factor**self.plateaus

@@ -1,0 +1,1 @@
+"""Every setting, declared once, and the ways to give it."""

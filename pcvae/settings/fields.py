@@ -1,0 +1,137 @@
+"""Each setting's type, default, range and meaning. The defaults are the `paper` preset."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from data_prep.limits import CONTEXT_TURNS, MAX_TURN_TOKENS
+
+
+def setting(default: Any, meaning: str, **bounds: Any) -> Any:
+    return Field(default, description=meaning, **bounds)
+
+
+class Group(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class BackboneSettings(Group):
+    """The encoders and the decoder."""
+
+    context_turns: int = setting(
+        CONTEXT_TURNS, "Turns before the reply that the model sees.", ge=1, le=100
+    )
+    turn_tokens: int = setting(MAX_TURN_TOKENS, "Tokens kept of each turn.", ge=1, le=1000)
+    max_vocabulary: int = setting(20_000, "The model keeps this many of the data's words.", ge=6)
+    embedding_size: int = setting(200, "Width of a word embedding.", ge=1)
+    hidden_size: int = setting(300, "Width of each GRU layer.", ge=1)
+    gru_layers: int = setting(2, "Layers in each GRU.", ge=1)
+    vector_size: int = setting(200, "Width of e_c, e_x and the decoder's conditioning.", ge=1)
+    mlp_layers: int = setting(2, "N_D: layers in each compression MLP.", ge=1)
+    condition_every_step: bool = setting(
+        True, "The decoder gets its conditioning at every word, not only as its first state."
+    )
+    dropout: float = setting(0.0, "Dropout on the decoder's outputs.", ge=0, lt=1)
+    word_vectors: str | None = setting(None, "A GloVe file or name to start the embeddings from.")
+
+
+class LatentSettings(Group):
+    """The Gaussian latent z."""
+
+    latent_size: int = setting(32, "Width of z.", ge=1)
+    lambda1: float = setting(1.0, "λ1: weight of the KL term.", ge=0)
+    kl_warmup_steps: int = setting(0, "Steps over which the KL's weight rises from zero.", ge=0)
+    bow_weight: float = setting(0.0, "Weight of a bag-of-words loss on e_c and z.", ge=0)
+
+
+class PriorContextSettings(Group):
+    """The codebooks, the planner, ACA and ACT."""
+
+    codebooks: int = setting(4, "N_K: number of codebooks.", ge=1, le=64)
+    codebook_size: int = setting(8192, "N_E: codewords in each codebook.", ge=2, le=2**20)
+    codeword_size: int = setting(16, "Width of a codeword.", ge=1)
+    planner_size: int = setting(128, "Width of the planner's GRU.", ge=1)
+    beta: float = setting(1.0, "β: weight of one term of the quantisation loss.", ge=0)
+    lambda2: float = setting(0.01, "λ2: weight of ACT; 0 turns it off.", ge=0)
+    aca_weight: float = setting(0.5, "Weight of ACA; 0 turns it off.", ge=0)
+    centre_momentum: float = setting(0.95, "γ_m: momentum of ACT's moving centre.", ge=0, lt=1)
+    act_blur: float = setting(0.3, "Sinkhorn's blur; its regulariser is 2 blur².", gt=0)
+    idle_steps: int = setting(100, "A codeword counts as unused after this many steps.", ge=1)
+    beta_weights: Literal["commitment", "codebook"] = setting(
+        "commitment", "The term of Eq. 2 that β multiplies."
+    )
+    vq_reduction: Literal["mean", "sum"] = setting(
+        "mean", "How Eq. 2 is reduced over the dimensions of y."
+    )
+    normalise_codes: bool = setting(True, "Batch-normalise e_y; codewords start at that scale.")
+    decoder_sees_codes: bool = setting(True, "The decoder receives y beside z.")
+    act_probes: Literal["direction", "scaled"] = setting(
+        "direction", "ACT looks along e_y - centre, or along e_y as Eq. 8 is printed."
+    )
+    act_targets: Literal["any", "unused"] = setting(
+        "any", "The codewords that ACT's outward probes may choose."
+    )
+
+
+class TrainingSettings(Group):
+    """The optimiser and validation."""
+
+    seed: int = setting(0, "Decides the first weights, the batches and all noise.", ge=0, lt=2**63)
+    batch_size: int = setting(192, "Examples in a step, over all workers.", ge=2)
+    learning_rate: float = setting(1e-3, "Adam's first learning rate.", gt=0)
+    plateau_factor: float = setting(
+        0.8, "Multiplies the rate when the validation loss worsens.", gt=0, le=1
+    )
+    min_learning_rate: float = setting(1e-5, "Training stops when plateaus reach this rate.", ge=0)
+    decay_steps: int = setting(
+        0, "If not 0, the rate falls to a tenth over the second half of this many steps.", ge=0
+    )
+    clip_norm: float = setting(5.0, "Largest gradient norm; 0 for no limit.", ge=0)
+    validate_every: int = setting(0, "Steps between validations; 0 for once an epoch.", ge=0)
+    validation_size: int = setting(1000, "Most examples in the fixed validation sample.", ge=2)
+
+
+class Decoding(Group):
+    """How a reply is generated. A call to `reply` can override each of these."""
+
+    strategy: Literal["greedy", "beam", "sample"] = setting("greedy", "How words are chosen.")
+    candidates: int = setting(
+        16, "Replies drawn; the one that agrees most with the rest wins.", ge=1, le=256
+    )
+    code_temperature: float = setting(1.0, "Planner temperature; 0 takes its top code.", ge=0)
+    z_scale: float = setting(1.0, "Scales the prior's spread; 0 takes its mean.", ge=0, le=100)
+    beam_width: int = setting(5, "Hypotheses kept by `beam`.", ge=1, le=64)
+    temperature: float = setting(1.0, "Word temperature for `sample`.", ge=0)
+    top_k: int = setting(0, "`sample` keeps this many words; 0 keeps all.", ge=0)
+    top_p: float = setting(0.9, "`sample` keeps the likeliest words up to this mass.", gt=0, le=1)
+    no_repeat_ngram: int = setting(4, "No n-gram this long occurs twice; 0 for no guard.", ge=0)
+    max_reply_tokens: int = setting(60, "Longest reply.", ge=1, le=1000)
+
+
+class RuntimeSettings(Group):
+    """Where and how long a run trains. Only these may change when it resumes."""
+
+    max_steps: int | None = setting(None, "Stop after this many steps.", ge=1)
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto` takes GPUs if there are any.")
+    precision: Literal["fp32", "bf16"] = setting("fp32", "The backbone's arithmetic on a GPU.")
+    zero_stage: int = setting(2, "DeepSpeed's ZeRO stage.", ge=0, le=3)
+    checkpoint_every: int = setting(0, "Steps between extra checkpoints; 0 for none.", ge=0)
+    checkpoint_minutes: float = setting(10.0, "Longest time between checkpoints.", gt=0)
+    log_every: int = setting(20, "Steps between records of the losses.", ge=1)
+
+
+class Settings(
+    RuntimeSettings,
+    Decoding,
+    TrainingSettings,
+    PriorContextSettings,
+    LatentSettings,
+    BackboneSettings,
+):
+    """The model and its preset."""
+
+    model: str = setting("pcvae", "The variant to train.")
+    preset: str = setting("paper", "The sizes and budget that the other settings start from.")
+
+    def decoding(self) -> Decoding:
+        return Decoding(**{name: getattr(self, name) for name in Decoding.model_fields})

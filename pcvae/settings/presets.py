@@ -1,0 +1,41 @@
+"""Sizes and budgets, as changes to the defaults."""
+
+from typing import Any
+
+DEFAULT_PRESET = "small"
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {},
+    "small": {
+        "max_vocabulary": 4000,
+        "embedding_size": 96,
+        "hidden_size": 128,
+        "vector_size": 128,
+        "codebook_size": 256,
+        "batch_size": 96,
+        "learning_rate": 3e-3,
+        "max_steps": 3000,
+        "decay_steps": 3000,
+        "validate_every": 500,
+        "validation_size": 500,
+    },
+    "tiny": {
+        "max_vocabulary": 2000,
+        "embedding_size": 24,
+        "hidden_size": 32,
+        "vector_size": 32,
+        "latent_size": 4,
+        "codebooks": 2,
+        "codebook_size": 16,
+        "codeword_size": 4,
+        "planner_size": 32,
+        "batch_size": 16,
+        "learning_rate": 5e-3,
+        "max_steps": 200,
+        "validate_every": 100,
+        "validation_size": 32,
+        "candidates": 4,
+        "max_reply_tokens": 20,
+        "log_every": 10,
+    },
+}

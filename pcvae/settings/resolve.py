@@ -1,0 +1,61 @@
+"""From a preset, a variant, a YAML file and `--set` to checked settings."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+
+from data_prep.text import read_text
+from pcvae.errors import SettingsError, unknown
+from pcvae.settings.fields import Group, Settings
+from pcvae.settings.presets import DEFAULT_PRESET, PRESETS
+from pcvae.variants import find_variant
+
+G = TypeVar("G", bound=Group)
+
+
+def resolve(choices: Mapping[str, Any]) -> Settings:
+    """Defaults, then the preset, then the variant's own settings, then the user's choices."""
+    preset = str(choices.get("preset", DEFAULT_PRESET))
+    if preset not in PRESETS:
+        raise SettingsError(unknown("preset", preset, PRESETS))
+    variant = find_variant(str(choices.get("model", "pcvae")))
+    return checked(Settings, {**PRESETS[preset], **variant.settings, **choices, "preset": preset})
+
+
+def changed(settings: G, changes: Mapping[str, Any]) -> G:
+    return checked(type(settings), {**settings.model_dump(), **changes})
+
+
+def checked(group: type[G], values: Mapping[str, Any]) -> G:
+    for name in values:
+        if name not in group.model_fields:
+            raise SettingsError(unknown("setting", str(name), group.model_fields))
+    try:
+        return group(**values)
+    except ValidationError as error:
+        problems = [f"{e['loc'][0]} is {e['input']!r}: {e['msg']}." for e in error.errors()]
+        raise SettingsError(" ".join(problems)) from None
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Read `--set KEY=VALUE` options. Each setting's own type converts the value later."""
+    choices: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise SettingsError(f"--set needs KEY=VALUE, as in lambda1=0.5, not {assignment!r}.")
+        choices[key] = None if value.lower() in ("null", "none") else value
+    return choices
+
+
+def read_yaml(path: str | Path) -> dict[str, Any]:
+    try:
+        values = yaml.safe_load(read_text(Path(path)))
+    except (yaml.YAMLError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(values, dict | None):
+        raise SettingsError(f"{path} must hold `key: value` lines, such as `lambda1: 0.5`.")
+    return values or {}

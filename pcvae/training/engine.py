@@ -1,0 +1,93 @@
+"""What the loop asks of an optimiser, and the plain torch one. `cluster` has DeepSpeed's."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from pcvae.inputs.examples import Batch
+from pcvae.models.dialogue import DialogueModel, Outcome
+from pcvae.models.latent import Step
+from pcvae.workers import Workers
+
+MOMENTS = ("exp_avg", "exp_avg_sq")
+
+
+class TrainingState(NamedTuple):
+    """Whole copies on the CPU, however the engine divides them."""
+
+    weights: dict[str, Tensor]  # parameters and buffers
+    moments: dict[str, Tensor]  # "<parameter>.<moment>"; empty before the first update
+    updates: int  # Adam's step count
+
+
+class Engine(Protocol):
+    """Every worker makes each of these calls together."""
+
+    def forward(self, batch: Batch, step: Step) -> Outcome: ...
+
+    def update(self, loss: Tensor, learning_rate: float) -> bool:
+        """Sum the gradients of the workers' shares of the loss, clip, and take an Adam step.
+        If anything is non-finite, no worker changes a weight and all return False."""
+
+    def state(self) -> TrainingState: ...
+
+    def load(self, state: TrainingState) -> None: ...
+
+
+EngineFactory = Callable[[DialogueModel, Workers], Engine]
+
+
+class TorchEngine:
+    def __init__(self, model: DialogueModel, workers: Workers) -> None:
+        self.model = model.to(workers.device).train()
+        self.parameters = dict(self.model.named_parameters())
+        self.optimizer = torch.optim.Adam(self.parameters.values(), fused=True)
+        self.updates = 0
+
+    def forward(self, batch: Batch, step: Step) -> Outcome:
+        return self.model(batch, step)
+
+    def update(self, loss: Tensor, learning_rate: float) -> bool:
+        parameters = list(self.parameters.values())
+        # An unused parameter gets a zero gradient, as it does under DeepSpeed.
+        gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.grad = gradient.contiguous()
+        norm = torch.nn.utils.get_total_norm(gradients)
+        size = (norm + 0 * loss.detach()).item()  # the step's one host synchronisation
+        finite = size < torch.inf
+        if finite:
+            if 0 < self.model.settings.clip_norm < size:
+                torch.nn.utils.clip_grads_with_norm_(
+                    parameters, self.model.settings.clip_norm, norm
+                )
+            self.optimizer.param_groups[0]["lr"] = learning_rate
+            self.optimizer.step()
+            self.updates += 1
+        self.optimizer.zero_grad()
+        return finite
+
+    def state(self) -> TrainingState:
+        weights = {name: copy(values) for name, values in self.model.state_dict().items()}
+        moments = {
+            f"{name}.{moment}": copy(self.optimizer.state[parameter][moment])
+            for name, parameter in self.parameters.items()
+            for moment in (MOMENTS if self.updates else ())
+        }
+        return TrainingState(weights, moments, self.updates)
+
+    def load(self, state: TrainingState) -> None:
+        self.model.load_state_dict(state.weights)
+        self.updates = state.updates
+        self.optimizer.state.clear()
+        for name, parameter in self.parameters.items() if state.updates else ():
+            self.optimizer.state[parameter] = {
+                "step": torch.tensor(float(state.updates), device=parameter.device),
+                **{m: state.moments[f"{name}.{m}"].to(parameter, copy=True) for m in MOMENTS},
+            }
+
+
+def copy(values: Tensor) -> Tensor:
+    return values.detach().to("cpu", copy=True).contiguous()

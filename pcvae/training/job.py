@@ -1,0 +1,109 @@
+"""What to train, checked before anything starts or is stored. Imports no torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from data_prep.dataset import PreparedData
+from data_prep.storage import Location
+from pcvae.errors import RunError, TrainingError
+from pcvae.runs.find import Place, find_checkpoint, new_run_location
+from pcvae.runs.run import Run
+from pcvae.settings.fields import RuntimeSettings, Settings
+from pcvae.settings.resolve import checked, resolve
+
+
+@dataclass(frozen=True)
+class Job:
+    run: Location
+    data: Location
+    fingerprint: str
+    settings: Settings
+    init_from: Location | None = None  # a checkpoint
+
+    def describe_data(self) -> dict[str, str]:
+        return {"location": str(self.data), "fingerprint": self.fingerprint}
+
+    def record(self) -> None:
+        """Create the run, or note its new runtime settings."""
+        parent = None if self.init_from is None else str(self.init_from)
+        Run(self.run).describe(self.settings.model_dump(), self.describe_data(), parent)
+
+    def open_data(self) -> PreparedData:
+        data = PreparedData(self.data)
+        if data.fingerprint != self.fingerprint:
+            raise TrainingError(f"{self.data} changed after the run began. Start a new run.")
+        return data
+
+    def check_workers(self, workers: int) -> None:
+        batch = min(self.settings.batch_size, len(self.open_data().split("train")))
+        if workers > batch:
+            raise TrainingError(
+                f"{workers} workers cannot share a batch of {batch} examples. "
+                "Use fewer workers or a larger batch_size."
+            )
+
+
+def plan(
+    choices: Mapping[str, Any],
+    data: Place | None = None,
+    run: Place | None = None,
+    init_from: Place | None = None,
+) -> Job:
+    """A new run, or the continuation of `run`. `choices` holds only what the user gave."""
+    if run is not None and Run(Location(run)).exists():
+        return _continuation(Run(Location(run)), choices, data)
+    if run is not None and _is_occupied(Location(run)):
+        raise RunError(f"{Location(run)} holds something that is not a run. Choose a new folder.")
+    parent = None if init_from is None else find_checkpoint(init_from)
+    if parent is None:
+        settings = resolve(choices)
+    else:
+        # A fine-tune keeps its parent's model, and takes its own runtime settings.
+        inherited = parent.settings.model_dump(exclude={*RuntimeSettings.model_fields})
+        settings = resolve({**inherited, "word_vectors": None, **choices})
+    if data is None:
+        from data_prep.prepare import builtin_data
+
+        data = builtin_data()
+    prepared = PreparedData(data)
+    if min(len(prepared.split(name)) for name in ("train", "validation")) < 1:
+        raise TrainingError(f"{prepared.location} needs training and validation examples.")
+    return Job(
+        run=new_run_location(settings.model) if run is None else Location(run),
+        data=prepared.location,
+        fingerprint=prepared.fingerprint,
+        settings=settings,
+        init_from=None if parent is None else parent.location,
+    )
+
+
+def _is_occupied(location: Location) -> bool:
+    # Dot files are the system's, or drafts that a killed job left.
+    names = [child.name for child in location.children() if not child.name.startswith(".")]
+    return bool(names) or (location.exists() and not location.is_dir())
+
+
+def _continuation(run: Run, choices: Mapping[str, Any], data: Place | None) -> Job:
+    stored = run.description()
+    before = checked(Settings, stored["settings"])
+    settings = checked(Settings, {**stored["settings"], **choices})
+    differences = [
+        f"{name} was {getattr(before, name)!r} and is now {getattr(settings, name)!r}"
+        for name in Settings.model_fields
+        if name not in RuntimeSettings.model_fields
+        and getattr(before, name) != getattr(settings, name)
+    ]
+    prepared = PreparedData(stored["data"]["location"] if data is None else data)
+    if prepared.fingerprint != stored["data"]["fingerprint"]:
+        differences.append(
+            f"the data at {prepared.location} is not the data that it was trained on "
+            f"(fingerprint {prepared.fingerprint}, not {stored['data']['fingerprint']})"
+        )
+    if differences:
+        raise RunError(
+            f"{run.location} cannot resume: {'; '.join(differences)}. "
+            "Give a new --run, with --init-from to start from this one's weights."
+        )
+    parent = None if stored["init_from"] is None else Location(stored["init_from"])
+    return Job(run.location, prepared.location, prepared.fingerprint, settings, parent)

@@ -1,0 +1,212 @@
+"""The training loop. Every worker runs it alike, and the leader also writes the run."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any, TypeVar
+
+from safetensors.torch import save
+
+from data_prep.errors import PcvaeError
+from data_prep.vocabulary import Vocabulary
+from pcvae.errors import TrainingError
+from pcvae.inputs.examples import Batch, Examples
+from pcvae.inputs.order import BatchOrder
+from pcvae.models.build import inherit_weights, load_word_vectors, new_model, restored_model
+from pcvae.models.dialogue import DialogueModel
+from pcvae.models.latent import Step
+from pcvae.runs import checkpoint
+from pcvae.runs.checkpoint import Checkpoint, json_bytes
+from pcvae.runs.journal import Journal
+from pcvae.runs.progress import Progress
+from pcvae.runs.run import Record, Run
+from pcvae.training.engine import EngineFactory, TorchEngine, TrainingState
+from pcvae.training.feed import feed
+from pcvae.training.health import collapse_warnings, divergence_diagnosis
+from pcvae.training.job import Job
+from pcvae.training.meter import Meter
+from pcvae.training.validation import codeword_examples, validate
+from pcvae.workers import Workers
+
+T = TypeVar("T")
+
+MOST_SKIPPED_IN_A_ROW = 10
+
+
+class Trainer:
+    """`report` hears, on every worker, records of the kinds start, train, validation, checkpoint
+    and warning. A validation is reported once its checkpoint is stored."""
+
+    def __init__(
+        self,
+        job: Job,
+        workers: Workers | None = None,
+        make_engine: EngineFactory = TorchEngine,
+        report: Callable[[Record], None] = lambda record: None,
+    ) -> None:
+        self.job, self.settings, self.run = job, job.settings, Run(job.run)
+        self.workers, self.report = workers or Workers(), report
+        data, settings = job.open_data(), job.settings
+        self.vocabulary = model_vocabulary(data.vocabulary, settings.max_vocabulary)
+        self.examples = Examples(data, "train", self.vocabulary, settings)
+        self.held_out = Examples(data, "validation", self.vocabulary, settings)
+        self.order = BatchOrder(len(self.examples), settings.batch_size, settings.seed)
+        self.meter = Meter(self.workers, self.order.batch_size)
+        self.progress = Progress()
+        self._restore(make_engine)
+
+    def train(self, interrupted: Callable[[], bool] = lambda: False) -> Progress:
+        """Run until finished, or until `interrupted` is true on any worker."""
+        settings, progress = self.settings, self.progress
+        validate_every = settings.validate_every or self.order.steps_per_epoch
+        self._announce()
+        with closing(feed(self.examples, self.order, self.workers, progress.step)) as batches:
+            while not progress.finished(settings):
+                self.take_step(*next(batches))
+                overdue = time.monotonic() - self._saved_at > 60 * settings.checkpoint_minutes
+                stopping, overdue = self.workers.any(interrupted(), overdue)
+                scheduled = self._due(validate_every)
+                validating = scheduled or progress.finished(settings)
+                if validating or self._due(settings.log_every):
+                    self._log()
+                if validating:
+                    self._validate_and_save(scheduled)
+                elif stopping or overdue or self._due(settings.checkpoint_every):
+                    self._save(self.engine.state())
+                if stopping:
+                    break
+        if self.journal is not None:
+            self.journal.close()
+        return progress
+
+    def take_step(self, batch: Batch, step: Step) -> None:
+        progress = self.progress
+        outcome = self.engine.forward(batch, step)
+        updated = self.engine.update(outcome.total, progress.learning_rate(self.settings))
+        progress.step, progress.score = progress.step + 1, None
+        progress.updates += updated
+        progress.skipped_in_a_row = 0 if updated else progress.skipped_in_a_row + 1
+        if progress.skipped_in_a_row >= MOST_SKIPPED_IN_A_ROW:
+            self.meter.add(outcome)
+            figures = self.meter.read()
+            raise TrainingError(divergence_diagnosis(progress.step, MOST_SKIPPED_IN_A_ROW, figures))
+        if updated:
+            self.meter.add(outcome)
+        else:
+            self._warn(f"Step {progress.step} was skipped: its loss or gradient is not finite.")
+
+    def _due(self, every: int) -> bool:
+        return every > 0 and self.progress.step % every == 0
+
+    def _restore(self, make_engine: EngineFactory) -> None:
+        def find() -> Checkpoint | None:
+            if not self.run.exists():
+                self.job.record()
+            return self.run.resume_point(self._warn)
+
+        model = new_model(self.settings, len(self.vocabulary))
+        saved = self._on_leader(find)
+        if saved is None:
+            self._first_weights(model)
+        self.parameters = sum(parameter.numel() for parameter in model.parameters())
+        self.engine = make_engine(model, self.workers)
+        if saved is not None:
+            self.progress = saved.progress
+            moments = saved.tensors(checkpoint.MOMENTS)
+            self.engine.load(TrainingState(saved.tensors(), moments, saved.progress.updates))
+        self.journal = Journal(self.run, self.progress.step) if self.workers.leads else None
+        self._saved_at = time.monotonic()
+
+    def _first_weights(self, model: DialogueModel) -> None:
+        if self.job.init_from is not None:
+            parent = Checkpoint(self.job.init_from)
+            inherit_weights(model, self.vocabulary, parent.tensors(), parent.vocabulary())
+        elif (source := self.settings.word_vectors) is not None:
+            found = load_word_vectors(model, self.vocabulary, source)
+            if 2 * found < len(self.vocabulary):
+                self._warn(f"{source} has only {found} of the {len(self.vocabulary)} words.")
+
+    def _announce(self) -> None:
+        self._tell(
+            "start",
+            parameters=self.parameters,
+            words=len(self.vocabulary),
+            examples=len(self.examples),
+            steps_per_epoch=self.order.steps_per_epoch,
+        )
+        self.meter.restart()
+
+    def _log(self) -> None:
+        if figures := self.meter.read():
+            epoch = self.progress.step / self.order.steps_per_epoch
+            rate = self.progress.learning_rate(self.settings)
+            self.report(self._note("train", epoch=epoch, learning_rate=rate, **figures))
+
+    def _validate_and_save(self, scheduled: bool) -> None:
+        progress, state = self.progress, self.engine.state()
+        # A plain copy generates, since under ZeRO-3 the workers must call modules in step.
+        model = restored_model(self.settings, len(self.vocabulary), state.weights)
+        figures = validate(model.to(self.workers.device), self.held_out, self.workers)
+        if scheduled:  # stopping early and going on must not change the schedule
+            progress.note_loss(figures["nll_bound"])
+        progress.note_score(figures["score"])
+        best = progress.best_step == progress.step
+        extras = {}
+        if model.latent.code_sizes and (best or progress.finished(self.settings)):
+            books = codeword_examples(model, self.examples, self.workers)
+            extras[checkpoint.CODEWORD_EXAMPLES] = json_bytes(books)
+        record = self._note("validation", best=best, **figures)
+        self._save(state, extras)
+        self.report(record)
+        for warning in collapse_warnings(figures):
+            self._warn(warning)
+        self.meter.restart()
+
+    def _save(self, state: TrainingState, extras: dict[str, bytes] | None = None) -> None:
+        def write() -> None:
+            assert self.journal is not None
+            files = {
+                checkpoint.WEIGHTS: save(state.weights),
+                checkpoint.MOMENTS: save(state.moments),
+                checkpoint.SETTINGS: json_bytes(self.settings.model_dump()),
+                checkpoint.VOCABULARY: json_bytes(self.vocabulary.to_json()),
+            }
+            self.journal.flush()
+            self.run.save(files | (extras or {}), self.progress, self.job.describe_data())
+
+        self._on_leader(write)
+        self._saved_at = time.monotonic()
+        self._tell("checkpoint")
+
+    def _on_leader(self, action: Callable[[], T]) -> T:
+        """Every worker gets the leader's result, or its error, so that none waits for ever."""
+        outcome: Any = None
+        if self.workers.leads:
+            try:
+                outcome = action()
+            except PcvaeError as error:
+                outcome = error
+        outcome = self.workers.share(outcome)[0]
+        if isinstance(outcome, PcvaeError):
+            raise outcome
+        return outcome
+
+    def _note(self, kind: str, **figures: Any) -> Record:
+        record = {"kind": kind, "step": self.progress.step, **figures}
+        if self.journal is not None:
+            self.journal.add(record)
+        return record
+
+    def _tell(self, kind: str, **content: Any) -> None:
+        self.report({"kind": kind, "step": self.progress.step, **content})
+
+    def _warn(self, message: str) -> None:
+        self._tell("warning", message=message)
+
+
+def model_vocabulary(vocabulary: Vocabulary, size: int) -> Vocabulary:
+    """The commonest words, which keep their ids."""
+    stored = vocabulary.to_json()
+    words = stored["words"][:size]
+    casing = {word: stored["casing"][word] for word in words if word in stored["casing"]}
+    return Vocabulary(words, casing)

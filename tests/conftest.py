@@ -1,0 +1,49 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+def pytest_configure():
+    # The test models are too small to gain from a second thread.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_user_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PCVAE_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("PCVAE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    if "PCVAE_CORPORA" not in os.environ:
+        pytest.skip("set PCVAE_CORPORA to a folder of real corpora")
+    return Path(os.environ["PCVAE_CORPORA"])
+
+
+@pytest.fixture(scope="session")
+def toy_data(tmp_path_factory):
+    from tests.toy import write_toy_data
+
+    return write_toy_data(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture(scope="session")
+def toy_run(toy_data, tmp_path_factory):
+    """A tiny PCVAE that has learnt the toy corpus. Copy it before you change it."""
+    from tests.toy import train_tiny
+
+    run = tmp_path_factory.mktemp("runs") / "toy"
+    train_tiny(toy_data, run, max_steps=300, validate_every=150, decay_steps=300, batch_size=32)
+    return run
