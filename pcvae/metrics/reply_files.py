@@ -1,5 +1,6 @@
 """Replies and references from text files, one a line."""
 
+import unicodedata
 from collections.abc import Sequence
 from itertools import zip_longest
 
@@ -26,7 +27,7 @@ def read_reply_files(
 
 def _read_lines(path: str) -> list[str]:
     # Not `splitlines`, which also splits at form feeds and Unicode separators inside a reply.
-    lines = read_text(path).split("\n")
+    lines = unicodedata.normalize("NFC", read_text(path)).split("\n")
     if not lines[-1]:
         lines.pop()
     if not lines:

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from data_prep.errors import DataError
 from data_prep.tokenizer import tokenize
-from pcvae.metrics.embedding import Vectors, unit
+from pcvae.metrics.embedding import Vectors
 from pcvae.metrics.ngrams import without_punctuation
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 _CHUNK_CELLS = 2**22  # Similarities held at once: 16 MB.
 
@@ -49,7 +53,7 @@ class Retriever:
 
     def replies(self, contexts: Sequence[str]) -> list[str]:
         """The reply to the training context nearest to each context; the earliest wins a tie."""
-        return [self._replies[row.argmax()] for row in self._similarities(contexts)]
+        return [self._replies[int(row.argmax())] for row in self._similarities(contexts)]
 
     def extra_references(
         self, contexts: Sequence[str], vectors: Vectors, candidates: int = 1000, keep: int = 10
@@ -61,28 +65,11 @@ class Retriever:
         """
         if not vectors:
             raise DataError("Extra references need word vectors. Load or derive some.")
-        unknown = np.zeros(len(next(iter(vectors.values()))))
-        table = [vectors.get(word, unknown) for word in self._counter.get_feature_names_out()]
-        sums = self._counts @ np.array(table, dtype=np.float32)  # [pairs, dimensions]
-        holds = self._counts.sign()  # [pairs, words], 0 or 1
-        sizes = holds.getnnz(axis=1)
-
-        def rerank(context: str, pairs: np.ndarray) -> np.ndarray:
-            words = _words(context)
-            total = sum((vectors.get(word, unknown) for word in words), unknown)
-            near, total = sums[pairs], total.astype(np.float32)
-            shared = holds[pairs] @ self._counter.transform([context]).sign().toarray()[0]
-            cosine = unit(near) @ unit(total)
-            jaccard = shared / (sizes[pairs] + len(set(words)) - shared)
-            closeness = -np.linalg.norm(near - total, axis=1)
-            # The paper averages a similarity with two distances; here all three point one way.
-            merit = _rescale(cosine) + _rescale(jaccard) + _rescale(closeness)
-            return pairs[np.argsort(-merit, kind="stable")]
-
+        reranker = _Reranker(self._counts, self._counter.vocabulary_, vectors)
         references = []
         for context, row in zip(contexts, self._similarities(contexts), strict=True):
             pairs = _largest_positive(row, candidates)
-            best = rerank(context, pairs)[:keep] if len(pairs) else pairs
+            best = reranker.order(_words(context), pairs)[:keep] if len(pairs) else pairs
             references.append([self._replies[pair] for pair in best])
         return ExtraReferences(references)
 
@@ -94,6 +81,36 @@ class Retriever:
             # Nearly every two contexts share a word, so a dense product beats a sparse one.
             queries = self._weighting.transform(counts).T.toarray(order="C")  # [words, chunk]
             yield from np.ascontiguousarray((self._tfidf @ queries).T)
+
+
+class _Reranker:
+    """Compares contexts by their summed word vectors and by their sets of words."""
+
+    def __init__(self, counts: "csr_matrix", columns: dict[str, int], vectors: Vectors) -> None:
+        self._columns, self._vectors = columns, vectors
+        self._zero = np.zeros(len(next(iter(vectors.values()))))
+        table = [vectors.get(word, self._zero) for word in sorted(columns, key=columns.__getitem__)]
+        self._sums = counts @ np.array(table, dtype=np.float64)  # [pairs, dimensions]
+        self._lengths = np.linalg.norm(self._sums, axis=1)
+        self._holds = counts.sign()  # [pairs, words], 0 or 1
+        self._sizes = counts.getnnz(axis=1)
+
+    def order(self, words: list[str], pairs: np.ndarray) -> np.ndarray:
+        """The training `pairs`, with the context most like `words` first."""
+        total = sum((self._vectors.get(word, self._zero) for word in words), self._zero)
+        length, lengths = np.linalg.norm(total), self._lengths[pairs]
+        dots = self._sums[pairs] @ total
+        cosine = dots / np.where(length * lengths > 0, length * lengths, 1)
+        distance = np.sqrt(np.maximum(length**2 + lengths**2 - 2 * dots, 0))
+
+        asked = np.zeros(len(self._columns), dtype=np.float32)
+        asked[[self._columns[word] for word in words if word in self._columns]] = 1
+        shared = self._holds[pairs] @ asked
+        jaccard = shared / (self._sizes[pairs] + len(set(words)) - shared)
+
+        # The paper averages a similarity with two distances; here all three point one way.
+        merit = _rescale(cosine) + _rescale(jaccard) + _rescale(-distance)
+        return pairs[np.argsort(-merit, kind="stable")]
 
 
 def _words(text: str) -> list[str]:
@@ -108,5 +125,6 @@ def _largest_positive(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def _rescale(values: np.ndarray) -> np.ndarray:
-    """Stretch to run from 0 to 1; equal values all become 0."""
-    return (values - values.min()) / (np.ptp(values) or 1)
+    """Stretch to run from 0 to 1. Values that differ only by rounding all become 0."""
+    span = np.ptp(values)
+    return (values - values.min()) / span if span > 1e-9 else np.zeros(len(values))

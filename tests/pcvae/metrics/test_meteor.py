@@ -9,7 +9,7 @@ from nltk.translate.meteor_score import meteor_score
 from data_prep.errors import DataError
 from pcvae.metrics.scores import score_replies
 
-REPLY, REFERENCE = "the big dogs ran home", "the large dog ran home"
+REPLY, REFERENCE = "the car doors were shut", "the auto door were shut"
 
 
 @pytest.fixture

@@ -29,6 +29,10 @@ def test_only_real_line_ends_split(read, separator):
     assert [reply.split() for reply in replies] == [["one", "reply"]]
 
 
+def test_decomposed_accents_are_composed(read):
+    assert read("cafe\u0301", "caf\xe9") == (["caf\xe9"], [["caf\xe9"]])
+
+
 def test_a_blank_line_is_an_empty_reply(read):
     assert read("\nb\n\n", "x\ny\nz\n") == (["", "b", ""], [["x"], ["y"], ["z"]])
     assert read("\n", "x\n") == ([""], [["x"]])

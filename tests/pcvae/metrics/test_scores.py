@@ -21,7 +21,7 @@ def test_every_score_of_a_small_case():
             "bleu": corpus_bleu(replies, references),
             "distinct_1": 1,
             "distinct_2": 1,
-            "meteor": 4 / 6 * (1 - 0.5 * (3 / 4) ** 3) / 2,
+            "meteor": 4 / 6 * (1 - 0.5) / 2,  # NLTK pairs "the" with the last one: four chunks
             "dull_rate": 0.5,
             "legacy_bleu_1": 0.844444 / 2,
             "legacy_bleu_4": 0.342454 / 2,
