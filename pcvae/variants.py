@@ -16,6 +16,7 @@ class Variant:
     # A class, or "module:Class" so that checking a command line does not import torch.
     latent: "type[Latent] | str"
     settings: Mapping[str, Any]
+    needs_acts: bool = False
 
     def latent_class(self) -> "type[Latent]":
         return pkgutil.resolve_name(self.latent) if isinstance(self.latent, str) else self.latent
@@ -24,8 +25,10 @@ class Variant:
 VARIANTS: dict[str, Variant] = {}
 
 
-def register(name: str, latent: "type[Latent] | str", **settings: Any) -> None:
-    VARIANTS[name] = Variant(latent, settings)
+def register(
+    name: str, latent: "type[Latent] | str", needs_acts: bool = False, **settings: Any
+) -> None:
+    VARIANTS[name] = Variant(latent, settings, needs_acts)
 
 
 def find_variant(name: str) -> Variant:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from pcvae.inputs.examples import Batch
+from pcvae.inputs.examples import Batch, Examples
 from pcvae.inputs.noise import Noise
 from pcvae.settings.fields import Decoding, Settings
 from pcvae.workers import Workers
@@ -53,6 +53,9 @@ class Latent(nn.Module):
     def __init__(self, settings: Settings, words: int) -> None:
         super().__init__()
         self.settings = settings
+
+    def initialise(self, examples: Examples, embedding: Tensor) -> None:
+        """Fill buffers from the training split, once, before a new run's first step."""
 
     def forward(self, e_c: Tensor, e_x: Tensor | None, batch: Batch, step: Step) -> Inference:
         """Training and scoring: e_c and e_x are (B, D)."""

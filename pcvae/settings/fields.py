@@ -57,6 +57,9 @@ class PriorContextSettings(Group):
     centre_momentum: float = setting(0.95, "γ_m: momentum of ACT's moving centre.", ge=0, lt=1)
     act_blur: float = setting(0.3, "Sinkhorn's blur; its regulariser is 2 blur².", gt=0)
     idle_steps: int = setting(100, "A codeword counts as unused after this many steps.", ge=1)
+    restart_every: int = setting(
+        0, "Steps between random restarts of the codewords they left unused; 0 for none.", ge=0
+    )
     beta_weights: Literal["commitment", "codebook"] = setting(
         "commitment", "The term of Eq. 2 that β multiplies."
     )

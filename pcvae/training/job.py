@@ -11,6 +11,7 @@ from pcvae.runs.find import Place, find_checkpoint, new_run_location
 from pcvae.runs.run import Run
 from pcvae.settings.fields import RuntimeSettings, Settings
 from pcvae.settings.resolve import checked, resolve
+from pcvae.variants import find_variant
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,11 @@ def plan(
     prepared = PreparedData(data)
     if min(len(prepared.split(name)) for name in ("train", "validation")) < 1:
         raise TrainingError(f"{prepared.location} needs training and validation examples.")
+    if find_variant(settings.model).needs_acts and not prepared.acts:
+        raise TrainingError(
+            f"{settings.model} needs dialogue acts on the training replies, and "
+            f"{prepared.location} has none. Use a corpus that has them, such as dailydialog."
+        )
     return Job(
         run=new_run_location(settings.model) if run is None else Location(run),
         data=prepared.location,

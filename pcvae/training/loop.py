@@ -25,6 +25,7 @@ from pcvae.training.feed import feed
 from pcvae.training.health import collapse_warnings, divergence_diagnosis
 from pcvae.training.job import Job
 from pcvae.training.meter import Meter
+from pcvae.training.restart import restart_unused
 from pcvae.training.validation import codeword_examples, validate
 from pcvae.workers import Workers
 
@@ -81,6 +82,9 @@ class Trainer:
 
     def take_step(self, batch: Batch, step: Step) -> None:
         progress = self.progress
+        if progress.step and self._due(window := self._restart_every):
+            state = restart_unused(self.engine.state(), window, self.settings.seed, progress.step)
+            self.engine.load(state)
         outcome = self.engine.forward(batch, step)
         updated = self.engine.update(outcome.total, progress.learning_rate(self.settings))
         progress.step, progress.score = progress.step + 1, None
@@ -109,6 +113,9 @@ class Trainer:
         if saved is None:
             self._first_weights(model)
         self.parameters = sum(parameter.numel() for parameter in model.parameters())
+        self._restart_every = (
+            self.settings.restart_every if hasattr(model.latent, "quantiser") else 0
+        )
         self.engine = make_engine(model, self.workers)
         if saved is not None:
             self.progress = saved.progress
@@ -121,10 +128,12 @@ class Trainer:
         if self.job.init_from is not None:
             parent = Checkpoint(self.job.init_from)
             inherit_weights(model, self.vocabulary, parent.tensors(), parent.vocabulary())
-        elif (source := self.settings.word_vectors) is not None:
+            return
+        if (source := self.settings.word_vectors) is not None:
             found = load_word_vectors(model, self.vocabulary, source)
             if 2 * found < len(self.vocabulary):
                 self._warn(f"{source} has only {found} of the {len(self.vocabulary)} words.")
+        model.latent.initialise(self.examples, model.backbone.embedding.weight.detach())
 
     def _announce(self) -> None:
         self._tell(

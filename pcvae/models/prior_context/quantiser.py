@@ -9,6 +9,7 @@ from pcvae.models.latent import Step
 from pcvae.settings.fields import Settings
 
 _CHUNK_SCORES = 2**19
+_RECENT = 4096
 
 
 class Quantised(NamedTuple):
@@ -21,6 +22,7 @@ class Quantised(NamedTuple):
 
 class Quantiser(nn.Module):
     idle: Tensor  # (K, E) training steps since each codeword was last chosen
+    recent: Tensor  # (R, K, W) the latest e_y, kept only for random restarts
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -30,6 +32,8 @@ class Quantiser(nn.Module):
         bound = 3**0.5 if settings.normalise_codes else 1 / settings.codebook_size
         self.codebook = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
         self.register_buffer("idle", torch.full(shape[:2], settings.idle_steps))
+        if settings.restart_every:
+            self.register_buffer("recent", torch.full((_RECENT, *shape[::2]), torch.nan))
 
     def forward(self, e_y: Tensor, step: Step) -> Quantised:
         """e_y is (B, K, W)."""
@@ -44,6 +48,8 @@ class Quantiser(nn.Module):
             loss = commitment + settings.beta * attraction
         if self.training:
             self.idle.add_(1).scatter_(1, step.gather(codes).T, 0)
+            if settings.restart_every:
+                self.recent.copy_(torch.cat([step.gather(e_y.detach()), self.recent])[:_RECENT])
         return Quantised(
             y=e_y + (chosen - e_y).detach(),
             codes=codes,
