@@ -7,7 +7,7 @@ from pcvae.inputs.examples import Batch
 from pcvae.inputs.noise import Noise
 from pcvae.models.gaussian import BagOfWords, GaussianNetwork, kl_weight
 from pcvae.models.latent import Draw, Inference, Latent, Loss, Step
-from pcvae.models.prior_context.planner import Planner, Psi, code_losses
+from pcvae.models.prior_context.planner import Planner
 from pcvae.models.prior_context.quantiser import Quantiser
 from pcvae.models.prior_context.statistics import GlobalBatchNorm
 from pcvae.models.prior_context.transport import Transport
@@ -31,7 +31,6 @@ class PriorContext(Latent):
         self.norm = GlobalBatchNorm(y_size) if settings.normalise_codes else None
         self.quantiser = Quantiser(settings)
         self.planner = Planner(settings)
-        self.psi = Psi(settings) if settings.aca_weight else None
         self.transport = Transport(settings)
         self.prior = GaussianNetwork(size + y_size, settings)
         self.recognition = GaussianNetwork(2 * size, settings)
@@ -51,8 +50,7 @@ class PriorContext(Latent):
 
         posterior = self.recognition(e_x, e_c)
         z = posterior.sample(step.noise)
-        planned = self.planner(e_c, quantised.y.detach())
-        planning, aca = code_losses(planned, None if self.psi is None else self.psi(e_y), codes)
+        planning, aca = self.planner(e_c, quantised.y.detach(), codes, e_y)
         losses = {
             "kl": Loss(posterior.kl(self.prior(e_c, y)), kl_weight(settings, step)),
             "vq": Loss(quantised.loss),

@@ -25,6 +25,19 @@ class CodeOutput(nn.Module):
         return torch.baddbmm(self.bias[:, None], states, self.weight.mT)
 
 
+class Psi(nn.Module):
+    """A differentiable mimic of the quantiser's choice."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.hidden = nn.Linear(settings.codeword_size, _PSI_SIZE)
+        self.output = CodeOutput(_PSI_SIZE, settings)
+
+    def forward(self, e_y: Tensor) -> Tensor:
+        """(B, K, W) to logits (K, B, E)."""
+        return self.output(self.hidden(e_y.transpose(0, 1)))
+
+
 class Planner(nn.Module):
     """A GRU that reads e_c and the codeword before, and predicts the next code."""
 
@@ -33,14 +46,18 @@ class Planner(nn.Module):
         self.first_state = nn.Linear(settings.vector_size, settings.planner_size)
         self.cell = nn.GRUCell(settings.vector_size + settings.codeword_size, settings.planner_size)
         self.output = CodeOutput(settings.planner_size, settings)
+        self.psi = Psi(settings) if settings.aca_weight else None
 
-    def forward(self, e_c: Tensor, y: Tensor) -> Tensor:
-        """e_c (B, D) and the true codewords (B, K, W) to logits (K, B, E)."""
+    def forward(
+        self, e_c: Tensor, y: Tensor, codes: Tensor, e_y: Tensor
+    ) -> tuple[Tensor, Tensor | None]:
+        """L_pcp and L_aca, (B,) each. The true codewords y and their source e_y are (B, K, W)."""
         state, states = self.first_state(e_c).tanh(), []
         for before in [torch.zeros_like(y[:, 0]), *y[:, :-1].unbind(1)]:
             state = self.cell(torch.cat([e_c, before], 1), state)
             states.append(state)
-        return self.output(torch.stack(states))
+        psi = None if self.psi is None else self.psi(e_y)
+        return code_losses(self.output(torch.stack(states)), psi, codes)
 
     def sample(
         self,
@@ -64,19 +81,6 @@ class Planner(nn.Module):
             before = words[code]
         chosen = torch.stack(codes, 1)
         return codewords(codebook, chosen), chosen, torch.stack(probabilities, 1)
-
-
-class Psi(nn.Module):
-    """A differentiable mimic of the quantiser's choice."""
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self.hidden = nn.Linear(settings.codeword_size, _PSI_SIZE)
-        self.output = CodeOutput(_PSI_SIZE, settings)
-
-    def forward(self, e_y: Tensor) -> Tensor:
-        """(B, K, W) to logits (K, B, E)."""
-        return self.output(self.hidden(e_y.transpose(0, 1)))
 
 
 def code_losses(planned: Tensor, psi: Tensor | None, codes: Tensor) -> tuple[Tensor, Tensor | None]:

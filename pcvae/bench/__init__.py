@@ -1,0 +1,1 @@
+"""What `pcvae bench` measures in one process."""

@@ -1,0 +1,85 @@
+"""The tuned and plain training steps, side by side on the same batches."""
+
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+
+import torch
+from torch.nn.utils import clip_grad_norm_
+
+from pcvae.bench.plain import PlainSeq2Seq, padded
+from pcvae.bench.timing import alternate
+from pcvae.models.build import new_model
+from pcvae.settings.fields import Settings
+from pcvae.training.feed import feed
+from pcvae.training.loop import Trainer
+
+_PRODUCT_SIZE = {"cpu": 1536, "cuda": 8192}
+_STEPS_A_TURN = {"cpu": 1, "cuda": 20}
+
+
+def tuned_step(trainer: Trainer) -> Callable[[], None]:
+    batches = feed(trainer.examples, trainer.order, trainer.workers, trainer.progress.step)
+    return lambda: trainer.take_step(*next(batches))
+
+
+def plain_step(trainer: Trainer) -> Callable[[], None]:
+    settings, examples, device = trainer.settings, trainer.examples, trainer.workers.device
+    model = PlainSeq2Seq(new_model(settings, len(trainer.vocabulary)).backbone).to(device)
+    optimizer = torch.optim.Adam(model.parameters(), settings.learning_rate)
+    steps = count()
+
+    def step() -> None:
+        numbers = trainer.order[next(steps)]
+        context = padded([examples.context(number) for number in numbers])
+        reply = padded([examples.reply(number) for number in numbers])
+        optimizer.zero_grad()
+        model(context.to(device), reply.to(device)).backward()
+        clip_grad_norm_(model.parameters(), settings.clip_norm or torch.inf)
+        optimizer.step()
+
+    return step
+
+
+def compare(seq2seq: Trainer, pcvae: Trainer, rounds: int) -> dict[str, Any]:
+    device, settings, batch = seq2seq.workers.device, seq2seq.settings, seq2seq.order.batch_size
+    size, repeats = _PRODUCT_SIZE[device.type], _STEPS_A_TURN[device.type]
+    mixed = device.type == "cuda" and settings.precision == "bf16"
+    matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if mixed else None)
+    product = torch.empty_like(matrix)
+
+    def repeated(step: Callable[[], None]) -> Callable[[], object]:
+        return lambda: [step() for _ in range(repeats)]
+
+    steps = {"plain": plain_step(seq2seq), "seq2seq": tuned_step(seq2seq)}
+    steps["pcvae"] = tuned_step(pcvae)
+    times = alternate(
+        {name: repeated(step) for name, step in steps.items()}
+        | {"product": lambda: torch.mm(matrix, matrix, out=product)},
+        rounds,
+        device,
+    )
+
+    timed = [seq2seq.examples.batch(seq2seq.order[step]) for step in range(repeats * (rounds + 1))]
+    context = sum(len(b.context.tokens) for b in timed) / len(timed) / batch
+    reply = sum(len(b.reply.tokens) for b in timed) / len(timed) / batch
+    flops_a_second = 2 * size**3 / times["product"]
+    ceiling = flops_a_second / _flops(settings, len(seq2seq.vocabulary), context, reply)
+    rates = {name: repeats * batch / times[name] for name in steps}
+    return {
+        "seq2seq_speedup": rates["seq2seq"] / rates["plain"],
+        "pcvae_step_ratio": rates["seq2seq"] / rates["pcvae"],
+        "examples_per_second": rates,
+        "tokens_per_second": {name: rate * (context + reply) for name, rate in rates.items()},
+        "step_ms": {name: 1000 * batch / rate for name, rate in rates.items()},
+        "matmul_gflops": flops_a_second / 1e9,
+        "ceiling_examples_per_second": ceiling,
+        "share_of_ceiling": {name: rates[name] / ceiling for name in ("plain", "seq2seq")},
+    }
+
+
+def _flops(settings: Settings, words: int, context: float, reply: float) -> float:
+    """Seq2Seq's products for one example's real tokens: six operations a weight, with backward."""
+    hidden = settings.hidden_size
+    gru = 3 * hidden * (settings.embedding_size + (2 * settings.gru_layers - 1) * hidden)
+    return 6 * ((context + reply) * gru + reply * hidden * words)
