@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pcvae.errors import SettingsError, unknown
+from pcvae.plugins import VARIABLE, PluginError, load_plugins
+from pcvae.settings.fields import Group, Settings
 
 if TYPE_CHECKING:
     from pcvae.models.latent import Latent
@@ -17,6 +19,8 @@ class Variant:
     latent: "type[Latent] | str"
     settings: Mapping[str, Any]
     needs_acts: bool = False
+    needs_future: bool = False
+    plugin_settings: type[Group] = Group
 
     def latent_class(self) -> "type[Latent]":
         return pkgutil.resolve_name(self.latent) if isinstance(self.latent, str) else self.latent
@@ -26,18 +30,34 @@ VARIANTS: dict[str, Variant] = {}
 
 
 def register(
-    name: str, latent: "type[Latent] | str", needs_acts: bool = False, **settings: Any
+    name: str,
+    latent: "type[Latent] | str",
+    needs_acts: bool = False,
+    needs_future: bool = False,
+    plugin_settings: type[Group] = Group,
+    **settings: Any,
 ) -> None:
-    VARIANTS[name] = Variant(latent, settings, needs_acts)
+    """Make `name` a model. `settings` change its defaults; `plugin_settings` declares new ones."""
+    if name in VARIANTS:
+        raise PluginError(f"There is already a model {name!r}. Register yours by another name.")
+    if taken := sorted(plugin_settings.model_fields.keys() & Settings.model_fields.keys()):
+        raise PluginError(f"There is already a setting {taken[0]!r}. Give yours another name.")
+    VARIANTS[name] = Variant(latent, settings, needs_acts, needs_future, plugin_settings)
 
 
 def find_variant(name: str) -> Variant:
     if name not in VARIANTS:
-        raise SettingsError(unknown("model", name, VARIANTS))
+        load_plugins()
+    if name not in VARIANTS:
+        raise SettingsError(
+            f"{unknown('model', name, VARIANTS)} If it is a plug-in, install its package or "
+            f"name its file: {VARIABLE}=path/to/model.py"
+        )
     return VARIANTS[name]
 
 
 PRIOR_CONTEXT = "pcvae.models.prior_context.latent:PriorContext"
+BASELINES = "pcvae.models.baselines"
 
 register("seq2seq", "pcvae.models.latent:Latent", candidates=1)
 register("pcvae", PRIOR_CONTEXT)
@@ -56,3 +76,17 @@ register(
     kl_warmup_steps=0,
     bow_weight=0.0,
 )
+
+# The ablations of Table 2, named for what they keep, and Table 5's random restart.
+register("pcvae-none", f"{BASELINES}.cvae:CVAE")
+register("pcvae-vq", PRIOR_CONTEXT, aca_weight=0.0, lambda2=0.0)
+register("pcvae-act", PRIOR_CONTEXT, aca_weight=0.0)
+register("pcvae-aca", PRIOR_CONTEXT, lambda2=0.0)
+register("pcvae-restart", PRIOR_CONTEXT, lambda2=0.0, restart_every=200)
+
+_ANNEALED: dict[str, Any] = {"lambda1": 1.0, "kl_warmup_steps": 1000, "bow_weight": 1.0}
+register("cvae", f"{BASELINES}.cvae:CVAE", **_ANNEALED)
+register("kgcvae", f"{BASELINES}.kgcvae:KnowledgeGuidedCVAE", needs_acts=True, **_ANNEALED)
+register("sepacvae", f"{BASELINES}.sepacvae:SeparatedCVAE", **_ANNEALED | {"bow_weight": 0.0})
+register("dcvae", f"{BASELINES}.dcvae:DiscreteCVAE", **_ANNEALED)
+register("nexus", f"{BASELINES}.nexus:Nexus", needs_future=True, lambda1=1.0, kl_warmup_steps=0)

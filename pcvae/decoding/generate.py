@@ -1,4 +1,4 @@
-"""Draw latents for each context, decode them together, and rank them by consensus."""
+"""Draw latents for each context, decode them together, and rank them."""
 
 import zlib
 from collections.abc import Sequence
@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from data_prep.vocabulary import Vocabulary
+from data_prep.vocabulary import SEP, Vocabulary
 from pcvae.decoding.consensus import agreement
 from pcvae.decoding.words import decode
 from pcvae.inputs.noise import Noise, mix
-from pcvae.inputs.packing import Ids, pack
+from pcvae.inputs.packing import Ids, Packed, pack
+from pcvae.models.backbone import Backbone
 from pcvae.models.dialogue import DialogueModel
 from pcvae.settings.fields import Decoding
 
@@ -53,18 +54,31 @@ def generate(
             fixed = torch.tensor(pinned[start : start + size], device=device)
             fixed = fixed.repeat_interleave(count, 0)
 
-        e_c = model.backbone.encode_context(pack(chunk).to(device)).repeat_interleave(count, 0)
-        draw = model.latent.draw(e_c, noise, decoding, fixed)
+        packed = pack(chunk).to(device)
+        e_c, draw = model.latent.propose(model.backbone, packed, noise, decoding, fixed)
         replies = decode(model.backbone, model.backbone.start(e_c, draw.vector), noise, decoding)
 
         codes, chances = (_rows(t, len(replies)) for t in (draw.codes, draw.code_probabilities))
-        for first in range(0, len(replies), count):
-            scores = agreement(replies[first : first + count])
-            ranked = sorted(enumerate(scores, first), key=lambda pair: -pair[1])[:keep]
+        groups = [range(first, first + count) for first in range(0, len(replies), count)]
+        merits = agreed = [s for rows in groups for s in agreement([replies[i] for i in rows])]
+        if decoding.selection == "similarity":
+            merits = _similarity(model.backbone, packed, replies)
+        for rows in groups:
             results.append(
-                [Candidate(vocabulary.text(replies[i]), codes[i], chances[i], s) for i, s in ranked]
+                [
+                    Candidate(vocabulary.text(replies[i]), codes[i], chances[i], agreed[i])
+                    for i in sorted(rows, key=merits.__getitem__, reverse=True)[:keep]
+                ]
             )
     return results
+
+
+def _similarity(backbone: Backbone, contexts: Packed, replies: list[list[int]]) -> list[float]:
+    """SepaCVAE's rule: each reply's dot product with its context, as one encoder reads both."""
+    e_c = backbone.encode_context(contexts)
+    turns = pack([np.array([*reply, SEP]) for reply in replies]).to(e_c.device)
+    encoded = backbone.encode_context(turns).unflatten(0, (len(e_c), -1))
+    return (encoded * e_c[:, None]).sum(2).flatten().tolist()
 
 
 def _rows(values: torch.Tensor | None, count: int) -> list[tuple]:

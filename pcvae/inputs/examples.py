@@ -1,16 +1,21 @@
 """A split's examples in a model's own vocabulary, and batches of them."""
 
+import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from data_prep.dataset import PreparedData
 from data_prep.tokenizer import tokenize
 from data_prep.vocabulary import EOS, SEP, UNK, Vocabulary
 from pcvae.inputs.packing import Ids, Packed, pack
 from pcvae.settings.fields import Settings
+from pcvae.variants import find_variant
+
+NO_ACT = -1
 
 _SEP, _EOS = np.array([SEP]), np.array([EOS])
 
@@ -19,9 +24,16 @@ _SEP, _EOS = np.array([SEP]), np.array([EOS])
 class Batch:
     context: Packed
     reply: Packed  # ends with EOS
+    acts: Tensor | None = None  # (B,) see Examples.act; for a variant that needs_acts
+    future: Packed | None = None  # see Examples.future; for a variant that needs_future
 
     def to(self, device: torch.device) -> "Batch":
-        return replace(self, context=self.context.to(device), reply=self.reply.to(device))
+        return Batch(
+            self.context.to(device),
+            self.reply.to(device),
+            None if self.acts is None else self.acts.to(device, non_blocking=True),
+            None if self.future is None else self.future.to(device),
+        )
 
 
 def join_turns(turns: Sequence[Ids], settings: Settings) -> Ids:
@@ -64,9 +76,23 @@ class Examples:
         tokens = self.tokens(self.split.window(example).reply)
         return np.concatenate([tokens[: self.settings.turn_tokens], _EOS])
 
+    def act(self, example: int) -> int:
+        """A checksum of the name of the reply's act, which is the same in every corpus."""
+        name = self.split.act(self.split.window(example).reply)
+        return NO_ACT if name is None else zlib.crc32(name.encode())
+
+    def future(self, example: int) -> Ids:
+        """The turns after the reply, the nearest last, each closed by SEP; or else SEP alone."""
+        _, reply, end = self.split.window(example)
+        turns = range(reply + 1, end)[: self.settings.future_turns]
+        cut = [self.tokens(turn)[: self.settings.turn_tokens] for turn in reversed(turns)]
+        return np.concatenate([part for turn in cut for part in (turn, _SEP)] or [_SEP])
+
     def batch(self, examples: Iterable[int]) -> Batch:
-        numbers = [int(example) for example in examples]
+        numbers, variant = [int(example) for example in examples], find_variant(self.settings.model)
         return Batch(
             context=pack([self.context(example) for example in numbers]),
             reply=pack([self.reply(example) for example in numbers]),
+            acts=torch.tensor([self.act(n) for n in numbers]) if variant.needs_acts else None,
+            future=pack([self.future(n) for n in numbers]) if variant.needs_future else None,
         )

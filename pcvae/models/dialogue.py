@@ -25,9 +25,7 @@ class DialogueModel(nn.Module):
         self.backbone = Backbone(settings, words, self.latent.size, self.latent.encodes_replies)
 
     def forward(self, batch: Batch, step: Step) -> Outcome:
-        e_c = self.backbone.encode_context(batch.context)
-        e_x = self.backbone.encode_reply(batch.reply) if self.latent.encodes_replies else None
-        inference = self.latent(e_c, e_x, batch, step)
+        e_c, inference = self.latent.infer(self.backbone, batch, step)
         reconstruction = self.backbone.reply_loss(e_c, inference.vector, batch.reply, step.noise)
         losses = {"reconstruction": Loss(reconstruction), **inference.losses}
         total = sum(weight * values for values, weight in losses.values() if weight)

@@ -18,7 +18,11 @@ class Gaussian(NamedTuple):
     log_variance: Tensor  # (B, Z)
 
     def sample(self, noise: Noise, scale: float = 1.0) -> Tensor:
-        return self.mean + scale * (0.5 * self.log_variance).exp() * noise.normal("z", self.mean)
+        return self.at(noise.normal("z", self.mean), scale)
+
+    def at(self, deviates: Tensor, scale: float = 1.0) -> Tensor:
+        """The sample that standard normal `deviates` (B, Z) stand for."""
+        return self.mean + scale * (0.5 * self.log_variance).exp() * deviates
 
     def kl(self, prior: "Gaussian") -> Tensor:
         """KL(self ‖ prior), summed over dimensions, (B,)."""
@@ -54,4 +58,4 @@ class BagOfWords(nn.Module):
 
 
 def kl_weight(settings: Settings, step: Step) -> float:
-    return settings.lambda1 * min(1.0, (step.number + 1) / max(1, settings.kl_warmup_steps))
+    return settings.lambda1 * step.warm_up(settings.kl_warmup_steps)

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from pcvae.inputs.examples import Batch, Examples
 from pcvae.inputs.noise import Noise
+from pcvae.inputs.packing import Packed
+from pcvae.models.backbone import Backbone
 from pcvae.settings.fields import Decoding, Settings
 from pcvae.workers import Workers
 
@@ -22,6 +24,10 @@ class Step:
 
     def gather(self, rows: Tensor) -> Tensor:
         return self.workers.gather(rows, self.batch_size)
+
+    def warm_up(self, steps: int, start: int = 0) -> float:
+        """A weight that is 0 before step `start`, and rises to 1 over the next `steps`."""
+        return min(1.0, max(0, self.number + 1 - start) / max(1, steps))
 
 
 class Loss(NamedTuple):
@@ -64,3 +70,23 @@ class Latent(nn.Module):
     def draw(self, e_c: Tensor, noise: Noise, decoding: Decoding, pinned: Tensor | None) -> Draw:
         """Generation. `pinned` (B, K) fixes codes; -1 leaves one free."""
         return Draw(e_c[:, :0])
+
+    # Only a variant that changes what is encoded needs to override the next two.
+
+    def infer(self, backbone: Backbone, batch: Batch, step: Step) -> tuple[Tensor, Inference]:
+        """What the decoder starts from, e_c and the latent, for known replies."""
+        e_c = backbone.encode_context(batch.context)
+        e_x = backbone.encode_reply(batch.reply) if self.encodes_replies else None
+        return e_c, self(e_c, e_x, batch, step)
+
+    def propose(
+        self,
+        backbone: Backbone,
+        contexts: Packed,
+        noise: Noise,
+        decoding: Decoding,
+        pinned: Tensor | None,
+    ) -> tuple[Tensor, Draw]:
+        """The same from contexts alone, with `decoding.candidates` adjacent rows for each."""
+        e_c = backbone.encode_context(contexts).repeat_interleave(decoding.candidates, 0)
+        return e_c, self.draw(e_c, noise, decoding, pinned)

@@ -76,6 +76,20 @@ class PriorContextSettings(Group):
     )
 
 
+class BaselineSettings(Group):
+    """What only one baseline has."""
+
+    act_classes: int = setting(32, "kgCVAE: classes of dialogue act; rare acts share one.", ge=2)
+    groups: int = setting(8, "SepaCVAE: N, the number of group vectors.", ge=2, le=64)
+    word_clusters: int = setting(10, "DCVAE: K, the clusters of latent words.", ge=1, le=1000)
+    keyword_steps: int = setting(500, "DCVAE: first steps, with the keyword as latent.", ge=0)
+    history_weight: float = setting(0.5, "NEXUS: weight of recovering the history.", ge=0)
+    future_weight: float = setting(1.0, "NEXUS: weight of recovering the future.", ge=0)
+    future_turns: int = setting(
+        CONTEXT_TURNS, "NEXUS: turns after the reply that count as its future.", ge=1, le=100
+    )
+
+
 class TrainingSettings(Group):
     """The optimiser and validation."""
 
@@ -100,6 +114,9 @@ class Decoding(Group):
     strategy: Literal["greedy", "beam", "sample"] = setting("greedy", "How words are chosen.")
     candidates: int = setting(
         16, "Replies drawn; the one that agrees most with the rest wins.", ge=1, le=256
+    )
+    selection: Literal["consensus", "similarity"] = setting(
+        "consensus", "`similarity` lets the candidate whose encoding best fits the context's win."
     )
     code_temperature: float = setting(1.0, "Planner temperature; 0 takes its top code.", ge=0)
     z_scale: float = setting(1.0, "Scales the prior's spread; 0 takes its mean.", ge=0, le=100)
@@ -127,6 +144,7 @@ class Settings(
     RuntimeSettings,
     Decoding,
     TrainingSettings,
+    BaselineSettings,
     PriorContextSettings,
     LatentSettings,
     BackboneSettings,
@@ -135,6 +153,7 @@ class Settings(
 
     model: str = setting("pcvae", "The variant to train.")
     preset: str = setting("paper", "The sizes and budget that the other settings start from.")
+    plugin_settings: dict[str, Any] = setting({}, "A plug-in model's own; give each by its name.")
 
     def decoding(self) -> Decoding:
         return Decoding(**{name: getattr(self, name) for name in Decoding.model_fields})

@@ -22,7 +22,8 @@ def resolve(choices: Mapping[str, Any]) -> Settings:
     if preset not in PRESETS:
         raise SettingsError(unknown("preset", preset, PRESETS))
     variant = find_variant(str(choices.get("model", "pcvae")))
-    return checked(Settings, {**PRESETS[preset], **variant.settings, **choices, "preset": preset})
+    values = {**PRESETS[preset], **variant.settings, **choices, "preset": preset}
+    return checked(Settings, _nest_plugin_settings(values))
 
 
 def changed(settings: G, changes: Mapping[str, Any]) -> G:
@@ -30,6 +31,9 @@ def changed(settings: G, changes: Mapping[str, Any]) -> G:
 
 
 def checked(group: type[G], values: Mapping[str, Any]) -> G:
+    # Stored settings are nested already, so reading them needs no plug-in.
+    if group is Settings and values.keys() - Settings.model_fields.keys():
+        values = _nest_plugin_settings(values)
     for name in values:
         if name not in group.model_fields:
             raise SettingsError(unknown("setting", str(name), group.model_fields))
@@ -38,6 +42,21 @@ def checked(group: type[G], values: Mapping[str, Any]) -> G:
     except ValidationError as error:
         problems = [f"{e['loc'][0]} is {e['input']!r}: {e['msg']}." for e in error.errors()]
         raise SettingsError(" ".join(problems)) from None
+
+
+def _nest_plugin_settings(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Check the settings that a plug-in declares, and move them under `plugin_settings`."""
+    group = find_variant(str(values.get("model", "pcvae"))).plugin_settings
+    known = Settings.model_fields.keys() | group.model_fields.keys()
+    for name in values:
+        if name not in known:
+            raise SettingsError(unknown("setting", str(name), known))
+    nested = checked(Settings, {"plugin_settings": values.get("plugin_settings", {})})
+    own = nested.plugin_settings | {
+        name: values[name] for name in values if name in group.model_fields
+    }
+    others = {name: value for name, value in values.items() if name not in own}
+    return {**others, "plugin_settings": checked(group, own).model_dump(mode="json")}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
