@@ -1,16 +1,20 @@
 """The `pcvae` command."""
 
+from client.commands.chat import chat
 from client.commands.evaluate import evaluate
 from client.commands.export import export
 from client.commands.inspect import inspect
+from client.commands.prepare import prepare
 from client.commands.reply import reply
 from client.commands.score import score
 from pcvae.terminal import new_app, run_app
 
 app = new_app("Train dialogue models that give specific, varied replies, and chat with them.")
+app.command()(prepare)
 app.command()(score)
 app.command()(inspect)
 app.command()(evaluate)
+app.command()(chat)
 app.command()(reply)
 app.command()(export)
 

@@ -1,9 +1,14 @@
 """What every reader yields."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from data_prep.limits import check_dialogue_size
+
 SPLITS = ("train", "validation", "test")
+
+_NOT_CHARACTERS = re.compile("[\ud800-\udfff\0]")
 
 
 class Message(NamedTuple):
@@ -18,11 +23,44 @@ class Dialogue(NamedTuple):
     split: str | None = None  # None leaves it to the hash
 
 
+class Place(NamedTuple):
+    file: str
+    number: int
+    unit: str = "line"
+
+    def __str__(self) -> str:
+        return f"{self.file}, {self.unit} {self.number}"
+
+
 class BadRecord(NamedTuple):
     """A record that cannot be read. It stops the command, unless --skip-bad is given."""
 
-    where: str
+    place: Place
     cause: str
 
 
 Records = Iterator[Dialogue | BadRecord]
+
+
+class Broken(Exception):
+    """Raised with a cause inside a reader, which adds the place and yields a BadRecord."""
+
+
+def checked(text: str) -> str:
+    """The text, if it can be stored."""
+    if _NOT_CHARACTERS.search(text):
+        raise Broken(
+            "it holds bytes or escapes that are not characters (if the file's encoding was "
+            "misjudged, name it with --encoding)"
+        )
+    return text
+
+
+def gather(messages: Iterable[Message], place: Place, split: str | None) -> Dialogue:
+    """A dialogue, refused as soon as it passes a limit."""
+    gathered, characters = [], 0
+    for message in messages:
+        gathered.append(message)
+        characters += len(message.text)
+        check_dialogue_size(len(gathered), characters, place)
+    return Dialogue(gathered, split)

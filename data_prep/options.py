@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from data_prep.errors import DataError
+from data_prep.text import check_encoding
 from data_prep.vocabulary import SPECIALS
 
 Respond = Literal["all", "assistant"]
-Format = Literal["json", "csv", "tsv", "parquet", "text", "multiwoz", "cornell", "dailydialog"]
+Format = Literal[
+    "json", "jsonl", "csv", "tsv", "parquet", "text", "multiwoz", "cornell", "dailydialog"
+]
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class PrepareOptions:
     vocabulary_size: int = 20_000
     min_count: int | None = None
 
+    @property
+    def redacts(self) -> bool:
+        return self.redact or bool(self.redact_pattern)
+
     def __post_init__(self) -> None:
         for name, choices in (("format", get_args(Format)), ("respond", get_args(Respond))):
             if getattr(self, name) not in (None, *choices):
@@ -52,6 +59,8 @@ class PrepareOptions:
             raise DataError("--holdout must be at least 0 and below 0.5.")
         if self.assistant and self.respond == "all":
             raise DataError("--assistant learns one side and --respond all both. Give only one.")
+        if self.encoding is not None:
+            check_encoding(self.encoding)
         for pattern in self.redact_pattern:
             try:
                 re.compile(pattern)

@@ -2,19 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-_EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]+@[\w-]+(?:\.[\w-]+)+")
-# Groups of digits joined by one space, dot or dash, as in +44 (0)1223 336-265.
+from data_prep.options import PrepareOptions
+
+_EMAIL = re.compile(r"(?<![\w.+%-])[\w.+%-]++@(?:[\w-]++\.)+[^\W\d]{2,}")
+# Groups of digits joined by a space, dot or dash, as in +44 (0)1223 336-265; not a time's minutes.
 _DIGITS = re.compile(
-    r"(?<![\d:])\+?(?:\(\d{1,5}\) ?|\d+)(?:[ .\-–\u00a0]?\(\d{1,5}\)|[ .\-–\u00a0]?\d+)*+"
+    r"(?<!\d)(?<!\d:)\+?(?:\(\+?\d{1,5}\)|\d)(?:[ .\-–\u00a0]?(?:\(\d{1,5}\)|\d))*+"
 )
 _NOT_PERSONAL = re.compile(
     r"(?:\d{4}[-.]\d\d?[-.]\d\d?|\d\d?[-.]\d\d?[-.]\d{4})(?: \d\d?)?"  # a date, and the hour
-    r"|\d{1,6}\.\d\d?(?:[ \-–]\d{1,6}\.\d\d?)?"  # a price or time, or a range of them
+    r"|\d{1,6}\.\d\d?(?:[ \-–]\d{1,6}\.\d\d?)?"  # a price or a time, or a range of them
     r"|\d{1,2}\.\d+"
     r"|(?:19|20)\d\d[ \-–](?:19|20)\d\d"
-    r"|\d(?:[ ,]\d)+"
 )
 _ANY_DIGIT = re.compile(r"\d")
 _FEWEST_DIGITS = 7
@@ -22,20 +23,30 @@ _FEWEST_DIGITS = 7
 
 def redact(text: str, found: Counter[str], patterns: Iterable[str] = ()) -> str:
     """The text with placeholders for personal details, which are counted in `found` by kind."""
+    pieces, done = [], 0
+    # All are sought in the original, so that where two overlap no part of either is left.
+    for start, end, kind in sorted(_details(text, patterns), key=lambda d: (d[0], -d[1])):
+        if start >= done:
+            found[kind] += 1
+            pieces += [text[done:start], f"<{kind}>"]
+        done = max(done, end)
+    return "".join(pieces) + text[done:]
 
-    def replace(match: re.Match[str], kind: str | None) -> str:
-        if kind is None or not match[0]:
-            return match[0]
-        found[kind] += 1
-        return f"<{kind}>"
 
+def shown(text: str, options: PrepareOptions) -> str:
+    """A name or a note as it may be stored and reported."""
+    return redact(text, Counter(), options.redact_pattern) if options.redacts else text
+
+
+def _details(text: str, patterns: Iterable[str]) -> Iterator[tuple[int, int, str]]:
     for pattern in patterns:
-        text = re.sub(pattern, lambda match: replace(match, "redacted"), text)
+        yield from ((*match.span(), "redacted") for match in re.finditer(pattern, text) if match[0])
     if "@" in text:
-        text = _EMAIL.sub(lambda match: replace(match, "email"), text)
+        yield from ((*match.span(), "email") for match in _EMAIL.finditer(text))
     if _ANY_DIGIT.search(text):
-        text = _DIGITS.sub(lambda match: replace(match, _kind_of_number(match[0])), text)
-    return text
+        for match in _DIGITS.finditer(text):
+            if kind := _kind_of_number(match[0]):
+                yield *match.span(), kind
 
 
 def _kind_of_number(number: str) -> str | None:

@@ -1,102 +1,173 @@
-"""From a source to prepared data."""
+"""From a source to prepared data: read, tokenise in parallel, choose words, write, publish."""
 
-import json
 import os
-import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from functools import partial
-from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from data_prep.cache import cache_path, locked
 from data_prep.chunks import encode_chunk
-from data_prep.dialogue import SPLITS, Dialogue, Message
+from data_prep.dataset import PreparedData
+from data_prep.dialogue import SPLITS, BadRecord, Dialogue
+from data_prep.errors import DataError, StorageError
 from data_prep.options import PrepareOptions
-from data_prep.shards import MANIFEST, ShardWriter, check_replaceable
+from data_prep.parallel import Map
+from data_prep.personal import shown
+from data_prep.report import build_report, check_learnable
+from data_prep.shards import ShardWriter, check_replaceable
+from data_prep.sources import Source, open_corpus, open_source
 from data_prep.spool import Spool
 from data_prep.storage import Location
 from data_prep.tally import Tally
-from data_prep.turns import Rules
 from data_prep.vocabulary import Vocabulary
 
-_SLURS = re.compile(r"\b(?:nigg\w*|fag(?:got)?s?|retard\w*|trann(?:y|ies)|kikes?|chinks?)\b", re.I)
+__all__ = ["PrepareOptions", "builtin_data", "prepare"]
 
+_CHUNK_CHARACTERS = 2**18
+# Below this many training tokens, every word is kept; above it, those seen at least twice.
+_SMALL_CORPUS = 100_000
+# Raise the number whenever the built-in corpus would be prepared differently.
+_BUILTIN = "chitchat-1"
 
-def _multiwoz(folder: Path) -> Iterator[Dialogue]:
-    acts = json.loads((folder / "dialog_acts.json").read_bytes())
-    for split, name in zip(SPLITS, ("train", "dev", "test"), strict=True):
-        for path in sorted((folder / name).glob("dialogues_*.json")):
-            for record in json.loads(path.read_bytes()):
-                given = acts.get(record["dialogue_id"], {})
-                messages = []
-                for turn in record["turns"]:
-                    names = given.get(turn["turn_id"], {}).get("dialog_act", {})
-                    act = "+".join(sorted({n.rpartition("-")[2].lower() for n in names})) or None
-                    messages.append(Message(turn["speaker"], turn["utterance"], act))
-                yield Dialogue(messages, split)
-
-
-def _chitchat() -> Iterator[Dialogue]:
-    spec = find_spec("chitchat_dataset")
-    assert spec and spec.origin
-    for record in json.loads(Path(spec.origin).with_name("dataset.json").read_bytes()).values():
-        texts = (" ".join(part["text"].strip() for part in turn) for turn in record["messages"])
-        yield Dialogue([Message(None, text) for text in texts])
-
-
-def _messages(path: Path) -> Iterator[Dialogue]:
-    for file in sorted(path.glob("*.jsonl")) if path.is_dir() else [path]:
-        split = file.stem if file.stem in SPLITS else None
-        for line in file.read_bytes().splitlines():
-            messages = json.loads(line)["messages"]
-            yield Dialogue([Message(each["role"], each["content"]) for each in messages], split)
+Progress = Callable[[int], None]
 
 
 def prepare(
     source: str | os.PathLike[str],
     out: str | os.PathLike[str] | Location,
-    options: PrepareOptions = PrepareOptions(),  # noqa: B008
-    map: Any = map,
+    options: PrepareOptions | None = None,
+    map: Map = map,
+    progress: Progress | None = None,
 ) -> dict[str, Any]:
-    out, path = Location(out), Path(source)
-    check_replaceable(out)
-    given = [split for split in SPLITS if (path / f"{split}.jsonl").exists()]
-    if source == "chitchat":
-        dialogues, rules = _chitchat(), Rules(True, None, 20, _SLURS)
-    elif (path / "dev").is_dir():
-        dialogues, rules, given = _multiwoz(path), Rules(True, "SYSTEM"), list(SPLITS)
-    else:
-        dialogues, rules = _messages(path), Rules()
-    work = partial(encode_chunk, options=options, rules=rules, given_splits=given)
-    with tempfile.TemporaryDirectory() as scratch:
-        spool, tally = Spool(Path(scratch)), Tally()
-        for chunk in map(work, iter(lambda: list(islice(dialogues, 500)), [])):
-            tally.add(chunk.tally)
-            for split, part in chunk.parts.items():
-                spool.add(split, part)
-        min_count = options.min_count or (2 if tally.words.total() > 100_000 else 1)
-        vocabulary = Vocabulary.from_counts(
-            tally.words, tally.written, options.vocabulary_size, min_count
-        )
-        writer = ShardWriter(Path(scratch), vocabulary)
-        for split in SPLITS:
-            writer.write(split, spool.rows(split, vocabulary))
-        report = {
-            "dialogues": tally.dialogues.total(),
-            "examples": {split: tally.examples[split] for split in SPLITS},
-            "dropped": dict(+tally.dropped),
-        }
-        writer.publish(out, {"acts": [a for a, _ in tally.acts.most_common()], "report": report})
-    return report
+    """Prepare a corpus name, file, folder or zip into `out`, and return the report.
+
+    `map` must be lazy and keep order. `progress` is told how many dialogues have been read.
+    """
+    options = options or PrepareOptions()
+    return _prepare(partial(open_source, source, options), Location(out), options, map, progress)
 
 
 def builtin_data() -> Location:
     """The built-in corpus, prepared once in the user's cache."""
-    path = cache_path("prepared", "chitchat-0")
+    path = cache_path("prepared", _BUILTIN)
     with locked(path):
-        if not (path / MANIFEST).exists():
-            prepare("chitchat", path)
+        try:
+            data = PreparedData(path)
+            for split in SPLITS:
+                data.split(split)
+        except DataError:
+            Location(path).remove()
+            _prepare(partial(open_corpus, "chitchat"), Location(path), PrepareOptions(), map, None)
     return Location(path)
+
+
+def _prepare(
+    open_in: Callable[[Path], Source],
+    out: Location,
+    options: PrepareOptions,
+    map: Map,
+    progress: Progress | None,
+) -> dict[str, Any]:
+    check_replaceable(out)
+    try:
+        with tempfile.TemporaryDirectory(prefix="pcvae-prepare-") as folder:
+            scratch = Path(folder)
+            source = open_in(scratch)
+            spool = Spool(scratch)
+            tally = _tokenize(source, options, spool, map, progress)
+            check_learnable(source, tally, options)
+            return _write(source, options, tally, spool, scratch, out)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot work in {tempfile.gettempdir()}: {error}. Point TMPDIR at a disk with room."
+        ) from error
+
+
+def _tokenize(
+    source: Source, options: PrepareOptions, spool: Spool, map: Map, progress: Progress | None
+) -> Tally:
+    tally = Tally()
+    work = partial(
+        encode_chunk, options=options, rules=source.rules, given_splits=source.given_splits
+    )
+    for chunk in map(work, _chunks(source, options, tally)):
+        tally.add(chunk.tally)
+        for split, part in chunk.parts.items():
+            spool.add(split, part)
+        if progress:
+            progress(tally.read["dialogues"])
+    return tally
+
+
+def _chunks(source: Source, options: PrepareOptions, tally: Tally) -> Iterator[list[Dialogue]]:
+    """Chunks depend on the text alone, so the output is the same on any number of workers."""
+    chunk: list[Dialogue] = []
+    size = 0
+    for record in source.records:
+        if isinstance(record, BadRecord):
+            if not options.skip_bad:
+                raise DataError(
+                    f"{record.place}: {record.cause}. Mend it, or pass over such records with "
+                    "--skip-bad."
+                )
+            tally.dropped["bad_record"] += 1
+            if tally.dropped["bad_record"] <= 5:
+                source.warnings.append(f"Skipped {record.place}: {shown(record.cause, options)}.")
+            continue
+        chunk.append(record)
+        size += 20 + sum(20 + len(message.text) for message in record.messages)
+        if size >= _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def _write(
+    source: Source,
+    options: PrepareOptions,
+    tally: Tally,
+    spool: Spool,
+    scratch: Path,
+    out: Location,
+) -> dict[str, Any]:
+    min_count = options.min_count or (1 if tally.words.total() < _SMALL_CORPUS else 2)
+    vocabulary = Vocabulary.from_counts(
+        tally.words, tally.written, options.vocabulary_size, min_count
+    )
+    writer = ShardWriter(scratch, vocabulary)
+    writer.write("train", spool.rows("train", vocabulary))
+    overlap = {}
+    for split in SPLITS[1:]:
+        repeated = spool.in_training(split, "example_keys")
+        overlap[split] = {
+            "examples": int(repeated.sum()),
+            "dialogues": int(spool.in_training(split, "dialogue_key").sum()),
+        }
+        writer.write(
+            split, spool.rows(split, vocabulary, repeated if options.drop_overlap else None)
+        )
+        if options.drop_overlap:
+            tally.examples[split] -= overlap[split]["examples"]
+            tally.dropped["also_in_training"] += overlap[split]["examples"]
+    acts = sorted(tally.acts, key=lambda act: (-tally.acts[act], act))
+    report = build_report(
+        source,
+        options,
+        tally,
+        spool,
+        fingerprint=writer.fingerprint,
+        vocabulary={"size": len(vocabulary), "min_count": min_count},
+        acts=len(acts),
+        overlap=overlap,
+    )
+    # The patterns, and perhaps the names, spell out the very details that were to be removed.
+    settings = asdict(options) | {
+        "redact_pattern": len(options.redact_pattern),
+        "assistant": [shown(name, options) for name in options.assistant],
+    }
+    writer.publish(out, {"acts": acts, "settings": settings, "report": report})
+    return report

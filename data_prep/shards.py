@@ -45,17 +45,23 @@ _SHARD_FOLDER = re.compile(r"shards-[0-9a-f]{16}")
 _LEFTOVER = re.compile(rf"{_SHARD_FOLDER.pattern}|\.{MANIFEST}\.\w+\.tmp|\.DS_Store")
 
 
+def holds_prepared_data(folder: Location) -> bool:
+    """True even if the manifest is damaged, so that such data can be prepared again."""
+    names = [child.name for child in folder.children()]
+    if MANIFEST not in names:
+        return False
+    try:
+        manifest = (folder / MANIFEST).read_json()
+    except StorageError:
+        return any(map(_SHARD_FOLDER.fullmatch, names))
+    return isinstance(manifest, dict) and manifest.get("format") == FORMAT
+
+
 def check_replaceable(out: Location) -> None:
     """Refuse a place that holds anything but prepared data or an interrupted preparation."""
     if out.exists() and not out.is_dir():
         raise DataError(f"{out} is a file. Give --out a new or empty folder.")
-    if all(_LEFTOVER.fullmatch(child.name) for child in out.children()):
-        return
-    try:
-        manifest = (out / MANIFEST).read_json()
-    except StorageError:
-        manifest = None
-    if not (isinstance(manifest, dict) and manifest.get("format") == FORMAT):
+    if not (holds_prepared_data(out) or all(_LEFTOVER.fullmatch(c.name) for c in out.children())):
         raise DataError(
             f"{out} holds files that `pcvae prepare` did not write, so it is left alone. "
             "Give --out a new or empty folder."

@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from data_prep.chunks import Part
 from data_prep.dialogue import SPLITS
+from data_prep.limits import CONTEXT_TURNS
 from data_prep.shards import SCHEMA
 from data_prep.vocabulary import UNK, Vocabulary
 
@@ -58,6 +61,17 @@ class Spool:
                 offsets = np.r_[0, keep.cumsum()][replies.offsets.to_numpy()]
                 columns["replies"] = pa.ListArray.from_arrays(offsets, replies.values.filter(keep))
             yield pa.RecordBatch.from_pydict(columns, SCHEMA)
+
+    def samples(self, count: int) -> list[dict[str, Any]]:
+        """An example from each of the first training dialogues, to show how they were parsed."""
+        rows = (row for path in self._parts["train"] for row in _read(path)[:count].to_pylist())
+        samples = []
+        for row in islice(rows, count):
+            reply = row["replies"][:2][-1]
+            turns = slice(max(0, reply - CONTEXT_TURNS), reply + 1)
+            *context, text = row["texts"][turns]
+            samples.append({"context": context, "reply": text, "speakers": row["speakers"][turns]})
+        return samples
 
     def _keys(self, split: str, column: str) -> Iterator[np.ndarray]:
         for path in self._parts[split]:

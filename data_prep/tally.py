@@ -2,6 +2,27 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Reason(NamedTuple):
+    unit: str  # what is counted
+    words: str
+
+
+REASONS = {
+    "bad_record": Reason("records", "broken records"),
+    "dialogue_without_reply": Reason("dialogues", "dialogues with no reply to learn"),
+    "system_prompt": Reason("messages", "system prompts"),
+    "tool_message": Reason("messages", "tool calls and results"),
+    "empty_message": Reason("messages", "empty messages"),
+    "personal_details": Reason("messages", "turns with personal details"),
+    "offensive_word": Reason("messages", "turns with slurs"),
+    "message_without_reply": Reason("messages", "messages of dialogues with no reply to learn"),
+    "beside_dropped_turn": Reason("examples", "replies that are, or follow, a dropped turn"),
+    "long_reply": Reason("examples", "replies longer than --max-reply-words"),
+    "also_in_training": Reason("examples", "held-out examples that also occur in training"),
+}
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from data_prep.dialogue import Message
 from data_prep.options import PrepareOptions
-from data_prep.personal import redact
+from data_prep.personal import redact, shown
 from data_prep.tally import Tally
 from data_prep.tokenizer import cased_tokens
 
@@ -119,12 +119,12 @@ class TurnMaker:
         details: Counter[str] = Counter()
         text = message.text.strip()
         redacted = redact(text, details, self._options.redact_pattern)
-        if self._options.redact or self._options.redact_pattern:
+        if self._options.redacts:
             text = redacted
-            if message.references:
-                patterns = self._options.redact_pattern
-                others = tuple(redact(other, details, patterns) for other in message.references)
-                message = message._replace(references=others)
+            message = message._replace(
+                speaker=message.speaker and shown(message.speaker, self._options),
+                references=tuple(shown(other, self._options) for other in message.references),
+            )
         if not (tokens := cased_tokens(text)):
             reason = "empty_message"
         elif self._rules.screen and details:

@@ -1,0 +1,129 @@
+"""`pcvae prepare`."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import fields
+from typing import Annotated, Any
+
+import typer
+
+from client.data_summary import show_data, show_report, show_row, show_warnings
+from data_prep.errors import PcvaeError
+from data_prep.options import PrepareOptions
+from pcvae.terminal import JsonFlag, log, print_json
+
+__all__ = ["prepare", "show_data", "show_report"]
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def _flag(name: str, help: str) -> Any:
+    return typer.Option(name, help=help)
+
+
+def _column(holds: str) -> Any:
+    return _option("COLUMN", f"The column of a table that holds {holds}.")
+
+
+def prepare(
+    context: typer.Context,
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="SOURCE",
+            help="A file, folder or zip; or multiwoz, cornell, dailydialog or chitchat.",
+        ),
+    ],
+    out: Annotated[str, _option("DIR", "The folder or URI to write.")],
+    more_names: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    respond: Annotated[
+        str | None, _option("all|assistant", "Learn every turn, or one side's. Default: by roles.")
+    ] = None,
+    assistant: Annotated[list[str] | None, _option("NAME...", "The speakers to learn.")] = None,
+    max_reply_words: Annotated[
+        int | None, _option("N", "Learn no longer reply; 0 for any. Default: 20 for chitchat.")
+    ] = None,
+    format: Annotated[
+        str | None,
+        _option("KIND", "json, jsonl, csv, tsv, parquet, text, multiwoz, cornell or dailydialog."),
+    ] = None,
+    encoding: Annotated[str | None, _option("NAME", "The files' encoding, such as cp1251.")] = None,
+    skip_bad: Annotated[bool, _flag("--skip-bad", "Count broken records and go on.")] = False,
+    conversation_column: Annotated[str | None, _column("the conversation id, or `none`")] = None,
+    speaker_column: Annotated[str | None, _column("the speaker, or `none`")] = None,
+    text_column: Annotated[str | None, _column("the message")] = None,
+    order_column: Annotated[str | None, _column("the order or time, or `none`")] = None,
+    context_column: Annotated[str | None, _column("a pair's context")] = None,
+    response_column: Annotated[str | None, _column("a pair's response")] = None,
+    time_format: Annotated[
+        str | None, _option("FORMAT", "How to read the order column, such as '%d/%m/%Y %H:%M'.")
+    ] = None,
+    redact: Annotated[
+        bool, _flag("--redact", "Replace e-mail addresses and long numbers with placeholders.")
+    ] = False,
+    redact_pattern: Annotated[
+        list[str] | None, _option("REGEX", "Redact, and replace this too. May be repeated.")
+    ] = None,
+    holdout: Annotated[
+        float, _option("SHARE", "The share of dialogues for validation, and again for test.")
+    ] = PrepareOptions.holdout,
+    drop_overlap: Annotated[
+        bool, _flag("--drop-overlap", "Drop held-out examples that also occur in training.")
+    ] = False,
+    vocabulary_size: Annotated[
+        int, _option("N", "The most words to keep.")
+    ] = PrepareOptions.vocabulary_size,
+    min_count: Annotated[
+        int | None, _option("N", "Keep words seen this often. Default: 2, or 1 in a small corpus.")
+    ] = None,
+    processes: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Worker processes. Default: every core.")
+    ] = None,
+    ray_address: Annotated[
+        str | None, _option("ADDRESS", "Work on the Ray cluster at HOST:PORT, or `auto`.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Turn conversations into training data."""
+    if more_names and not assistant:
+        raise PcvaeError(
+            f"Give one SOURCE, not also {more_names[0]}. A folder may hold many files."
+        )
+    if not out.strip():
+        raise PcvaeError("--out is empty. Give it a folder.")
+    given = {field.name: context.params[field.name] for field in fields(PrepareOptions)}
+    given["assistant"] = (*(assistant or ()), *(more_names or ()))
+    given["redact_pattern"] = tuple(redact_pattern or ())
+    options = PrepareOptions(**given)
+
+    from cluster.prepare import ray_map
+    from data_prep import prepare as preparation
+    from data_prep.parallel import process_map
+
+    with ExitStack() as stack:
+        map = stack.enter_context(ray_map(ray_address)) if ray_address else process_map(processes)
+        report = preparation.prepare(source, out, options, map, stack.enter_context(_progress()))
+    if json:
+        print_json(report)
+        show_warnings(report)
+    else:
+        show_report(report)
+        show_row("Next", f"pcvae train --data {shlex.quote(out)}")
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int], None]]:
+    status = log.status("")
+
+    def show(dialogues: int) -> None:
+        status.update(f"Read {dialogues:,} dialogues")
+        if log.is_terminal:
+            status.start()  # not sooner: a download draws a bar of its own
+
+    try:
+        yield show
+    finally:
+        status.stop()

@@ -1,0 +1,100 @@
+"""The summary of prepared data that `pcvae prepare` and `pcvae inspect` print."""
+
+from typing import TYPE_CHECKING, Any
+
+from rich.text import Text
+
+from data_prep.limits import MAX_TURN_TOKENS
+from data_prep.tally import REASONS
+from pcvae.terminal import log, out, printable
+
+if TYPE_CHECKING:
+    from data_prep.dataset import PreparedData
+
+
+def show_data(data: "PreparedData") -> None:
+    """Summarise prepared data from its manifest."""
+    show_row("Data", str(data.location))
+    show_report(data.manifest["report"])
+
+
+def show_report(report: dict[str, Any]) -> None:
+    show_row("Source", f"{report['source']}: {_files(report)}")
+    for unit, counts in report["counts"].items():
+        show_row(
+            unit.title(), "{read:,} read = {kept:,} kept + {dropped:,} dropped".format(**counts)
+        )
+    show_row("Dropped", *(f"{n:,} {REASONS[why].words}" for why, n in report["dropped"].items()))
+    if pieces := report["dialogues"] - report["counts"]["dialogues"]["kept"]:
+        show_row("Divided", f"{pieces:,} more dialogues were made by cutting at dropped turns")
+    for split, facts in report["splits"].items():
+        line = (
+            f"{facts['dialogues']:,} dialogues, {report['examples'][split]:,} examples, "
+            f"{facts['unknown_rate']:.2%} unknown words"
+        )
+        if any((shared := report["overlap"].get(split, {})).values()):
+            line += (
+                "; also in training: {examples:,} examples, {dialogues:,} whole dialogues".format(
+                    **shared
+                )
+            )
+        show_row(split.title(), line)
+    show_row("Speakers", _counted(report["speakers"]) or "not named")
+    sides = {"all": "every turn", "assistant": "one side", "mixed": "one side, where roles say so"}
+    learnt = _counted(report["learnt"]) if report["respond"] != "all" else ""
+    show_row("Learns", sides[report["respond"]] + (learnt and f": {learnt}"))
+    show_row(
+        "Vocabulary",
+        "{size:,} words, each seen {min_count} or more times".format(**report["vocabulary"]),
+    )
+    spread = "mean {mean}, median {median}, 95% within {p95}, longest {max:,}"
+    show_row(
+        "Tokens", *(f"per {unit}: {spread.format(**n)}" for unit, n in report["lengths"].items())
+    )
+    if report["cut_turns"]:
+        show_row(
+            "Cut",
+            f"{report['cut_turns']:,} turns of over {MAX_TURN_TOKENS} tokens are stored whole; the model reads only a part",
+        )
+    if report["acts"]:
+        show_row("Acts", f"{report['acts']:,} classes")
+    if report["redacted"]:
+        show_row("Redacted", _counted(report["personal_details"]) or "nothing was found")
+    show_row("Fingerprint", report["fingerprint"])
+    for number, sample in enumerate(report["samples"], 1):
+        texts = [*sample["context"], sample["reply"]]
+        marks = ["  "] * len(sample["context"]) + ["> "]
+        turns = zip(marks, sample["speakers"], texts, strict=True)
+        show_row(f"Example {number}", *(f"{mark}{_turn(name, text)}" for mark, name, text in turns))
+    show_warnings(report)
+
+
+def _files(report: dict[str, Any]) -> str:
+    files = report["files"]
+    kinds = dict.fromkeys(
+        file[key] for key in ("format", "encoding") for file in files if file[key]
+    )
+    columns = ", ".join(f"{role} = {name.strip()}" for role, name in files[0]["columns"].items())
+    count = f"{report['file_count']:,} file" + "s" * (report["file_count"] > 1)
+    return f"{count} ({', '.join(kinds)})" + (columns and f"; {columns}")
+
+
+def _counted(counts: dict[str, int]) -> str:
+    listed = [f"{name[:40]} ({count:,})" for name, count in counts.items()]
+    return ", ".join(listed[:8]) + ", ..." * (len(listed) > 8)
+
+
+def _turn(speaker: str | None, text: str) -> str:
+    line = f"{speaker}: {text}" if speaker else text
+    return line if len(line) <= 160 else line[:157] + "..."
+
+
+def show_row(label: str, *lines: str) -> None:
+    for number, line in enumerate(lines):
+        heading = Text(f"{'' if number else label:<13}", "bold")
+        out.print(heading + Text(printable(line).replace("\n", "\\n"), "not bold"))
+
+
+def show_warnings(report: dict[str, Any]) -> None:
+    for warning in report["warnings"]:
+        log.print(Text(f"Warning: {printable(warning)}", "yellow"))

@@ -1,0 +1,170 @@
+"""The files that a path stands for: itself, a folder's, or an archive's."""
+
+import gzip
+import os
+import re
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from data_prep import limits
+from data_prep.dialogue import Place
+from data_prep.errors import DataError, StorageError
+from data_prep.text import open_text
+
+_CLUTTER = re.compile(r"[.]|~\$|__MACOSX$|shards-[0-9a-f]{16}$")
+_GZIP_MAGIC = b"\x1f\x8b"
+_DEEPEST_ARCHIVE = 3
+
+
+@dataclass
+class SourceFile:
+    """A plain local file, and what has been learnt about it for the report."""
+
+    path: Path  # where it can be read: in the scratch folder, if it came from an archive
+    name: PurePosixPath  # within the source, without ".gz"
+    label: str  # as the user knows it
+    encoding: str | None = None
+    format: str | None = None
+    split: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+
+    @contextmanager
+    def open_bytes(self) -> Iterator[IO[bytes]]:
+        try:
+            with self.path.open("rb") as file:
+                yield file
+        except OSError as error:
+            raise StorageError(f"Cannot read {self.label}: {error.strerror or error}.") from error
+
+    @contextmanager
+    def open(self) -> Iterator[IO[str]]:
+        """Undecodable bytes become lone surrogates, so that only their record is refused."""
+        with (
+            self.open_bytes() as raw,
+            open_text(raw, self.label, self.encoding, "surrogateescape") as file,
+        ):
+            self.encoding = file.encoding
+            try:
+                yield file
+            except UnicodeError as error:
+                raise DataError(
+                    f"{self.label} is cut short or is not {file.encoding} ({error}). "
+                    "Save it as UTF-8, or name its encoding with --encoding."
+                ) from error
+
+    def head(self) -> str:
+        with self.open() as file:
+            return file.read(2**16).removeprefix("\ufeff")
+
+    def lines(self) -> Iterator[tuple[Place, str]]:
+        with self.open() as file:
+            read = iter(lambda: file.readline(limits.MAX_RECORD_BYTES + 1), "")
+            for number, line in enumerate(read, 1):
+                place = Place(self.label, number)
+                limits.check_record_size(len(line), place)
+                yield place, line.removeprefix("\ufeff")
+
+
+def list_files(source: Path, scratch: Path) -> list[SourceFile]:
+    """Every file in the source, in a fixed order, with archives unpacked into `scratch`."""
+    if not (source.is_dir() or source.is_file()):
+        raise DataError(f"{source} is a pipe or a device. Save its content to a file first.")
+    files = []
+    for path in _walk(source) if source.is_dir() else [source]:
+        name = PurePosixPath(path.relative_to(source).as_posix() if path != source else path.name)
+        file = SourceFile(path, name, str(path))
+        files += _Unpacker(file, scratch).unpack(file)
+    return sorted(files, key=lambda file: file.name.parts)
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise StorageError(f"Cannot list {error.filename}: {error.strerror}.") from error
+
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        is_prepared_data = any(name.startswith("shards-") for name in folders)
+        if (real := os.path.realpath(parent)) in seen:  # a link back into the folder
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not _CLUTTER.match(name))
+        for name in names:
+            path = Path(parent, name)
+            is_ours = is_prepared_data and name == "manifest.json"
+            if not (is_ours or _CLUTTER.match(name)) and (path.is_file() or not path.exists()):
+                yield path
+
+
+class _Unpacker:
+    """Opens one archive and those inside it, all within one allowance."""
+
+    def __init__(self, archive: SourceFile, scratch: Path) -> None:
+        self._archive, self._scratch = archive, scratch
+        with archive.open_bytes() as file:
+            packed = file.seek(0, os.SEEK_END)
+        self._allowance = limits.unpacking_allowance(packed)
+        self._bytes = self._files = 0
+
+    def unpack(self, file: SourceFile, depth: int = 0) -> Iterator[SourceFile]:
+        with file.open_bytes() as raw:
+            is_gzip = raw.read(2) == _GZIP_MAGIC
+        if file.name.suffix.lower() == ".gz":  # browsers may unpack it and keep the name
+            file.name = file.name.with_suffix("")
+        if not is_gzip and file.name.suffix.lower() != ".zip":
+            yield file
+            return
+        if depth == _DEEPEST_ARCHIVE:
+            raise DataError(f"{file.label} lies inside {depth} archives. Unpack it first.")
+        try:
+            members = self._gunzip(file) if is_gzip else self._unzip(file)
+        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+            raise DataError(
+                f"{file.label} cannot be unpacked: {error}. Copy it again, or unpack it yourself."
+            ) from error
+        for member in members:
+            yield from self.unpack(member, depth + 1)
+
+    def _gunzip(self, file: SourceFile) -> list[SourceFile]:
+        with gzip.open(file.path) as content:
+            path = self._copy(content, charge=True)
+        return [SourceFile(path, file.name, file.label)]
+
+    def _unzip(self, file: SourceFile) -> list[SourceFile]:
+        folder = file.name.with_suffix("")
+        members = []
+        with zipfile.ZipFile(file.path) as archive:
+            entries = [entry for entry in archive.infolist() if not entry.is_dir()]
+            # Declared sizes can be trusted: zipfile never reads past them.
+            self._charge(sum(entry.file_size for entry in entries), len(entries))
+            for entry in entries:
+                inner = PurePosixPath(entry.filename.replace("\\", "/").lstrip("/"))
+                if not any(_CLUTTER.match(part) for part in inner.parts):
+                    with archive.open(entry) as content:
+                        path = self._copy(content, charge=False)
+                    members.append(SourceFile(path, folder / inner, f"{file.label}/{inner}"))
+        return members
+
+    def _copy(self, content: IO[bytes] | gzip.GzipFile, charge: bool) -> Path:
+        """Members get names of our own, so that no archive can choose where they go."""
+        with tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as copy:
+            while block := content.read(2**20):
+                self._charge(len(block) if charge else 0)
+                copy.write(block)
+        return Path(copy.name)
+
+    def _charge(self, size: int, files: int = 0) -> None:
+        self._bytes += size
+        self._files += files
+        if self._bytes > self._allowance or self._files > limits.MAX_ARCHIVE_FILES:
+            raise DataError(
+                f"{self._archive.label} unpacks to more than the limit for its size: "
+                f"{self._allowance >> 20:,} MiB or {limits.MAX_ARCHIVE_FILES:,} files. "
+                "If you trust it, unpack it yourself and give the result."
+            )

@@ -1,0 +1,119 @@
+"""CSV and TSV, as spreadsheets save them and as people type them."""
+
+import csv
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from data_prep import limits
+from data_prep.dialogue import BadRecord, Place, Records
+from data_prep.errors import DataError
+from data_prep.files import SourceFile
+from data_prep.options import PrepareOptions
+from data_prep.readers.columns import check_columns, find_columns, no_columns
+from data_prep.readers.records import Rows, read_records
+
+_DELIMITERS = ",\t;|"
+_TITLE_LINES = 50  # how far down the header may be
+
+
+def read_csv(file: SourceFile, options: PrepareOptions) -> Records:
+    return read_records(_csv_rows(file, options), file, options)
+
+
+def find_header(line: str, options: PrepareOptions) -> tuple[list[str], str] | None:
+    """The column names and the delimiter, if this line is a header."""
+    for delimiter in _DELIMITERS:
+        header = _cells(line, delimiter)
+        if find_columns(header, options):
+            return header, delimiter
+    return None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
+
+
+def _csv_rows(file: SourceFile, options: PrepareOptions) -> Rows:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_RECORD_BYTES))
+    lines = file.lines()
+    widest: list[str] = []
+    for _, line in islice((each for each in lines if each[1].strip()), _TITLE_LINES):
+        if found := find_header(line, options):
+            break
+        if len(widest) < 2:
+            widest = max((_cells(line, delimiter) for delimiter in _DELIMITERS), key=len) or widest
+    else:
+        if widest:
+            raise DataError(f"{file.label}: {no_columns(widest, options)}.")
+        return
+    header, delimiter = found
+    columns = find_columns(header, options) or {}
+    check_columns(columns, header, options, file.label)
+    needed = 1 + max(header.index(name) for name in columns.values())
+    for row in _Splitter(lines, delimiter, len(header)):
+        if isinstance(row, BadRecord):
+            yield row
+            continue
+        place, cells = row
+        if not "".join(cells).strip() or cells[: len(header)] == header:  # files joined end to end
+            continue
+        if len(cells) < needed or "".join(cells[len(header) :]).strip():
+            yield BadRecord(
+                place,
+                f"it has {len(cells)} fields and the header has {len(header)} "
+                f"(a text that holds {delimiter!r} or a line break needs quotes)",
+            )
+        else:
+            yield place, dict(zip(header, chain(cells, [""] * len(header)), strict=False))
+
+
+class _Splitter:
+    """Lines to rows of cells. After a quote left open, it goes on from the very next line."""
+
+    def __init__(self, lines: Iterator[tuple[Place, str]], delimiter: str, width: int) -> None:
+        self._lines, self._delimiter, self._width = lines, delimiter, width
+        self._returned: deque[tuple[Place, str]] = deque()
+        self._taken: list[tuple[Place, str]] = []
+
+    def __iter__(self) -> Iterator[tuple[Place, list[str]] | BadRecord]:
+        while True:
+            self._taken = []
+            reader = csv.reader(
+                self._take(), delimiter=self._delimiter, skipinitialspace=True, strict=True
+            )
+            try:
+                cells = next(reader)
+            except StopIteration:
+                return
+            except csv.Error:
+                cells = None
+            place, line = self._taken[0]
+            if cells is not None and not self._swallowed_rows():
+                yield place, cells
+                continue
+            self._returned.extendleft(reversed(self._taken[1:]))
+            if self._is_bare_tsv(line):
+                yield place, line.rstrip("\n").split("\t")
+            else:
+                yield BadRecord(
+                    place, 'a quote is left open or is out of place (inside quotes, write " as "")'
+                )
+
+    def _take(self) -> Iterator[str]:
+        size = 0
+        while entry := self._returned.popleft() if self._returned else next(self._lines, None):
+            self._taken.append(entry)
+            size += len(entry[1]) + 64 * (len(self._taken) > 1)  # a held line has its own cost
+            limits.check_record_size(size, self._taken[0][0])
+            yield entry[1]
+
+    def _is_bare_tsv(self, line: str) -> bool:
+        """Much TSV is written with no quoting, so that its quote marks are just text."""
+        return self._delimiter == "\t" and line.count("\t") == self._width - 1
+
+    def _swallowed_rows(self) -> bool:
+        return len(self._taken) > 1 and all(self._is_bare_tsv(line) for _, line in self._taken)

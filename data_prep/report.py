@@ -1,0 +1,169 @@
+"""What a preparation read, dropped and kept, and what the user should know about it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from data_prep.dialogue import SPLITS
+from data_prep.errors import DataError
+from data_prep.limits import MAX_TURN_TOKENS
+from data_prep.options import PrepareOptions
+from data_prep.personal import shown
+from data_prep.sources import Source
+from data_prep.spool import Spool
+from data_prep.tally import REASONS, Tally
+from data_prep.turns import ASSISTANT_ROLES, fold
+
+_MOST_LISTED = 20
+_FEW_EXAMPLES = 100
+_MANY_UNKNOWN = 0.1
+
+
+def check_learnable(source: Source, tally: Tally, options: PrepareOptions) -> None:
+    """Refuse a corpus that has nothing to train on, saying what it lacks."""
+    speakers = ", ".join(_commonest(tally.speakers, options)) or "not named in this data"
+    present = set(map(fold, tally.speakers))
+    for name in options.assistant:
+        if tally.read["messages"] and fold(name) not in present:
+            raise DataError(f"--assistant {name} matches nobody. The speakers are {speakers}.")
+    if tally.examples["train"]:
+        return
+    if tally.examples.total():
+        raise DataError(
+            f"{source.name} is too small: its {tally.dialogues.total()} dialogue(s) all fell to "
+            "validation or test. Give more: at least 30, and thousands for a useful model."
+        )
+    if options.respond == "assistant" and present and not present & ASSISTANT_ROLES:
+        raise DataError(
+            "--respond assistant needs to know who that is. Name them with --assistant; "
+            f"the speakers are {speakers}."
+        )
+    found = f"{tally.read['dialogues']:,} dialogue(s) with {tally.read['messages']:,} message(s)"
+    clues = [f"Found: {found}."]
+    clues += [f"Dropped: {n:,} {REASONS[reason].words}." for reason, n in _dropped(tally).items()]
+    if present:
+        clues.append(f"The speakers are {speakers}; --assistant names those who reply.")
+    if columns := source.files[0].columns:
+        used = " ".join(f"--{role}-column {name!r}" for role, name in columns.items())
+        clues.append(f"The table was read as with {used}.")
+    raise DataError(
+        f"{source.name} has no reply to learn. A dialogue needs at least two turns, the later one "
+        "by the side that replies, and training needs at least 30 dialogues.\n" + "\n".join(clues)
+    )
+
+
+def build_report(
+    source: Source, options: PrepareOptions, tally: Tally, spool: Spool, **facts: Any
+) -> dict[str, Any]:
+    dropped = _dropped(tally)
+    kept = {
+        "dialogues": tally.sides.total(),
+        "messages": tally.turns["messages"],
+        "examples": tally.examples.total(),
+    }
+    report = {
+        "source": source.name,
+        "dialogues": tally.dialogues.total(),
+        "examples": {split: tally.examples[split] for split in SPLITS},
+        "dropped": dropped,
+        "counts": {
+            unit: {
+                "read": tally.read[unit],
+                "kept": kept[unit],
+                "dropped": sum(n for reason, n in dropped.items() if REASONS[reason].unit == unit),
+            }
+            for unit in kept
+        },
+        "splits": {
+            split: {
+                "dialogues": tally.dialogues[split],
+                "tokens": spool.tokens[split],
+                "unknown_rate": spool.unknown[split] / max(1, spool.tokens[split]),
+            }
+            for split in SPLITS
+        },
+        "cut_turns": sum(n for length, n in tally.turn_lengths.items() if length > MAX_TURN_TOKENS),
+        "lengths": {"turn": _spread(tally.turn_lengths), "reply": _spread(tally.reply_lengths)},
+        "respond": next(iter(tally.sides)) if len(tally.sides) == 1 else "mixed",
+        "speakers": _commonest(tally.speakers, options),
+        "learnt": _commonest(tally.learnt, options),
+        "personal_details": dict(sorted(tally.personal.items())),
+        "redacted": options.redacts,
+        "file_count": len(source.files),
+        "files": [
+            {"name": str(file.name)}
+            | {key: getattr(file, key) for key in ("format", "encoding", "split", "columns")}
+            for file in source.files[:_MOST_LISTED]
+        ],
+        "samples": spool.samples(3),
+        **facts,
+    }
+    notes = source.warnings[:_MOST_LISTED] + list(_warnings(report, source, tally, options))
+    return report | {"warnings": notes}
+
+
+def _dropped(tally: Tally) -> dict[str, int]:
+    return {reason: tally.dropped[reason] for reason in REASONS if tally.dropped[reason]}
+
+
+def _commonest(speakers: Counter[str], options: PrepareOptions) -> dict[str, int]:
+    names: Counter[str] = Counter()
+    for name, count in speakers.items():
+        names[shown(name, options)] += count
+    return dict(names.most_common(_MOST_LISTED))
+
+
+def _spread(lengths: Counter[int]) -> dict[str, float]:
+    values, counts = np.array(sorted(lengths.items())).T
+    median, p95 = np.quantile(values, [0.5, 0.95], weights=counts, method="inverted_cdf")
+    mean = round(float(np.average(values, weights=counts)), 1)
+    return {"mean": mean, "median": int(median), "p95": int(p95), "max": int(values[-1])}
+
+
+def _warnings(
+    report: dict[str, Any], source: Source, tally: Tally, options: PrepareOptions
+) -> Iterator[str]:
+    if not tally.examples["validation"]:
+        yield (
+            "The corpus is too small: no example fell to the validation split, which training "
+            "needs. Give at least 30 dialogues, or a folder with files named train and validation."
+        )
+    elif tally.examples["train"] < _FEW_EXAMPLES:
+        yield (
+            f"The corpus is small: {tally.examples['train']} training examples. "
+            "A useful model needs thousands."
+        )
+    if tally.personal and not options.redacts and not source.rules.screen:
+        kinds = ", ".join(f"{n:,} {kind}" for kind, n in report["personal_details"].items())
+        yield (
+            f"The text holds what look like personal details ({kinds}), which a model can "
+            "repeat. --redact replaces them with placeholders."
+        )
+    if not options.drop_overlap:
+        for split, shared in report["overlap"].items():
+            if shared["examples"] > tally.examples[split] / 100:
+                yield (
+                    f"{shared['examples']:,} of {tally.examples[split]:,} {split} examples also "
+                    "occur in training, which flatters scores. --drop-overlap drops them."
+                )
+    if (unspaced := tally.turns["unspaced"] / tally.turn_lengths.total()) > 0.05:
+        yield (
+            f"The tokeniser suits this text badly: it splits at spaces, and {unspaced:.0%} of "
+            "turns are in a script written without them, such as Chinese, Japanese or Thai. "
+            "Put spaces between the words with a segmenter first."
+        )
+    if (unknown := report["splits"]["validation"]["unknown_rate"]) > _MANY_UNKNOWN:
+        yield (
+            f"{unknown:.0%} of validation tokens are outside the vocabulary. More data, a larger "
+            "--vocabulary-size or --min-count 1 would lower that."
+        )
+    guessed = [f for f in source.files if f.encoding == "cp1252" and f.format != "cornell"]
+    if guessed and not options.encoding:
+        yield (
+            f"{guessed[0].name} is not UTF-8, and was read as Windows-1252. "
+            "If its text looks wrong, name the encoding with --encoding."
+        )
+    if garbled := tally.turns["garbled"]:
+        yield f"{garbled:,} turn(s) hold garbled characters, such as Ã© or �. Check the encoding."
