@@ -1,0 +1,89 @@
+"""One codebook: its likely codewords, the reply each gives, and training replies that use it."""
+
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import OptionList, Static
+
+from client.chat.codewords import book_name, codeword_name, percent
+from client.chat.dialogs.dialog import Dialog
+from client.chat.errors import explain
+from client.chat.session import Session
+from client.chat.widgets.text import plain
+
+if TYPE_CHECKING:
+    from pcvae.decoding.generate import Candidate
+
+_EXAMPLE_CHARACTERS = 500
+
+
+class Choice(NamedTuple):
+    reply: "Candidate"
+    pin: bool
+
+
+class Codebook(Dialog[Choice]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("p", "choose(True)", show=False)]
+
+    def __init__(self, session: Session, book: int) -> None:
+        super().__init__()
+        self._session, self._book = session, book
+        self._code = session.codes()[book]
+        self._replies: list[Candidate] = []
+
+    def compose(self) -> ComposeResult:
+        yield self.frame(
+            f"Codebook {book_name(self._book)}: the reply with each likely codeword",
+            "Enter uses it · p pins it · Esc closes",
+            OptionList(compact=True),
+            VerticalScroll(Static(id="examples")),
+        )
+
+    def on_mount(self) -> None:
+        self._fill()
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        assert self._session.model
+        code = self._replies[event.option_index].codes[self._book]
+        texts = self._session.model.responder.codeword_examples(self._book, code)
+        lines = [plain(f"• {_shortened(text)}") for text in texts]
+        none = plain("None were kept with this checkpoint.", "dim")
+        heading = f"Training replies that use {codeword_name(self._book, code)}"
+        self.query_one(VerticalScroll).border_title = heading
+        self.query_one("#examples", Static).update(Content("\n").join(lines) if lines else none)
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_choose(pin=False)
+
+    def action_choose(self, pin: bool) -> None:
+        if (index := self.query_one(OptionList).highlighted) is not None:
+            self.dismiss(Choice(self._replies[index], pin))
+
+    @work
+    async def _fill(self) -> None:
+        view, book = self.query_one(OptionList), self._book
+        try:
+            for code in dict.fromkeys([self._code, *await self._session.likely_codes(book)]):
+                self._replies.append(reply := await self._session.variation(book, code))
+                view.add_options([self._row(reply), None])
+                view.highlighted = view.highlighted or 0
+        except Exception as error:
+            self.query_one("#examples", Static).update(plain(explain(error), "$text-error"))
+
+    def _row(self, reply: "Candidate") -> Content:
+        code, chance = reply.codes[self._book], reply.code_probabilities[self._book]
+        return Content.assemble(
+            ("✓ " if code == self._code else "", "bold $text-accent"),
+            (codeword_name(self._book, code), "bold $text-primary"),
+            (f":{percent(chance)} ", "dim"),
+            plain(reply.text or "(an empty reply)"),
+        )
+
+
+def _shortened(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _EXAMPLE_CHARACTERS else line[:_EXAMPLE_CHARACTERS] + "…"

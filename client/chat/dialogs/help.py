@@ -1,0 +1,42 @@
+"""The keys and commands."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
+
+from client.chat.commands import COMMANDS
+from client.chat.dialogs.dialog import Dialog
+
+_TYPING = (
+    ("Enter", "", "Send"),
+    ("Ctrl+J", "", "Add a line; so does Shift+Enter"),
+    ("Up, Down", "", "Recall what you sent"),
+    ("Tab", "", "Move to the side panel and back"),
+    ("PgUp, PgDn", "", "Scroll the conversation"),
+)
+_CODEWORDS = (
+    "Before it writes, the model's planner picks one codeword from each codebook. "
+    "A17:31% is codeword 17 of codebook A, which the planner gave a 31% chance. "
+    "Other codewords give other replies to the same message."
+)
+
+
+class Help(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("f1,q", "dismiss", show=False)]
+
+    def compose(self) -> ComposeResult:
+        commands = [(key_name(c.key), c.usage, c.meaning) for c in COMMANDS.values()]
+        rows = [
+            Content.assemble((f"{key:<11}", "bold"), (f"{usage:<20}", "$text-primary"), meaning)
+            for key, usage, meaning in (*_TYPING, *commands)
+        ]
+        text = Content("\n").join([Content(_CODEWORDS), Content(), *rows])
+        yield self.frame("Help", "↑↓ scroll · Esc closes", VerticalScroll(Static(text)))
+
+
+def key_name(key: str) -> str:
+    return key.title().replace("Escape", "Esc")

@@ -1,0 +1,70 @@
+"""The seed and the decoding settings, beside the reply that they change."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, get_args
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import HorizontalGroup, VerticalScroll
+from textual.events import DescendantFocus
+from textual.widgets import Input, Label, Static
+
+from client.chat.dialogs.dialog import Dialog, Line
+from client.chat.session import Session
+from client.chat.widgets.text import plain
+from data_prep.errors import PcvaeError
+from pcvae.settings.fields import Decoding
+
+
+class Settings(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "app.focus_previous", show=False, priority=True),
+        Binding("down", "app.focus_next", show=False, priority=True),
+        Binding("f2", "dismiss", show=False),
+    ]
+
+    def __init__(self, session: Session, apply: Callable[[dict[str, Any]], None]) -> None:
+        super().__init__()
+        self._session, self._apply = session, apply
+
+    def compose(self) -> ComposeResult:
+        rows = [
+            HorizontalGroup(Label(name), Line(value, name=name, max_length=20, compact=True))
+            for name, value in self._values().items()
+        ]
+        form = VerticalScroll(*rows, Static(id="meaning"), can_focus=False)
+        yield self.frame("Settings", "Enter applies · Esc closes", form)
+
+    def on_descendant_focus(self, event: DescendantFocus) -> None:
+        self._explain(_meaning(str(event.widget.name)))
+
+    @on(Input.Submitted)
+    @on(Input.Blurred)
+    def apply_line(self, event: Input.Submitted | Input.Blurred) -> None:
+        name = str(event.input.name)
+        if event.value == self._values()[name] or not self.is_active:
+            return
+        try:
+            self._apply({name: event.value.strip()})
+            self._explain(_meaning(str(self.focused.name)) if self.focused else "")
+        except PcvaeError as error:
+            # Late, so that it outlasts the meaning of a line that has just taken the focus.
+            self.call_after_refresh(self._explain, str(error), "$text-error")
+        event.input.value = self._values()[name]
+        event.input.select_all()
+
+    def _values(self) -> dict[str, str]:
+        values = {"seed": self._session.seed, **self._session.decoding.model_dump()}
+        return {name: str(value) for name, value in values.items()}
+
+    def _explain(self, text: str, style: str = "") -> None:
+        self.query_one("#meaning", Static).update(plain(text, style))
+
+
+def _meaning(name: str) -> str:
+    if name == "seed":
+        return "The same seed and settings give the same replies."
+    field = Decoding.model_fields[name]
+    choices = ", ".join(get_args(field.annotation))
+    return str(field.description).replace("`", "") + (f" One of {choices}." if choices else "")

@@ -1,0 +1,94 @@
+"""The model, behind calls that run in a thread and stop when they are cancelled."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from client.chat.store import Message
+from data_prep.tokenizer import tokenize
+from pcvae.runs.find import Place
+
+if TYPE_CHECKING:
+    from pcvae.decoding.generate import Candidate
+
+T = TypeVar("T")
+
+_VARIATIONS = 8
+# The planner alone, flattened a little so that it also names its less likely codes.
+_PLANNER_SURVEY = {
+    "strategy": "greedy",
+    "candidates": 256,
+    "code_temperature": 1.5,
+    "max_reply_tokens": 1,
+}
+
+_cancelled: ContextVar[threading.Event] = ContextVar("cancelled")
+
+
+@dataclass(frozen=True)
+class Request:
+    """Everything that decides which replies are drawn."""
+
+    context: Sequence[Message]
+    seed: int
+    decoding: Mapping[str, Any]
+    pins: Mapping[int, int]
+
+
+class Model:
+    def __init__(self, run: Place) -> None:
+        from pcvae.responder import load
+
+        self.responder = load(run)
+        self.responder.unknown_words("Warm up.")  # the tokeniser's first use is slow
+        for module in self.responder.model.modules():
+            module.register_forward_pre_hook(_stop_if_cancelled)
+
+    def remarks(self, text: str) -> dict[str, Any]:
+        """What the model misses of a user's message, as keys to store with it."""
+        unread = len(tokenize(text)) - self.responder.settings.turn_tokens
+        found = {"unknown_words": self.responder.unknown_words(text), "unread": max(0, unread)}
+        return {key: value for key, value in found.items() if value}
+
+    async def draw(self, request: Request) -> "list[Candidate]":
+        """The different replies, the winner first."""
+        distinct: dict[str, Candidate] = {}
+        for candidate in await _in_thread(lambda: self._candidates(request)):
+            distinct.setdefault(candidate.text, candidate)
+        return list(distinct.values())
+
+    async def vary(
+        self, request: Request, codes: Sequence[int], book: int, code: int
+    ) -> "Candidate":
+        """The reply that `codes` give when one of them is changed."""
+        return (await self.draw(replace(request, pins={**dict(enumerate(codes)), book: code})))[0]
+
+    async def likely_codes(self, request: Request, codes: Sequence[int], book: int) -> list[int]:
+        """The planner's favourites in one codebook, given the codes before it."""
+        survey = replace(request, decoding=_PLANNER_SURVEY, pins=dict(enumerate(codes[:book])))
+        drawn = await _in_thread(lambda: self._candidates(survey))
+        chances = {one.codes[book]: one.code_probabilities[book] for one in drawn}
+        return sorted(chances, key=lambda code: -chances[code])[:_VARIATIONS]
+
+    def _candidates(self, request: Request) -> "list[Candidate]":
+        return self.responder.candidates(
+            request.context, request.seed, request.pins, **request.decoding
+        )
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    cancelled = threading.Event()
+    _cancelled.set(cancelled)
+    try:
+        return await asyncio.to_thread(work)
+    finally:
+        cancelled.set()
+
+
+def _stop_if_cancelled(*_: Any) -> None:
+    """A thread cannot be stopped from outside, so the model checks before each of its layers."""
+    if (cancelled := _cancelled.get(None)) and cancelled.is_set():
+        raise InterruptedError

@@ -1,0 +1,219 @@
+"""A conversation with a model, and all that can be done to it. Nothing here draws."""
+
+import asyncio
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from client.chat.errors import ChatError, explain
+from client.chat.model import Model, Request
+from client.chat.store import Chat, Message
+from data_prep.errors import PcvaeError
+from data_prep.storage import Location
+from pcvae.runs.checkpoint import Checkpoint
+from pcvae.runs.find import Place, find_checkpoint
+from pcvae.settings.fields import Decoding
+from pcvae.settings.resolve import changed
+
+if TYPE_CHECKING:
+    from pcvae.decoding.generate import Candidate
+
+
+class Session:
+    """The chat changes only after the model has answered, so a cancelled call leaves no trace."""
+
+    def __init__(
+        self, run: Place, seed: int | None = None, changes: Mapping[str, Any] | None = None
+    ) -> None:
+        self.run = Location(run)
+        self.checkpoint = find_checkpoint(run)
+        self.model: Model | None = None
+        self.chat = Chat()
+        self.seed = secrets.randbelow(10_000) if seed is None else seed
+        self.changes: dict[str, Any] = {}  # to the run's own decoding settings
+        self.pins: dict[int, int] = {}  # codebook to code
+        self.alternatives: list[Candidate] = []  # to the last reply
+        self.chosen: Candidate | None = None  # the one among them that is in the chat
+        self._load_ended = asyncio.Event()
+        self._load_failure = ""
+        self.configure(changes or {})
+
+    @property
+    def decoding(self) -> Decoding:
+        return changed(self.checkpoint.settings.decoding(), self.changes)
+
+    @property
+    def code_sizes(self) -> tuple[int, ...]:
+        return self.model.responder.code_sizes if self.model else ()
+
+    @property
+    def has_prompt(self) -> bool:
+        return self._reply_position() > 0
+
+    @property
+    def last_reply(self) -> Message | None:
+        messages = self.chat.messages
+        return messages[-1] if messages and messages[-1]["role"] == "assistant" else None
+
+    async def load(self, run: Place) -> None:
+        """Take up the best checkpoint of `run`. If that fails, the model in use stays."""
+        try:
+            self.model = await asyncio.to_thread(Model, run)
+        except Exception as error:
+            self._load_failure = explain(error)
+            self._load_ended.set()
+            raise ChatError(self._load_failure) from error
+        self.run, self.checkpoint = Location(run), self.model.responder.checkpoint
+        self.pins = {}  # another checkpoint gives its codes other meanings
+        self.alternatives, self.chosen = [], None
+        self._load_ended.set()
+
+    async def better_checkpoint(self) -> Checkpoint | None:
+        """The run's best, if that is no longer the one in use."""
+        try:
+            best = await asyncio.to_thread(find_checkpoint, self.run)
+        except PcvaeError:
+            return None  # perhaps caught in the middle of a save
+        return best if best.files != self.checkpoint.files else None
+
+    def configure(self, choices: Mapping[str, Any]) -> None:
+        """Change the seed or decoding settings: all of them, or none."""
+        choices = dict(choices)
+        try:
+            seed = int(choices.pop("seed", self.seed))
+        except (TypeError, ValueError):
+            raise ChatError("The seed must be a whole number, as in /seed 7.") from None
+        wanted, own = changed(self.decoding, choices), self.checkpoint.settings
+        self.seed = seed
+        self.changes = {name: value for name, value in wanted if value != getattr(own, name)}
+
+    def open(self, chat: Chat) -> None:
+        self.chat = chat
+        self._step_back()
+
+    def undo(self) -> str:
+        """Take back the user's last message and what followed it."""
+        if not self.has_prompt:
+            raise ChatError("There is nothing to undo.")
+        start = self._reply_position() - 1
+        text = self.chat.messages[start]["content"]
+        del self.chat.messages[start:]
+        self._step_back()
+        return text
+
+    async def send(self, text: str) -> None:
+        model = await self._loaded()
+        message = {"role": "user", "content": text, **model.remarks(text)}
+        drawn = await model.draw(self._request([*self.chat.messages, message]))
+        self.chat.messages.append(message)
+        self.alternatives = drawn
+        self.choose(drawn[0])
+
+    async def redraw(self) -> None:
+        """Answer the last message again, as the settings and pins now stand."""
+        self.alternatives = await (await self._loaded()).draw(self._request())
+        self.choose(self.alternatives[0])
+
+    async def regenerate(self) -> bool:
+        """Move to the next seed, and to its best reply that is new. False if it has none."""
+        request = replace(self._request(), seed=self.seed + 1)
+        self.alternatives = await (await self._loaded()).draw(request)
+        self.seed = request.seed
+        fresh = [one for one in self.alternatives if not self._is_last_reply(one)]
+        self.choose((fresh or self.alternatives)[0])
+        return bool(fresh)
+
+    async def find_alternatives(self) -> None:
+        """Draw them for a reply that is already there, and leave it be."""
+        self.alternatives = await (await self._loaded()).draw(self._request())
+        self.chosen = next(filter(self._is_last_reply, self.alternatives), None)
+
+    def choose(self, candidate: "Candidate") -> None:
+        texts = [one.text for one in self.alternatives]
+        if candidate.text in texts:
+            self.alternatives[texts.index(candidate.text)] = candidate
+        else:
+            self.alternatives.insert(0, candidate)
+        self.chosen = candidate
+        self.chat.messages[self._reply_position() :] = [
+            {
+                "role": "assistant",
+                "content": candidate.text,
+                "codes": list(candidate.codes),
+                "run": self.run.name,
+                "step": self.checkpoint.progress.step,
+                "seed": self.seed,
+                "decoding": dict(self.changes),
+            }
+        ]
+
+    def codes(self) -> tuple[int, ...]:
+        """The last reply's; if it came from another model or other settings, the winner's."""
+        if not self.alternatives:
+            raise ChatError("There is no reply yet. Send a message first.")
+        return (self.chosen or self.alternatives[0]).codes
+
+    def pin(self, book: int, code: int) -> bool:
+        """True if the last reply has yet to use it."""
+        self.pins[book] = code
+        return self.has_prompt and not (self.chosen and self.chosen.codes[book] == code)
+
+    def adopt(self, variation: "Candidate") -> None:
+        """Choose a reply whose codes were changed by hand. A pin moves with its code."""
+        self.pins = {book: variation.codes[book] for book in self.pins}
+        self.choose(variation)
+
+    async def variation(self, book: int, code: int) -> "Candidate":
+        """The last reply as it would be with one codeword changed and the rest held."""
+        codes = self.codes()
+        if self.chosen and codes[book] == code:
+            return self.chosen
+        return await (await self._loaded()).vary(self._request(), codes, book, code)
+
+    async def likely_codes(self, book: int) -> list[int]:
+        return await (await self._loaded()).likely_codes(self._request(), self.codes(), book)
+
+    def first_seen(self) -> int:
+        """The oldest message that the model will read with the user's next one."""
+        return self._window([*self.chat.messages, {"role": "user", "content": "next"}])
+
+    def _window(self, messages: list[Message]) -> int:
+        """Where the model's context begins. Messages in a row from one speaker are one turn."""
+        turns, speaker = 0, None
+        for index in reversed(range(len(messages))):
+            message = messages[index]
+            if message["content"].strip() and message["role"] != speaker:
+                turns, speaker = turns + 1, message["role"]
+                if turns > self.checkpoint.settings.context_turns:
+                    return index + 1
+        return 0
+
+    def _request(self, messages: list[Message] | None = None) -> Request:
+        messages = messages or self.chat.messages[: self._reply_position()]
+        if not messages:
+            raise ChatError("There is no reply yet. Send a message first.")
+        context = messages[self._window(messages) :]
+        return Request(context, self.seed, dict(self.changes), dict(self.pins))
+
+    def _reply_position(self) -> int:
+        """Just after the user's last message."""
+        position = len(self.chat.messages)
+        while position and self.chat.messages[position - 1]["role"] != "user":
+            position -= 1
+        return position
+
+    def _is_last_reply(self, candidate: "Candidate") -> bool:
+        return self.last_reply is not None and candidate.text == self.last_reply["content"]
+
+    def _step_back(self) -> None:
+        """An earlier reply is now the last: with its seed, its alternatives can be drawn again."""
+        self.alternatives, self.chosen = [], None
+        if isinstance(seed := (self.last_reply or {}).get("seed"), int):
+            self.seed = seed
+
+    async def _loaded(self) -> Model:
+        await self._load_ended.wait()
+        if self.model is None:
+            raise ChatError(f"{self._load_failure} /load tries again; /load RUN opens another.")
+        return self.model

@@ -1,0 +1,116 @@
+"""Beside the conversation: the replies that the last message allows, and the codes behind them."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import OptionList, Static
+
+from client.chat.codewords import book_name, codeword_name, percent
+from client.chat.session import Session
+from client.chat.widgets.text import plain
+
+if TYPE_CHECKING:
+    from pcvae.decoding.generate import Candidate
+
+_BAR = 10
+
+
+class _List(OptionList):
+    KEYS = ""  # shown while it has the focus
+
+    def show(self, rows: Iterable[Content | None], highlighted: int | None) -> None:
+        self.set_options(rows)
+        self.highlighted = highlighted
+        self.can_focus = self.option_count > 0
+        self.call_after_refresh(self.scroll_to_highlight)
+        self.watch_has_focus(self.has_focus)
+
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        self.border_subtitle = self.KEYS if has_focus else "Tab" if self.can_focus else None
+
+
+class Alternatives(_List):
+    KEYS = "↑↓ then Enter to use"
+
+
+class Codewords(_List):
+    KEYS = "Enter explores · p pins"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("p", "screen.toggle_pin", show=False)]
+
+
+class Panel(Vertical):
+    _shown: object = None
+
+    def compose(self) -> ComposeResult:
+        yield Alternatives()
+        yield Codewords()
+        yield Static(id="recipe")
+
+    def show(self, session: Session) -> None:
+        self.query_one("#recipe", Static).update(_recipe(session))
+        state = (tuple(session.alternatives), session.chosen, dict(session.pins), session.model)
+        if state != self._shown:  # or the user would lose their place in a list
+            self._shown = state
+            self._show_alternatives(session)
+            self._show_codewords(session)
+
+    def _show_alternatives(self, session: Session) -> None:
+        found, chosen = session.alternatives, session.chosen
+        rows = [_alternative(n, one, one == chosen) for n, one in enumerate(found, 1)]
+        place = found.index(chosen) if chosen else 0 if found else None
+        view = self.query_one(Alternatives)
+        view.show((part for row in rows for part in (row, None)), place)
+        view.border_title = f"Alternatives ({len(found)})" if found else "Alternatives"
+
+    def _show_codewords(self, session: Session) -> None:
+        view = self.query_one(Codewords)
+        view.display = bool(session.code_sizes)
+        view.border_title = "Codewords of this reply"
+        books = range(len(session.code_sizes))
+        rows = [_codeword(book, session.chosen, session.pins.get(book)) for book in books]
+        view.show(rows, min(view.highlighted or 0, len(rows) - 1) if rows else None)
+
+
+def _alternative(number: int, candidate: "Candidate", chosen: bool) -> Content:
+    row = Content.assemble(
+        (f"{'✓ ' if chosen else ''}{number}. ", "bold $text-accent"),
+        plain(candidate.text or "(an empty reply)"),
+    )
+    codes = [
+        Content.assemble((codeword_name(book, code), "$text-primary"), (f":{percent(p)}", "dim"))
+        for book, (code, p) in enumerate(
+            zip(candidate.codes, candidate.code_probabilities, strict=True)
+        )
+    ]
+    return Content.assemble(row, "\n", Content(" ").join(codes)) if codes else row
+
+
+def _codeword(book: int, reply: "Candidate | None", pinned: int | None) -> Content:
+    pin = (
+        (f" pinned {codeword_name(book, pinned)}", "bold $text-accent")
+        if pinned is not None
+        else ""
+    )
+    if reply is None:
+        return Content.assemble((book_name(book), "dim"), pin)
+    code, chance = reply.codes[book], reply.code_probabilities[book]
+    filled = round(chance * _BAR)
+    return Content.assemble(
+        (f"{codeword_name(book, code):<6}{'━' * filled}", "$text-primary"),
+        ("─" * (_BAR - filled), "dim"),
+        f"{percent(chance):>5}",
+        (" pinned", "bold $text-accent") if pinned == code else pin,
+    )
+
+
+def _recipe(session: Session) -> Content:
+    changes = (f"{name}={value}" for name, value in session.changes.items())
+    text = " ".join([f"seed={session.seed}", *changes])
+    if len(session.alternatives) == 1 and session.decoding.strategy != "sample":
+        text = f"For more replies, try\n/set strategy=sample candidates=8\n{text}"
+    return plain(text)

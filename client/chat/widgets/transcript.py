@@ -1,0 +1,151 @@
+"""The conversation. One widget draws just the visible lines, so its length costs typing nothing."""
+
+import re
+from typing import ClassVar, NamedTuple
+
+from rich.style import Style
+from rich.text import Text
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.selection import Selection
+from textual.strip import Strip
+
+from client.chat.export import SPEAKERS
+from client.chat.store import Chat, Message
+from client.chat.widgets.text import plain
+from pcvae.terminal import printable
+
+_GUTTER = 8
+_LISTED_WORDS = 8
+_WELCOME = """Type a message and press Enter.
+
+The model draws several replies and gives you the one that agrees most with the rest. \
+The panel lists them all; press Tab to choose another.
+
+F1 lists the keys and commands."""
+
+
+class _Turn(NamedTuple):
+    role: str
+    text: str
+    seen: bool
+    unknown: tuple[str, ...] = ()
+    unread: int = 0
+
+    @classmethod
+    def of(cls, message: Message, seen: bool) -> "_Turn":
+        unknown, unread = message.get("unknown_words"), message.get("unread")
+        return cls(
+            message["role"],
+            message["content"],
+            seen,
+            tuple(map(str, unknown)) if isinstance(unknown, list) else (),
+            unread if isinstance(unread, int) else 0,
+        )
+
+
+class Transcript(ScrollView, can_focus=False):
+    COMPONENT_CLASSES: ClassVar[set[str]] = {
+        "transcript--user",
+        "transcript--assistant",
+        "transcript--faint",
+        "transcript--remark",
+    }
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._turns: list[_Turn] = []
+        self._first_seen = 0
+        self._width = 0
+        self._wrapped: dict[_Turn, list[Text]] = {}
+        self._lines: list[Text] = []
+        self._following = True
+
+    def show(self, chat: Chat, first_seen: int, unanswered: str | None) -> None:
+        """The model can read the messages from `first_seen` on."""
+        self.border_title = plain(chat.name)
+        self._turns = [_Turn.of(m, index >= first_seen) for index, m in enumerate(chat.messages)]
+        if unanswered is not None:
+            self._turns += [_Turn("user", unanswered, True), _Turn("assistant", "…", True)]
+        self._first_seen = first_seen
+        self._lay_out()
+
+    def follow(self) -> None:
+        """Go to the bottom, and stay there until the user scrolls away."""
+        self._following = True
+        self.scroll_end(animate=False, immediate=True)
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._following = new_value >= self.max_scroll_y
+        self.border_subtitle = None if self._following else "PgDn for newer"
+
+    def on_resize(self) -> None:
+        self._lay_out()
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._wrapped = {}
+        self.call_later(self._lay_out)
+
+    def render_line(self, y: int) -> Strip:
+        row, width = self.scroll_offset.y + y, self.size.width
+        if row >= len(self._lines):
+            return Strip.blank(width, self.rich_style)
+        line = self._lines[row].copy()
+        if self.text_selection and (span := self.text_selection.get_span(row)):
+            selected = self.screen.get_component_rich_style("screen--selection")
+            line.stylize(Style(bgcolor=selected.bgcolor), span[0], None if span[1] < 0 else span[1])
+        strip = Strip(line.render(self.app.console)).apply_style(self.rich_style)
+        return strip.adjust_cell_length(width, self.rich_style).apply_offsets(0, row)
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        return selection.extract("\n".join(line.plain for line in self._lines)), "\n"
+
+    def _lay_out(self) -> None:
+        width, following = self.scrollable_content_region.width, self._following
+        if width <= _GUTTER:
+            return
+        known = self._wrapped if width == self._width else {}
+        self._width = width
+        self._wrapped = {turn: known.get(turn) or self._wrap(turn) for turn in self._turns}
+        blocks = [self._wrapped[turn] for turn in self._turns]
+        if self._first_seen:
+            blocks.insert(self._first_seen, [self._horizon()])
+        if not blocks:
+            blocks = [list(Text(_WELCOME, self._style("faint")).wrap(self.app.console, width))]
+        gap = Text()
+        self._lines = [line for block in blocks for line in (gap, *block)][1:]
+        self.virtual_size = Size(width, len(self._lines))
+        if following:
+            self.follow()
+        self.refresh()
+
+    def _horizon(self) -> Text:
+        label = " the model can still see from here "
+        return Text().append(label.center(self._width, "┄"), self._style("faint"))
+
+    def _wrap(self, turn: _Turn) -> list[Text]:
+        faint, remark = self._style("faint"), self._style("remark")
+        body = Text().append(printable(turn.text), None if turn.seen else faint)
+        if not turn.text.strip():
+            body = Text().append("(an empty reply)", faint)
+        if turn.unknown:
+            words = "|".join(re.escape(printable(word)) for word in turn.unknown)
+            for match in re.finditer(rf"(?<!\w)(?:{words})(?!\w)", body.plain, re.IGNORECASE):
+                body.stylize(Style(underline=True), *match.span())
+            more = len(turn.unknown) - _LISTED_WORDS
+            listed = " ".join(turn.unknown[:_LISTED_WORDS]) + (f" and {more} more" * (more > 0))
+            body.append(f"\nUnknown to the model: {printable(listed)}", remark)
+        if turn.unread:
+            body.append(f"\nToo long: the model skips the first {turn.unread:,} words.", remark)
+        lines = body.wrap(self.app.console, self._width - _GUTTER, overflow="fold", tab_size=4)
+        colour = self._style(turn.role) if turn.seen else faint
+        names = [SPEAKERS[turn.role], *[""] * (len(lines) - 1)]
+        return [
+            Text.assemble((f"{name:>5} {'┃' if turn.seen else '│'} ", colour), line)
+            for name, line in zip(names, lines, strict=True)
+        ]
+
+    def _style(self, name: str) -> Style:
+        return self.get_component_rich_style(f"transcript--{name}")

@@ -1,0 +1,42 @@
+"""`pcvae chat`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from client.chat.errors import ChatError
+from client.commands.options import DecodingOption
+
+
+def chat(
+    run: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[RUN]", help="A run, a search or an exported model; by default the newest run."
+        ),
+    ] = None,
+    seed: Annotated[int | None, typer.Option(help="Makes the replies repeatable.")] = None,
+    assignments: DecodingOption = None,
+) -> None:
+    """Chat in the terminal, and see the other replies that each message allows."""
+    from client.chat.session import Session
+    from pcvae.runs.find import newest_run
+    from pcvae.settings.resolve import parse_assignments
+
+    session = Session(run or newest_run(), seed, parse_assignments(assignments or []))
+    # Textual draws on standard error.
+    if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
+        raise ChatError(
+            "The chat needs a terminal. In a script or a pipe, use `pcvae reply RUN`, "
+            "which answers each line of its input."
+        )
+
+    from client.chat.app import ChatApp
+
+    # One thread is enough for a reply, and leaves the rest to the screen and to training.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    app = ChatApp(session)
+    app.run()
+    raise typer.Exit(app.return_code or 0)
