@@ -45,5 +45,5 @@ def toy_run(toy_data, tmp_path_factory):
     from tests.toy import train_tiny
 
     run = tmp_path_factory.mktemp("runs") / "toy"
-    train_tiny(toy_data, run, max_steps=400, validate_every=200, decay_steps=400, aca_weight=0.1)
+    train_tiny(toy_data, run, max_steps=300, validate_every=150, decay_steps=300, batch_size=32)
     return run
