@@ -2,10 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
+from data_prep.vocabulary import SPECIALS
 from pcvae.inputs.examples import Batch
 from pcvae.models.backbone import Backbone
+from pcvae.models.gaussian import BagOfWords
 from pcvae.models.latent import Loss, Step
 from pcvae.settings.fields import Settings
 from pcvae.variants import find_variant
@@ -23,6 +27,17 @@ class DialogueModel(nn.Module):
         self.settings = settings
         self.latent = find_variant(settings.model).latent_class()(settings, words)
         self.backbone = Backbone(settings, words, self.latent.size, self.latent.encodes_replies)
+        if settings.zipf_bias:
+            self._start_at_zipfs_law(words)
+
+    @torch.no_grad()
+    def _start_at_zipfs_law(self, words: int) -> None:
+        """Word ids are ranks by frequency. From equal logits, the quickest way to those frequencies
+        is a huge constant e_c, which saturates the decoder and drowns the context."""
+        logits = torch.from_numpy(-np.log(np.arange(words).clip(min=len(SPECIALS)) + 1.0))
+        bags = [part.output for part in self.latent.modules() if isinstance(part, BagOfWords)]
+        for output in (self.backbone.output, *bags):
+            output.bias.copy_(logits)
 
     def forward(self, batch: Batch, step: Step) -> Outcome:
         e_c, inference = self.latent.infer(self.backbone, batch, step)

@@ -32,6 +32,7 @@ class BackboneSettings(Group):
         True, "The decoder gets its conditioning at every word, not only as its first state."
     )
     dropout: float = setting(0.0, "Dropout on the decoder's outputs.", ge=0, lt=1)
+    zipf_bias: bool = setting(False, "Word logits start at Zipf's law, not all equal.")
     word_vectors: str | None = setting(None, "A GloVe file or name to start the embeddings from.")
 
 
