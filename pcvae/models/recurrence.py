@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from pcvae.inputs.packing import Packed
+from pcvae.models.memory import large_empty
 
 _tanh_backward = torch.ops.aten.tanh_backward.grad_input
 _sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
@@ -34,6 +35,10 @@ def gru_layer(
     return _Layer.apply(inputs, row_gates, initial, w_ih.roll(size, 0), w_hh, bias, lookup, packed)
 
 
+def _rows(table: Tensor, index: Tensor) -> Tensor:
+    return torch.index_select(table, 0, index, out=large_empty(table, len(index), table.shape[1]))
+
+
 def _by_step(gates: Tensor, sizes: list[int]) -> list[tuple[Tensor, ...]]:
     """Views of (N, 4H) for each step: n, r, z, state's n, [r|z], input's part, state's part."""
     size = gates.shape[1] // 4
@@ -55,11 +60,11 @@ class _Layer(torch.autograd.Function):
         packed: Packed,
     ) -> Tensor:
         (batch, size), sizes = initial.shape, packed.step_sizes
-        gates = bias.expand(len(inputs), -1).clone()
+        gates = large_empty(bias, len(inputs), 4 * size).copy_(bias)
         gates[:, : 3 * size].addmm_(inputs, w_ih.T)
         if lookup is not None:
-            gates = gates.index_select(0, lookup)
-        states = gates.new_empty(batch + len(gates), size)  # the initial ones, then the outputs
+            gates = _rows(gates, lookup)
+        states = large_empty(gates, batch + len(gates), size)  # initial states, then outputs
         states[:batch] = state = initial
         w_state = w_hh.T.contiguous()
         steps = zip(_by_step(gates, sizes), states[batch:].split(sizes), strict=True)
@@ -80,8 +85,8 @@ class _Layer(torch.autograd.Function):
     def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor | None, ...]:
         inputs, w_ih, w_hh, gates, states, lookup = ctx.saved_tensors
         size, sizes = w_hh.shape[1], ctx.packed.step_sizes
-        before = states.index_select(0, ctx.packed.previous)  # (N, H)
-        d_gates = torch.empty_like(gates)
+        before = _rows(states, ctx.packed.previous)  # (N, H)
+        d_gates = large_empty(gates, *gates.shape)
         d_state = states.new_zeros(sizes[0], size)
         d_rows = states.new_zeros(sizes[0], 3 * size) if ctx.needs_input_grad[1] else None
         steps = zip(
@@ -107,5 +112,6 @@ class _Layer(torch.autograd.Function):
         if lookup is not None:
             d_gates = d_gates.new_zeros(len(inputs), 4 * size).index_add_(0, lookup, d_gates)
         d_projected = d_gates[:, : 3 * size]
-        d_inputs, d_w_ih = d_projected @ w_ih, d_projected.T @ inputs
+        d_inputs = torch.mm(d_projected, w_ih, out=large_empty(inputs, *inputs.shape))
+        d_w_ih = d_projected.T @ inputs
         return d_inputs, d_rows, d_state, d_w_ih, d_w_hh, d_gates.sum(0), None, None

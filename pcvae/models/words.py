@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
+from pcvae.models.memory import large_empty
+
 _CHUNK_BYTES = 8 * 2**20
 
 
@@ -35,7 +37,7 @@ class _CrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
-        errors = states.new_empty(len(states), len(weight))  # (N, V)
+        errors = large_empty(states, len(states), len(weight))  # (N, V)
         rows = max(1, _CHUNK_BYTES // (len(weight) * errors.element_size()))
         for part, logits in zip(states.split(rows), errors.split(rows), strict=True):
             torch.softmax(torch.addmm(bias, part, weight.T, out=logits), 1, out=logits)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from pcvae.models.latent import Step
 from pcvae.models.prior_context.quantiser import codewords, nearest
+from pcvae.models.prior_context.sinkhorn import transport_cost
 from pcvae.models.prior_context.statistics import track
 from pcvae.settings.fields import Settings
 
@@ -26,7 +27,9 @@ class Transport(nn.Module):
         indices = step.gather(self.targets(e_y.detach(), codes, codebook, idle))
         targets = codewords(codebook, indices.flatten(0, 1))
         # Eq. 8 repeats each source K + 1 times; as a measure, that equals the sources once.
-        return self.cost(sources.transpose(0, 1), targets.transpose(0, 1)).sum()
+        # The codebooks' problems are independent, so the workers share them out.
+        own = [step.workers.own(points.transpose(0, 1)) for points in (sources, targets)]
+        return step.workers.sum(transport_cost(own[0], own[1], self.settings.act_blur).sum())
 
     def targets(self, e_y: Tensor, codes: Tensor, codebook: Tensor, idle: Tensor) -> Tensor:
         """Eq. 8: the codewords nearest to e_y + j e_r for j = 0..K, as indices (B, K + 1, K)."""
@@ -40,22 +43,3 @@ class Transport(nn.Module):
             allowed = allowed | ~allowed.any(1, keepdim=True)
         outward = nearest(probes.flatten(0, 1), codebook, allowed).unflatten(0, probes.shape[:2])
         return torch.cat([codes[:, None], outward], 1)
-
-    def cost(self, sources: Tensor, targets: Tensor) -> Tensor:
-        """Eq. 9 with entropic smoothing: (K, B, W) and (K, M, W) to (K,)."""
-        from geomloss import SamplesLoss  # slow to import, and replying never needs it
-
-        # A fixed diameter spares a host synchronisation and survives points that coincide.
-        diameter = max(2 * self.settings.codeword_size**0.5, 2 * self.settings.act_blur)
-        sinkhorn = SamplesLoss(
-            "sinkhorn",
-            blur=self.settings.act_blur,
-            diameter=diameter,
-            debias=False,
-            backend="tensorized",
-        )
-        # Its own uniform weights would be float32 and copied from the host.
-        masses = [p.new_full(p.shape[:2], 1 / p.shape[1]) for p in (sources, targets)]
-        # geomloss halves the squared distance, and leaves autograd switched on.
-        with torch.set_grad_enabled(torch.is_grad_enabled()):
-            return 2 * sinkhorn(masses[0], sources.contiguous(), masses[1], targets.contiguous())

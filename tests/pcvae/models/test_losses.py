@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 import torch
+from geomloss import SamplesLoss
 from torch.distributions import Categorical, Normal, kl_divergence
 from torch.testing import assert_close
 
@@ -18,6 +19,7 @@ from pcvae.models.gaussian import BagOfWords, Gaussian, kl_weight
 from pcvae.models.latent import Step
 from pcvae.models.prior_context.planner import code_losses
 from pcvae.models.prior_context.quantiser import Quantiser
+from pcvae.models.prior_context.sinkhorn import transport_cost
 from pcvae.models.prior_context.statistics import GlobalBatchNorm
 from pcvae.models.prior_context.transport import Transport
 from pcvae.settings.resolve import resolve
@@ -149,14 +151,30 @@ def test_eq_9_is_close_to_the_best_assignment():
     sources, targets = torch.randn(1, 3, 4), torch.randn(1, 6, 4)
     costs = torch.cdist(sources[0].repeat(2, 1), targets[0]).square()
     exact = min(costs[range(6), order].mean() for order in itertools.permutations(range(6)))
-    assert Transport(tiny(act_blur=0.05)).cost(sources, targets).item() == pytest.approx(
-        exact, 0.05
+    assert transport_cost(sources, targets, 0.05).item() == pytest.approx(exact, 0.05)
+
+
+def test_the_transport_equals_geomlosss_samples_loss():
+    torch.manual_seed(0)
+    sources, targets = (
+        torch.randn(2, 8, 16).double().requires_grad_(),
+        torch.randn(2, 32, 16).double(),
     )
+    stock = SamplesLoss("sinkhorn", blur=0.3, diameter=8, debias=False, backend="tensorized")
+    costs = transport_cost(sources, targets, 0.3), 2 * stock(sources, targets)
+    assert_close(*costs)
+    assert_close(*(torch.autograd.grad(cost.sum(), sources) for cost in costs))
+
+
+def test_a_worker_with_no_codebook_still_joins_the_backward_pass():
+    sources = torch.randn(2, 8, 4, requires_grad=True)
+    transport_cost(sources[:0], torch.randn(0, 16, 4), 0.3).sum().backward()
+    assert not sources.grad.any()
 
 
 def test_transport_survives_coinciding_points_and_leaves_autograd_off():
     with torch.no_grad():
-        cost = Transport(tiny()).cost(torch.ones(1, 3, 4), torch.ones(1, 6, 4))
+        cost = transport_cost(torch.ones(1, 3, 4), torch.ones(1, 6, 4), 0.3)
         assert not torch.is_grad_enabled()
     assert cost.item() == pytest.approx(0, abs=1e-5)
 
