@@ -71,6 +71,7 @@ register(
     beta_weights="codebook",
     beta=0.25,
     aca_weight=1.0,
+    aca_warmup_steps=0,
     act_probes="scaled",
     act_targets="any",
     kl_warmup_steps=0,
@@ -84,7 +85,7 @@ register("pcvae-act", PRIOR_CONTEXT, aca_weight=0.0)
 register("pcvae-aca", PRIOR_CONTEXT, lambda2=0.0)
 register("pcvae-restart", PRIOR_CONTEXT, lambda2=0.0, restart_every=200)
 
-_BASELINE: dict[str, Any] = {"lambda1": 1.0, "zipf_bias": True}
+_BASELINE: dict[str, Any] = {"lambda1": 1.0}
 _ANNEALED = _BASELINE | {"kl_warmup_steps": 1000, "bow_weight": 1.0}
 register("cvae", f"{BASELINES}.cvae:CVAE", **_ANNEALED)
 register("kgcvae", f"{BASELINES}.kgcvae:KnowledgeGuidedCVAE", needs_acts=True, **_ANNEALED)

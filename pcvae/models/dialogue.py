@@ -27,8 +27,7 @@ class DialogueModel(nn.Module):
         self.settings = settings
         self.latent = find_variant(settings.model).latent_class()(settings, words)
         self.backbone = Backbone(settings, words, self.latent.size, self.latent.encodes_replies)
-        if settings.zipf_bias:
-            self._start_at_zipfs_law(words)
+        self._start_at_zipfs_law(words)
 
     @torch.no_grad()
     def _start_at_zipfs_law(self, words: int) -> None:
@@ -43,7 +42,7 @@ class DialogueModel(nn.Module):
         e_c, inference = self.latent.infer(self.backbone, batch, step)
         reconstruction = self.backbone.reply_loss(e_c, inference.vector, batch.reply, step.noise)
         losses = {"reconstruction": Loss(reconstruction), **inference.losses}
-        total = sum(weight * values for values, weight in losses.values() if weight)
+        total = torch.stack([weight * values for values, weight in losses.values() if weight])
         return Outcome(
             total=total.sum() / step.batch_size,
             losses={name: loss.values for name, loss in losses.items()},

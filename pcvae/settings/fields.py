@@ -32,7 +32,6 @@ class BackboneSettings(Group):
         True, "The decoder gets its conditioning at every word, not only as its first state."
     )
     dropout: float = setting(0.0, "Dropout on the decoder's outputs.", ge=0, lt=1)
-    zipf_bias: bool = setting(False, "Word logits start at Zipf's law, not all equal.")
     word_vectors: str | None = setting(None, "A GloVe file or name to start the embeddings from.")
 
 
@@ -55,6 +54,7 @@ class PriorContextSettings(Group):
     beta: float = setting(1.0, "β: weight of one term of the quantisation loss.", ge=0)
     lambda2: float = setting(0.01, "λ2: weight of ACT; 0 turns it off.", ge=0)
     aca_weight: float = setting(0.5, "Weight of ACA; 0 turns it off.", ge=0)
+    aca_warmup_steps: int = setting(0, "Steps over which ACA's weight rises from zero.", ge=0)
     centre_momentum: float = setting(0.95, "γ_m: momentum of ACT's moving centre.", ge=0, lt=1)
     act_blur: float = setting(0.3, "Sinkhorn's blur; its regulariser is 2 blur².", gt=0)
     idle_steps: int = setting(100, "A codeword counts as unused after this many steps.", ge=1)

@@ -58,8 +58,7 @@ class PriorContext(Latent):
             "quantisation_error": Loss(quantised.error, 0),
         }
         if aca is not None:
-            warmth = min(1.0, (step.number + 1) / max(1, settings.aca_warmup_steps))
-            losses["aca"] = Loss(aca, warmth * settings.aca_weight)
+            losses["aca"] = Loss(aca, settings.aca_weight * step.warm_up(settings.aca_warmup_steps))
         if settings.lambda2 and self.training:
             act = self.transport(e_y, codes, quantised.codebook, self.quantiser.idle, step)
             losses["act"] = Loss(act.expand(len(e_c)), settings.lambda2)
