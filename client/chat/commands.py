@@ -8,7 +8,7 @@ from pcvae.errors import unknown
 
 @dataclass(frozen=True)
 class Command:
-    name: str  # ChatScreen.do_<name> carries it out
+    name: str  # Actions.do_<name> carries it out
     meaning: str
     arguments: str = ""  # in square brackets if they may be left out
     key: str = ""

@@ -50,7 +50,10 @@ class Model:
     def remarks(self, text: str) -> dict[str, Any]:
         """What the model misses of a user's message, as keys to store with it."""
         unread = len(tokenize(text)) - self.responder.settings.turn_tokens
-        found = {"unknown_words": self.responder.unknown_words(text), "unread": max(0, unread)}
+        found = {
+            "unknown_words": self.responder.unknown_words(text),
+            "unread_tokens": max(0, unread),
+        }
         return {key: value for key, value in found.items() if value}
 
     async def draw(self, request: Request) -> "list[Candidate]":

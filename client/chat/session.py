@@ -58,6 +58,7 @@ class Session:
 
     async def load(self, run: Place) -> None:
         """Take up the best checkpoint of `run`. If that fails, the model in use stays."""
+        self._load_ended.clear()  # a message sent meanwhile waits for the new model
         try:
             self.model = await asyncio.to_thread(Model, run)
         except Exception as error:
@@ -117,8 +118,9 @@ class Session:
 
     async def regenerate(self) -> bool:
         """Move to the next seed, and to its best reply that is new. False if it has none."""
+        model = await self._loaded()
         request = replace(self._request(), seed=self.seed + 1)
-        self.alternatives = await (await self._loaded()).draw(request)
+        self.alternatives = await model.draw(request)
         self.seed = request.seed
         fresh = [one for one in self.alternatives if not self._is_last_reply(one)]
         self.choose((fresh or self.alternatives)[0])
@@ -126,8 +128,13 @@ class Session:
 
     async def find_alternatives(self) -> None:
         """Draw them for a reply that is already there, and leave it be."""
-        self.alternatives = await (await self._loaded()).draw(self._request())
-        self.chosen = next(filter(self._is_last_reply, self.alternatives), None)
+        model = await self._loaded()
+        drawn = await model.draw(self._request())
+        if not any(map(self._is_last_reply, drawn)) and (codes := self._stored_codes()):
+            # Its codewords may have been pinned or changed by hand.
+            held = await model.draw(replace(self._request(), pins=codes))
+            drawn = [*filter(self._is_last_reply, held), *drawn]
+        self.alternatives, self.chosen = drawn, next(filter(self._is_last_reply, drawn), None)
 
     def choose(self, candidate: "Candidate") -> None:
         texts = [one.text for one in self.alternatives]
@@ -206,6 +213,13 @@ class Session:
     def _is_last_reply(self, candidate: "Candidate") -> bool:
         return self.last_reply is not None and candidate.text == self.last_reply["content"]
 
+    def _stored_codes(self) -> dict[int, int]:
+        """The last reply's codes by codebook, if this model has such codes."""
+        codes, sizes = (self.last_reply or {}).get("codes"), self.code_sizes
+        if not isinstance(codes, list) or len(codes) != len(sizes):
+            return {}
+        return {book: int(code) for book, code in enumerate(codes) if code in range(sizes[book])}
+
     def _step_back(self) -> None:
         """An earlier reply is now the last: with its seed, its alternatives can be drawn again."""
         self.alternatives, self.chosen = [], None
@@ -215,5 +229,5 @@ class Session:
     async def _loaded(self) -> Model:
         await self._load_ended.wait()
         if self.model is None:
-            raise ChatError(f"{self._load_failure} /load tries again; /load RUN opens another.")
+            raise ChatError(f"{self._load_failure} Ctrl+L tries again; /load RUN opens another.")
         return self.model

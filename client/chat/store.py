@@ -18,12 +18,19 @@ from pcvae.runs.find import user_folder
 
 FORMAT_VERSION = 1
 TITLE_LENGTH = 60
+_OWN_KEYS = ("format_version", "title", "messages")
 
 Message = dict[str, Any]  # "role" and "content", then whatever else is known of it
 
 
 def chats_folder() -> Location:
     return user_folder() / "chats"
+
+
+def shortened(text: str, length: int) -> str:
+    """One line of at most `length` characters."""
+    line = " ".join(text.split())
+    return line if len(line) <= length else line[: length - 1] + "…"
 
 
 def _new_file() -> Location:
@@ -35,7 +42,9 @@ class Chat:
     messages: list[Message] = field(default_factory=list)
     title: str = ""
     file: Location = field(default_factory=_new_file)
-    _on_disk: bytes | None = None  # what this client last read or wrote
+    other_keys: dict[str, Any] = field(default_factory=dict)  # a user's own, kept as they were
+    _saved: bytes | None = None  # `json_line` when it was last read or written
+    _on_disk: bytes | None = None  # the file's bytes then, which an editor may have laid out anew
 
     @classmethod
     def read(cls, file: Location) -> "Chat":
@@ -49,25 +58,27 @@ class Chat:
         match record:
             case {"format_version": int(version)} if version > FORMAT_VERSION:
                 raise ChatError(f"{file} was written by a newer pcvae. Upgrade pcvae.")
-            case {"messages": list(messages)} if all(map(_is_message, messages)):
-                return cls(messages, str(record.get("title") or ""), file, content)
+            case {"messages": [_, *_] as messages} if all(map(_is_message, messages)):
+                others = {key: record[key] for key in record if key not in _OWN_KEYS}
+                chat = cls(list(messages), str(record.get("title") or ""), file, others)
+                chat._saved, chat._on_disk = chat.json_line(), content
+                return chat
         raise _damaged(file, "it has no list of user and assistant messages")
 
     @property
     def name(self) -> str:
         """The title, or else how the chat begins."""
         opening = self.messages[0]["content"] if self.messages else "New chat"
-        words = " ".join((self.title or opening).split())
-        return words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1] + "…"
+        return shortened(self.title or opening, TITLE_LENGTH)
 
     def json_line(self) -> bytes:
         record = {"format_version": FORMAT_VERSION, "title": self.name, "messages": self.messages}
-        return json.dumps(record).encode() + b"\n"
+        return json.dumps(record | self.other_keys).encode() + b"\n"
 
     def save(self) -> bool:
         """True if another client had changed the file, so that this chat moved to a new one."""
         content = self.json_line() if self.messages else None
-        if content == self._on_disk:
+        if content == self._saved:
             return False
         if content and len(content) > MAX_RECORD_BYTES:
             raise ChatError("The chat is too long to save. Start another with /new.")
@@ -79,8 +90,8 @@ class Chat:
                 self.file.write_bytes(content)
             else:
                 self.file.remove()
-        self._on_disk = content
-        return moved
+        self._saved = self._on_disk = content
+        return moved and content is not None
 
 
 @dataclass(frozen=True)

@@ -56,8 +56,9 @@ class Chats(Dialog[Chat]):
 
     @work
     async def action_delete(self) -> None:
-        entry = self._highlighted()
-        if entry and await self.app.push_screen_wait(ConfirmDelete(entry.name)):
+        if (entry := self._highlighted()) is None:
+            return
+        if await self.app.push_screen_wait(ConfirmDelete(entry.name)):
             try:
                 entry.file.remove()
                 if self._is_open(entry):

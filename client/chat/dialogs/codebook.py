@@ -13,6 +13,7 @@ from client.chat.codewords import book_name, codeword_name, percent
 from client.chat.dialogs.dialog import Dialog
 from client.chat.errors import explain
 from client.chat.session import Session
+from client.chat.store import shortened
 from client.chat.widgets.text import plain
 
 if TYPE_CHECKING:
@@ -50,9 +51,9 @@ class Codebook(Dialog[Choice]):
         assert self._session.model
         code = self._replies[event.option_index].codes[self._book]
         texts = self._session.model.responder.codeword_examples(self._book, code)
-        lines = [plain(f"• {_shortened(text)}") for text in texts]
+        lines = [plain(f"• {shortened(text, _EXAMPLE_CHARACTERS)}") for text in texts]
         none = plain("None were kept with this checkpoint.", "dim")
-        heading = f"Training replies that use {codeword_name(self._book, code)}"
+        heading = f" Training replies that use {codeword_name(self._book, code)} "
         self.query_one(VerticalScroll).border_title = heading
         self.query_one("#examples", Static).update(Content("\n").join(lines) if lines else none)
 
@@ -82,8 +83,3 @@ class Codebook(Dialog[Choice]):
             (f":{percent(chance)} ", "dim"),
             plain(reply.text or "(an empty reply)"),
         )
-
-
-def _shortened(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= _EXAMPLE_CHARACTERS else line[:_EXAMPLE_CHARACTERS] + "…"

@@ -12,16 +12,19 @@ _LONGEST = 400
 class Notice(Static):
     """A message stays until the user's next action, so that there is time to read it."""
 
-    _message = _hint = Content()
+    _standing = _message = _hint = Content()
 
     def tell(self, text: str, style: str = "$text-success") -> None:
-        if len(text) > _LONGEST:  # the cause comes first and the cure last
-            text = f"{text[: _LONGEST // 2]}…{text[-_LONGEST // 2 :]}"
-        self._message = plain(text, style)
+        self._message = plain(_shortened(text), style)
         self._show()
 
     def warn(self, text: str) -> None:
         self.tell(text, "$text-error")
+
+    def stand(self, warning: str) -> None:
+        """A warning that other messages do not replace."""
+        self._standing = plain(_shortened(warning), "$text-error")
+        self._show()
 
     def clear(self) -> None:
         self.tell("")
@@ -37,6 +40,11 @@ class Notice(Static):
             self._show()
 
     def _show(self) -> None:
-        parts = [part for part in (self._message, self._hint) if part]
+        parts = [part for part in (self._standing, self._message, self._hint) if part]
         self.update(Content("\n").join(parts))
         self.display = bool(parts)
+
+
+def _shortened(text: str) -> str:
+    """The cause comes first and the cure last, so it is the middle that goes."""
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]}…{text[-_LONGEST // 2 :]}"

@@ -69,7 +69,7 @@ class Panel(Vertical):
 
     def _show_codewords(self, session: Session) -> None:
         view = self.query_one(Codewords)
-        view.display = bool(session.code_sizes)
+        view.display = bool(session.code_sizes and (session.alternatives or session.pins))
         view.border_title = "Codewords of this reply"
         books = range(len(session.code_sizes))
         rows = [_codeword(book, session.chosen, session.pins.get(book)) for book in books]

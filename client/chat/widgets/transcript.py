@@ -11,16 +11,17 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from client.chat.export import SPEAKERS
-from client.chat.store import Chat, Message
+from client.chat.store import Chat, Message, shortened
 from client.chat.widgets.text import plain
 from pcvae.terminal import printable
 
 _GUTTER = 8
 _LISTED_WORDS = 8
+_SHOWN_CHARACTERS = 20_000  # only a file from elsewhere holds a longer message
 _WELCOME = """Type a message and press Enter.
 
-The model draws several replies and gives you the one that agrees most with the rest. \
-The panel lists them all; press Tab to choose another.
+A message can have many good replies. The side panel lists those that the model drew; \
+press Tab to choose another.
 
 F1 lists the keys and commands."""
 
@@ -34,7 +35,7 @@ class _Turn(NamedTuple):
 
     @classmethod
     def of(cls, message: Message, seen: bool) -> "_Turn":
-        unknown, unread = message.get("unknown_words"), message.get("unread")
+        unknown, unread = message.get("unknown_words"), message.get("unread_tokens")
         return cls(
             message["role"],
             message["content"],
@@ -127,7 +128,8 @@ class Transcript(ScrollView, can_focus=False):
 
     def _wrap(self, turn: _Turn) -> list[Text]:
         faint, remark = self._style("faint"), self._style("remark")
-        body = Text().append(printable(turn.text), None if turn.seen else faint)
+        text = printable(turn.text[:_SHOWN_CHARACTERS]) + "…" * (len(turn.text) > _SHOWN_CHARACTERS)
+        body = Text().append(text, None if turn.seen else faint)
         if not turn.text.strip():
             body = Text().append("(an empty reply)", faint)
         if turn.unknown:
@@ -135,7 +137,8 @@ class Transcript(ScrollView, can_focus=False):
             for match in re.finditer(rf"(?<!\w)(?:{words})(?!\w)", body.plain, re.IGNORECASE):
                 body.stylize(Style(underline=True), *match.span())
             more = len(turn.unknown) - _LISTED_WORDS
-            listed = " ".join(turn.unknown[:_LISTED_WORDS]) + (f" and {more} more" * (more > 0))
+            listed = ", ".join(shortened(word, 24) for word in turn.unknown[:_LISTED_WORDS])
+            listed += f" and {more:,} more" if more > 0 else ""
             body.append(f"\nUnknown to the model: {printable(listed)}", remark)
         if turn.unread:
             body.append(f"\nToo long: the model skips the first {turn.unread:,} words.", remark)

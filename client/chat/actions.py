@@ -1,0 +1,206 @@
+"""What each command does."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from client.chat.codewords import codeword_name, parse_codeword
+from client.chat.commands import parse_command
+from client.chat.dialogs.chats import Chats
+from client.chat.dialogs.codebook import Choice, Codebook
+from client.chat.dialogs.dialog import ConfirmDelete, Dialog
+from client.chat.dialogs.help import Help
+from client.chat.dialogs.settings import Settings
+from client.chat.errors import ChatError
+from client.chat.export import export
+from client.chat.store import Chat
+from client.chat.themes import find_theme
+from pcvae.settings.resolve import parse_assignments
+from pcvae.terminal import printable
+
+if TYPE_CHECKING:
+    from client.chat.screen import ChatScreen
+
+T = TypeVar("T")
+
+
+class Actions:
+    """A method for each of `COMMANDS`. One that cannot go ahead raises a `PcvaeError`."""
+
+    def __init__(self, screen: "ChatScreen") -> None:
+        self.screen, self.session = screen, screen.session
+
+    def obey(self, line: str) -> None:
+        command, arguments = parse_command(line)
+        method = getattr(self, f"do_{command.name}")
+        if command.arguments:
+            method(arguments)
+        else:
+            method()
+
+    def do_help(self) -> None:
+        self.screen.app.push_screen(Help())
+
+    def do_regenerate(self) -> None:
+        async def regenerate() -> None:
+            if not await self.session.regenerate():
+                self.screen.notice.tell(
+                    "These settings give no other reply. Try /set strategy=sample"
+                )
+
+        self.screen.make_way()
+        self.screen.start_job(regenerate)
+
+    def do_undo(self) -> None:
+        if self.screen.unanswered is not None:
+            self.screen.cancel_job()
+            return
+        self.screen.make_way()
+        self.screen.composer.give_back_message(self.session.undo())
+        self.screen.find_alternatives()
+
+    def do_cancel(self) -> None:
+        if self.screen.job:
+            self.screen.cancel_job()
+            self.screen.notice.tell("Cancelled.")
+        self.screen.set_focus(self.screen.composer)
+
+    def do_copy(self) -> None:
+        if self.session.last_reply is None:
+            raise ChatError("There is no reply to copy yet.")
+        self.screen.app.copy_to_clipboard(printable(self.session.last_reply["content"]))
+        self.screen.notice.tell("Sent the reply to your terminal's clipboard.")
+
+    def do_pick(self, number: str) -> None:
+        self.screen.make_way()
+        numbered = {str(n): one for n, one in enumerate(self.session.alternatives, 1)}
+        if number not in numbered:
+            raise ChatError(f"Give an alternative's number; there are {len(numbered)}.")
+        self.session.choose(numbered[number])
+
+    def do_code(self, codeword: str) -> None:
+        async def change() -> None:
+            assert code is not None
+            self.session.adopt(await self.session.variation(book, code))
+
+        book, code = self._codeword(codeword or "A")
+        if code is None:
+            self.explore(book)
+        else:
+            self.screen.make_way()
+            self.screen.start_job(change)
+
+    def do_pin(self, codeword: str) -> None:
+        book, code = self._codeword(codeword)
+        self.screen.make_way()
+        code = self.session.codes()[book] if code is None else code
+        if self.session.pin(book, code):
+            self.screen.start_job(self.session.redraw)
+        self.screen.notice.tell(f"Replies use {codeword_name(book, code)} until you /unpin.")
+
+    def do_unpin(self, codeword: str) -> None:
+        for book in [self._codeword(codeword)[0]] if codeword else list(self.session.pins):
+            self.session.pins.pop(book, None)
+
+    def do_set(self, assignments: str) -> None:
+        pairs = re.sub(r"\s*=\s*", "=", assignments).split()
+        if not all("=" in pair for pair in pairs):
+            raise ChatError("Give KEY=VALUE, as in /set candidates=8. F2 lists the settings.")
+        if pairs:
+            self._configure(parse_assignments(pairs))
+        else:
+            self.screen.app.push_screen(Settings(self.session, self._configure))
+
+    def do_seed(self, number: str) -> None:
+        self._configure({"seed": number})
+
+    def do_reset(self) -> None:
+        self._configure(self.session.checkpoint.settings.decoding().model_dump())
+
+    def do_panel(self) -> None:
+        self.screen.panel.display = not self.screen.panel.display
+        self.screen.set_focus(self.screen.composer)
+
+    def do_new(self) -> None:
+        self._open(Chat())
+
+    def do_chats(self) -> None:
+        self.screen.make_way()
+        self._ask(Chats(self.session), self._open)
+
+    def do_rename(self, title: str) -> None:
+        self.session.chat.title = title
+
+    def do_delete(self) -> None:
+        def delete(_: bool) -> None:
+            self.session.chat.messages.clear()  # an empty chat has no file
+            self.session.chat.save()
+            self._open(Chat())
+
+        self.screen.make_way()
+        self._ask(ConfirmDelete(self.session.chat.name), delete)
+
+    def do_export(self, target: str) -> None:
+        self.screen.notice.tell(f"Exported to {export(self.session.chat, target)}")
+
+    def do_load(self, run: str) -> None:
+        if self.screen.model_loading:
+            raise ChatError("A model is loading already.")
+        self.screen.make_way()
+        self.screen.model_loading = True
+        self.screen.load(run.strip("'\"") or self.session.run, announce=True)
+
+    def do_theme(self, name: str) -> None:
+        if name:
+            self.screen.app.theme = find_theme(name, self.screen.app.available_themes)
+        else:
+            self.screen.app.action_change_theme()
+
+    def do_palette(self) -> None:
+        self.screen.app.action_command_palette()
+
+    def do_quit(self) -> None:
+        self.screen.app.exit()
+
+    def _configure(self, choices: dict[str, Any]) -> None:
+        self.screen.make_way()
+        self.session.configure(choices)
+        if self.session.has_prompt:
+            self.screen.start_job(self.session.redraw)
+        self.screen.show()
+
+    def _need_model(self) -> None:
+        if self.screen.model_loading or self.session.model is None:
+            raise ChatError("The model has not loaded yet.")
+
+    def _codeword(self, text: str) -> tuple[int, int | None]:
+        self._need_model()
+        return parse_codeword(text, self.session.code_sizes)
+
+    def explore(self, book: int) -> None:
+        def use(choice: Choice) -> None:
+            self.session.adopt(choice.reply)
+            if choice.pin:
+                self.session.pin(book, choice.reply.codes[book])
+
+        self._need_model()
+        self.screen.make_way()
+        self._ask(Codebook(self.session, book), use)
+
+    def _ask(self, dialog: Dialog[T], use: Callable[[T], None]) -> None:
+        def closed(answer: T | None) -> None:
+            # Making way for the dialog may have stopped the search for alternatives.
+            self.screen.attempt(partial(use, answer) if answer else self.screen.find_alternatives)
+
+        self.screen.app.push_screen(dialog, closed)
+
+    def _open(self, chat: Chat) -> None:
+        self.screen.cancel_job()
+        self.session.open(chat)
+        self.screen.composer.remember_messages(
+            m["content"] for m in chat.messages if m["role"] == "user"
+        )
+        self.screen.transcript.follow()
+        self.screen.set_focus(self.screen.composer)
+        self.screen.find_alternatives()
