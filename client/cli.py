@@ -7,10 +7,12 @@ from client.commands.inspect import inspect
 from client.commands.prepare import prepare
 from client.commands.reply import reply
 from client.commands.score import score
+from cluster.train import train
 from pcvae.terminal import new_app, run_app
 
 app = new_app("Train dialogue models that give specific, varied replies, and chat with them.")
 app.command()(prepare)
+app.command()(train)
 app.command()(score)
 app.command()(inspect)
 app.command()(evaluate)

@@ -55,6 +55,15 @@ class Run:
             return Checkpoint(folders[0])  # raises, and names the damage
         raise RunError(f"The run {self.location} has no checkpoint yet. Let it train first.")
 
+    def progress(self) -> Progress:
+        """How far the run has been saved."""
+        newest = next(self.checkpoints(), None)
+        return Progress() if newest is None else newest.progress
+
+    def has_checkpoint(self) -> bool:
+        """Whole or damaged."""
+        return bool(self._finished())
+
     def best(self) -> Checkpoint:
         """The highest validation score; before any validation, the latest."""
         latest = self.latest()

@@ -49,6 +49,12 @@ class Display:
                 self._stepped(record)
             case "validation":
                 log.print(Text(describe_validation(record), "bold" if record["best"] else ""))
+            case "workers":
+                for rank, worker in enumerate(record["workers"]):
+                    where = printable("{host}, process {pid}, {device}".format(**worker))
+                    log.print(Text(f"Worker {rank} ({where}) can read the data and write the run."))
+            case "notice":
+                log.print(printable(record["message"]))
             case "warning":
                 log.print(Text(f"Warning: {printable(record['message'])}", "yellow"))
 

@@ -55,14 +55,7 @@ class TorchEngine:
         gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
         for parameter, gradient in zip(parameters, gradients, strict=True):
             parameter.grad = gradient.contiguous()
-        norm = torch.nn.utils.get_total_norm(gradients)
-        size = (norm + 0 * loss.detach()).item()  # the step's one host synchronisation
-        finite = size < torch.inf
-        if finite:
-            if 0 < self.model.settings.clip_norm < size:
-                torch.nn.utils.clip_grads_with_norm_(
-                    parameters, self.model.settings.clip_norm, norm
-                )
+        if finite := clip_if_finite(self.model, loss):
             self.optimizer.param_groups[0]["lr"] = learning_rate
             self.optimizer.step()
             self.updates += 1
@@ -87,6 +80,16 @@ class TorchEngine:
                 "step": torch.tensor(float(state.updates), device=parameter.device),
                 **{m: state.moments[f"{name}.{m}"].to(parameter, copy=True) for m in MOMENTS},
             }
+
+
+def clip_if_finite(model: DialogueModel, loss: Tensor | None = None) -> bool:
+    """Whether the gradients, and the loss if given, are finite. If so, clip the gradients."""
+    parameters = list(model.parameters())
+    norm = torch.nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None])
+    size = (norm if loss is None else norm + 0 * loss.detach()).item()  # a host synchronisation
+    if 0 < model.settings.clip_norm < size < torch.inf:
+        torch.nn.utils.clip_grads_with_norm_(parameters, model.settings.clip_norm, norm)
+    return size < torch.inf
 
 
 def copy(values: Tensor) -> Tensor:

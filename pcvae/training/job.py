@@ -1,13 +1,16 @@
 """What to train, checked before anything starts or is stored. Imports no torch."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 from data_prep.dataset import PreparedData
 from data_prep.storage import Location
-from pcvae.errors import RunError, TrainingError
+from data_prep.word_vectors import GLOVE_NAMES, read_word_vectors
+from pcvae.errors import DamagedError, RunError, TrainingError
 from pcvae.runs.find import Place, find_checkpoint, new_run_location
+from pcvae.runs.heartbeat import check_holder, heartbeat
 from pcvae.runs.run import Run
 from pcvae.settings.fields import RuntimeSettings, Settings
 from pcvae.settings.resolve import checked, resolve
@@ -21,6 +24,32 @@ class Job:
     fingerprint: str
     settings: Settings
     init_from: Location | None = None  # a checkpoint
+    holder: str | None = None  # the heartbeat's name, while the run is claimed
+
+    @contextmanager
+    def claimed(self, waiting: Callable[[str], None] = lambda message: None) -> Iterator["Job"]:
+        """Keep other jobs off the run, and record it. Train the job that this gives."""
+        if self.holder is not None:
+            yield self
+            return
+        with heartbeat(self.run, waiting) as holder:
+            self.record()
+            yield replace(self, holder=holder)
+
+    def check_claim(self) -> None:
+        if self.holder is not None:
+            check_holder(self.run, self.holder)
+
+    def is_finished(self) -> bool:
+        """Whether the newest checkpoint is whole, and leaves nothing to train."""
+        newest = next(Run(self.run).checkpoints(), None)
+        if newest is None or not newest.progress.finished(self.settings):
+            return False
+        try:
+            newest.verify()
+        except DamagedError:
+            return False
+        return True
 
     def describe_data(self) -> dict[str, str]:
         return {"location": str(self.data), "fingerprint": self.fingerprint}
@@ -52,9 +81,17 @@ def plan(
     init_from: Place | None = None,
 ) -> Job:
     """A new run, or the continuation of `run`. `choices` holds only what the user gave."""
-    if run is not None and Run(Location(run)).exists():
-        return _continuation(Run(Location(run)), choices, data)
-    if run is not None and _is_occupied(Location(run)):
+    vectors = choices.get("word_vectors")
+    if isinstance(vectors, str) and vectors not in GLOVE_NAMES:
+        choices = {**choices, "word_vectors": str(Location(vectors))}  # workers run elsewhere
+    if run is not None and (begun := Run(Location(run))).exists():
+        try:
+            return _continuation(begun, choices, data, init_from)
+        except RunError:
+            if begun.has_checkpoint():
+                raise
+            # Nothing was saved, so a corrected command may have the same name.
+    elif run is not None and _is_occupied(Location(run)):
         raise RunError(f"{Location(run)} holds something that is not a run. Choose a new folder.")
     parent = None if init_from is None else find_checkpoint(init_from)
     if parent is None:
@@ -75,6 +112,8 @@ def plan(
             f"{settings.model} needs dialogue acts on the training replies, and "
             f"{prepared.location} has none. Use a corpus that has them, such as dailydialog."
         )
+    if parent is None and settings.word_vectors is not None:
+        read_word_vectors(settings.word_vectors, [], settings.embedding_size)
     return Job(
         run=new_run_location(settings.model) if run is None else Location(run),
         data=prepared.location,
@@ -90,7 +129,9 @@ def _is_occupied(location: Location) -> bool:
     return bool(names) or (location.exists() and not location.is_dir())
 
 
-def _continuation(run: Run, choices: Mapping[str, Any], data: Place | None) -> Job:
+def _continuation(
+    run: Run, choices: Mapping[str, Any], data: Place | None, init_from: Place | None
+) -> Job:
     stored = run.description()
     before = checked(Settings, stored["settings"])
     settings = checked(Settings, {**stored["settings"], **choices})
@@ -106,6 +147,10 @@ def _continuation(run: Run, choices: Mapping[str, Any], data: Place | None) -> J
             f"the data at {prepared.location} is not the data that it was trained on "
             f"(fingerprint {prepared.fingerprint}, not {stored['data']['fingerprint']})"
         )
+    if init_from is not None and not run.has_checkpoint():
+        stored["init_from"] = str(find_checkpoint(init_from).location)
+    elif init_from is not None and stored["init_from"] is None:
+        differences.append("it was started without --init-from")
     if differences:
         raise RunError(
             f"{run.location} cannot resume: {'; '.join(differences)}. "

@@ -56,7 +56,11 @@ class Trainer:
         self.progress = Progress()
         self._restore(make_engine)
 
-    def train(self, interrupted: Callable[[], bool] = lambda: False) -> Progress:
+    def train(
+        self,
+        interrupted: Callable[[], bool] = lambda: False,
+        should_save: Callable[[], bool] = lambda: False,
+    ) -> Progress:
         """Run until finished, or until `interrupted` is true on any worker."""
         settings, progress = self.settings, self.progress
         validate_every = settings.validate_every or self.order.steps_per_epoch
@@ -65,7 +69,7 @@ class Trainer:
             while not progress.finished(settings):
                 self.take_step(*next(batches))
                 overdue = time.monotonic() - self._saved_at > 60 * settings.checkpoint_minutes
-                stopping, overdue = self.workers.any(interrupted(), overdue)
+                stopping, overdue = self.workers.any(interrupted(), overdue or should_save())
                 scheduled = self._due(validate_every)
                 validating = scheduled or progress.finished(settings)
                 if validating or self._due(settings.log_every):
@@ -174,6 +178,7 @@ class Trainer:
     def _save(self, state: TrainingState, extras: dict[str, bytes] | None = None) -> None:
         def write() -> None:
             assert self.journal is not None
+            self.job.check_claim()
             files = {
                 checkpoint.WEIGHTS: save(state.weights),
                 checkpoint.MOMENTS: save(state.moments),

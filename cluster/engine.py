@@ -1,0 +1,129 @@
+"""The training loop's engine on DeepSpeed, at ZeRO stages 0 to 3. Imports no Ray."""
+
+import logging
+import os
+from typing import Any
+
+import deepspeed
+import torch
+from deepspeed import utils as shards
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pcvae.inputs.examples import Batch
+from pcvae.models.dialogue import DialogueModel, Outcome
+from pcvae.models.latent import Step
+from pcvae.training.engine import MOMENTS, TrainingState, clip_if_finite, copy
+from pcvae.workers import Workers
+
+_LARGEST_BUCKET = 50_000_000
+
+
+class DeepSpeedEngine:
+    """Weights and moments stay in fp32; the backbone's own autocast does the bf16 arithmetic.
+    For CPU workers on a host with a GPU, set DS_ACCELERATOR=cpu before importing this module."""
+
+    def __init__(self, model: DialogueModel, workers: Workers) -> None:
+        self.model, self.workers = model.to(workers.device).train(), workers
+        self.stage, self.updates = model.settings.zero_stage, 0
+        self.parameters = dict(model.named_parameters())
+        self.adam = torch.optim.Adam(self.parameters.values(), fused=True)
+        # DeepSpeed takes its card from this, and would spend a minute compiling that operator.
+        os.environ["LOCAL_RANK"] = str(workers.device.index or 0)
+        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+        shards.logger.setLevel(logging.ERROR)
+        self.deepspeed = deepspeed.initialize(
+            model=model, optimizer=self.adam, config=_config(model)
+        )[0]
+        self._create_moments()
+
+    def forward(self, batch: Batch, step: Step) -> Outcome:
+        return self.deepspeed(batch, step)
+
+    def update(self, loss: Tensor, learning_rate: float) -> bool:
+        # DeepSpeed averages where a sum is wanted. The second term makes a non-finite loss
+        # spoil the gradients, so every worker learns of it with no further message.
+        self.deepspeed.backward(loss * (self.workers.size + 0 * loss.detach()))
+        self.adam.param_groups[0]["lr"] = learning_rate
+        # ZeRO clips and skips by itself. Stage 0 would apply a non-finite gradient.
+        if not self.stage and not clip_if_finite(self.model):
+            self.deepspeed.zero_grad()
+            return False
+        self.deepspeed.step()
+        self.updates += (applied := self.deepspeed.was_step_applied())
+        return applied
+
+    def state(self) -> TrainingState:
+        with self._whole_parameters(modifier_rank=None):
+            weights = {name: copy(values) for name, values in self.model.state_dict().items()}
+        moments = {
+            f"{name}.{moment}": copy(self._moment(parameter, moment))
+            for name, parameter in self.parameters.items()
+            for moment in (MOMENTS if self.updates else ())
+        }
+        return TrainingState(weights, moments, self.updates)
+
+    def load(self, state: TrainingState) -> None:
+        with self._whole_parameters(modifier_rank=0):
+            self.model.load_state_dict(state.weights)
+        if self.stage:
+            self.deepspeed.optimizer.refresh_fp32_params()
+        self.updates = state.updates
+        for held in self.adam.state.values():
+            held["step"].fill_(state.updates)
+        for name, parameter in self.parameters.items():
+            for moment in MOMENTS:
+                if state.updates:
+                    values = state.moments[f"{name}.{moment}"]
+                else:
+                    values = torch.zeros_like(state.weights[name])
+                self._set_moment(parameter, moment, values)
+
+    def _create_moments(self) -> None:
+        """Adam makes them at its first step, but a checkpoint needs somewhere to go before."""
+        zero = self.deepspeed.optimizer
+        # Under ZeRO, Adam updates this worker's slice of all the parameters laid end to end.
+        slices = self.adam.param_groups[0]["params"]
+        for held in zero.fp32_partitioned_groups_flat if self.stage == 3 else slices:
+            step = torch.zeros((), dtype=torch.float32, device=held.device)
+            self.adam.state[held] = {"step": step, **{m: torch.zeros_like(held) for m in MOMENTS}}
+        if self.stage in (1, 2):
+            zero._lazy_init_hp_params_optimizer_state()
+
+    def _moment(self, parameter: nn.Parameter, moment: str) -> Tensor:
+        if self.stage == 0:
+            return self.adam.state[parameter][moment]
+        return shards.safe_get_full_optimizer_state(parameter, moment)
+
+    def _set_moment(self, parameter: nn.Parameter, moment: str, values: Tensor) -> None:
+        if self.stage == 0:
+            self.adam.state[parameter][moment].copy_(values)
+        elif self.stage < 3:
+            shards.safe_set_full_optimizer_state(parameter, values, moment)
+        else:
+            # DeepSpeed's own setter fails on a size that the workers do not divide.
+            padded = F.pad(values.flatten(), (0, -values.numel() % self.workers.size))
+            own = padded.view(self.workers.size, -1)[self.workers.rank]
+            shards.safe_set_local_optimizer_state(parameter, own, moment)
+
+    def _whole_parameters(self, modifier_rank: int | None) -> Any:
+        return deepspeed.zero.GatheredParameters(
+            list(self.parameters.values()), modifier_rank, enabled=self.stage == 3
+        )
+
+
+def _config(model: DialogueModel) -> dict[str, Any]:
+    settings = model.settings
+    # One bucket holds every gradient, so a step sends them once. The default reserves 2 GB.
+    bucket = min(_LARGEST_BUCKET, sum(p.numel() + 1024 for p in model.parameters()))
+    return {
+        "train_micro_batch_size_per_gpu": 1,  # only for DeepSpeed's counters: the loop batches
+        "gradient_clipping": settings.clip_norm if settings.zero_stage else 0.0,
+        "timers": {"throughput": {"enabled": False}},
+        "zero_optimization": {
+            "stage": settings.zero_stage,
+            "reduce_bucket_size": bucket,
+            "overlap_comm": False,
+            "stage3_param_persistence_threshold": 0,
+        },
+    }

@@ -1,0 +1,142 @@
+"""`python cluster/train.py`, which is also `pcvae train`."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if __name__ == "__main__" and not __package__:
+    # A script sees only its own folder, and the project may not be installed on a cluster.
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
+
+from pcvae.terminal import log, new_app, printable, run_app
+
+if TYPE_CHECKING:
+    from cluster.layout import WorkerRange
+    from pcvae.runs.progress import Progress
+    from pcvae.training.display import Display
+    from pcvae.training.job import Job
+
+_INTERRUPTED = 130
+
+
+def _option(metavar: str, meaning: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=meaning, **limits)
+
+
+def train(
+    data: Annotated[
+        str | None, _option("DIR", "Prepared data. Default: the built-in corpus.")
+    ] = None,
+    run: Annotated[
+        str | None, _option("DIR", "The run to create or resume. Default: a new name.")
+    ] = None,
+    model: Annotated[str | None, _option("NAME", "The variant. Default: pcvae.")] = None,
+    preset: Annotated[str | None, _option("NAME", "tiny, small (the default) or paper.")] = None,
+    workers: Annotated[
+        str | None,
+        _option("N", "Ray workers: N, MIN:MAX, or 0 for this process. Default: each GPU, or 2."),
+    ] = None,
+    threads: Annotated[
+        int | None, _option("N", "Each worker's CPU threads. Default: its share.", min=1)
+    ] = None,
+    max_steps: Annotated[int | None, _option("N", "Stop after this many steps in all.")] = None,
+    seed: Annotated[int | None, _option("N", "Decides weights, batches and noise.")] = None,
+    config: Annotated[str | None, _option("FILE", "Settings, as YAML.")] = None,
+    assignments: Annotated[
+        list[str] | None, _option("KEY=VALUE", "A setting; may be repeated.", "--set")
+    ] = None,
+    init_from: Annotated[
+        str | None, _option("RUN", "Start a new run from this one's best weights.")
+    ] = None,
+) -> None:
+    """Train a model, or resume the one in --run."""
+    from cluster import submission
+    from cluster.connection import extra_is_installed, require_extra
+    from cluster.layout import WorkerRange
+    from pcvae.runs.find import remember
+    from pcvae.runs.run import Run
+    from pcvae.settings.resolve import parse_assignments, read_yaml
+    from pcvae.training.display import Display, show_ending
+    from pcvae.training.job import plan
+
+    count = None if workers is None else WorkerRange.parse(workers)
+    alone = not extra_is_installed() if count is None else count.most == 0
+    if not alone:
+        require_extra("Training on workers", "Or train in this process, with --workers 0.")
+    flags = {"model": model, "preset": preset, "max_steps": max_steps, "seed": seed}
+    job = plan(
+        {
+            **({} if config is None else read_yaml(config)),
+            **{name: value for name, value in flags.items() if value is not None},
+            **parse_assignments(assignments or []),
+        },
+        None if data is None else submission.lasting_data(data),
+        None if run is None else submission.lasting(run),
+        None if init_from is None else submission.uploaded_or_lasting(init_from),
+    )
+    if job.is_finished():
+        log.print("This run has finished. If max_steps ended it, a larger --max-steps goes on.")
+    else:
+        go_on = _alone(job, threads) if alone else _on_workers(job, count, threads)
+        with job.claimed(log.print) as job, Display(job) as display:
+            log.print(printable(f"The run is {job.run}"))
+            remember(job.run)
+            go_on(job, display)
+        if not (progress := Run(job.run).progress()).finished(job.settings):
+            where = printable(f"--run {job.run}")
+            log.print(f"Stopped at step {progress.step:,}. Train with {where} to resume.")
+            raise typer.Exit(_INTERRUPTED)
+    show_ending(job)
+
+
+Way = Callable[["Job", "Display"], "Progress"]
+
+
+def _alone(job: "Job", threads: int | None) -> Way:
+    """Check what can be checked before anything is stored, and return the way to train."""
+    import torch
+
+    from cluster.interruption import interruption
+    from pcvae.devices import choose_device
+    from pcvae.training.loop import Trainer
+    from pcvae.workers import Workers
+
+    device = choose_device(job.settings.device)
+    torch.set_num_threads(threads or torch.get_num_threads())
+
+    def go_on(job: "Job", display: "Display") -> "Progress":
+        log.print(f"Using this process on {device.type.upper()}, without Ray.")
+        with interruption() as interrupted:
+            return Trainer(job, Workers(device), report=display).train(interrupted)
+
+    return go_on
+
+
+def _on_workers(job: "Job", count: "WorkerRange | None", threads: int | None) -> Way:
+    from cluster.connection import cluster_address, connect
+    from cluster.interruption import interruption
+    from cluster.layout import capacity, choose_layout
+
+    if not cluster_address():
+        choose_layout(capacity(), count, job.settings.device, threads)
+    if count is not None:
+        job.check_workers(count.most)
+
+    def go_on(job: "Job", display: "Display") -> "Progress":
+        with connect(), interruption() as interrupted:
+            from cluster.fit import fit
+
+            layout = choose_layout(capacity(), count, job.settings.device, threads)
+            log.print(f"Using {layout}, and DeepSpeed ZeRO-{job.settings.zero_stage}.")
+            return fit(job, layout, display, interrupted)
+
+    return go_on
+
+
+if __name__ == "__main__":
+    app = new_app()
+    app.command()(train)
+    run_app(app)

@@ -1,0 +1,77 @@
+"""A few training steps, and everything about them that two engines must agree on."""
+
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+import torch
+
+from pcvae.inputs.examples import Examples
+from pcvae.inputs.order import BatchOrder
+from pcvae.models.build import new_model
+from pcvae.training.engine import TorchEngine, TrainingState
+from pcvae.training.feed import feed
+from pcvae.training.loop import model_vocabulary
+from pcvae.workers import Workers
+
+
+class Steps(NamedTuple):
+    losses: list[dict[str, float]]  # each step's terms, over the global batch
+    updated: list[bool]
+    state: TrainingState
+
+    def gradients(self):
+        """After one update, Adam's first moment is a tenth of the clipped gradient."""
+        assert self.state.updates == 1
+        moments = self.state.moments.items()
+        return {name: 10 * values for name, values in moments if name.endswith(".exp_avg")}
+
+
+def with_settings(job, **changes):
+    return replace(job, settings=job.settings.model_copy(update=changes))
+
+
+def new_engine(job, workers, make_engine, dtype=torch.float32):
+    data = job.open_data()
+    vocabulary = model_vocabulary(data.vocabulary, job.settings.max_vocabulary)
+    examples = Examples(data, "train", vocabulary, job.settings)
+    model = new_model(job.settings, len(vocabulary))
+    model.latent.initialise(examples, model.backbone.embedding.weight.detach())
+    return make_engine(model.to(dtype), workers), examples
+
+
+def take_steps(
+    job,
+    count,
+    workers=None,
+    make_engine=TorchEngine,
+    start=None,
+    dtype=torch.float32,
+    spoil=lambda loss, step: loss,
+):
+    """`count` steps of a new model, or from the state `start`."""
+    workers, settings = workers or Workers(), job.settings
+    engine, examples = new_engine(job, workers, make_engine, dtype)
+    if start is not None:
+        engine.load(start)
+    order = BatchOrder(len(examples), settings.batch_size, settings.seed)
+    losses, updated = [], []
+    for batch, step in islice(feed(examples, order, workers, start.updates if start else 0), count):
+        outcome = engine.forward(batch, step)
+        terms = {name: values.sum() / step.batch_size for name, values in outcome.losses.items()}
+        terms["total"] = outcome.total
+        losses.append({name: workers.sum(term.detach()).item() for name, term in terms.items()})
+        updated.append(engine.update(spoil(outcome.total, step), settings.learning_rate))
+    return Steps(losses, updated, engine.state())
+
+
+def assert_identical(one, other):
+    """Two states, bit for bit."""
+    torch.testing.assert_close(one._asdict(), other._asdict(), rtol=0, atol=0, equal_nan=True)
+
+
+def relative_error(values, reference):
+    """Of all the tensors of two dictionaries, as one vector each."""
+    assert values.keys() == reference.keys()
+    errors = torch.cat([(values[name] - reference[name]).flatten() for name in reference])
+    return (errors.norm() / torch.cat([v.flatten() for v in reference.values()]).norm()).item()
