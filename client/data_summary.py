@@ -54,7 +54,8 @@ def show_report(report: dict[str, Any]) -> None:
     if report["cut_turns"]:
         show_row(
             "Cut",
-            f"{report['cut_turns']:,} turns of over {MAX_TURN_TOKENS} tokens are stored whole; the model reads only a part",
+            f"{report['cut_turns']:,} turns of over {MAX_TURN_TOKENS} tokens "
+            "(stored whole, and cut by the model)",
         )
     if report["acts"]:
         show_row("Acts", f"{report['acts']:,} classes")

@@ -1,5 +1,6 @@
 """Preparation's `map`, as tasks on a Ray cluster."""
 
+import logging
 import socket
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ def ray_map(address: str) -> Iterator[Map]:
         raise PcvaeError("--ray-address needs Ray: pip install 'pcvae[cluster]'.") from error
 
     def run(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        task = ray.remote(lambda item: function(item))
+        task: Any = ray.remote(lambda item: function(item))
         # More tasks than there are cores keeps them busy, and asks an autoscaler for more.
         ahead = 2 * int(ray.cluster_resources().get("CPU", 0)) + 2
         try:
@@ -38,7 +39,7 @@ def ray_map(address: str) -> Iterator[Map]:
         ray.init(
             address,
             runtime_env={"py_modules": list(data_prep.__path__)},
-            logging_level="ERROR",
+            logging_level=logging.ERROR,
             log_to_driver=False,
         )
     except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:

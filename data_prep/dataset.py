@@ -162,7 +162,7 @@ class PreparedData:
 
     def _cached(self, file: Location, crc32: int) -> Path:
         """This machine's copy of a remote shard, fetched by the first worker that needs it."""
-        path = cache_path("shards", self.fingerprint, f"{crc32:08x}-{file.name}")
+        path = cache_path("shards", self.fingerprint, file.name)
         with locked(path):
             if not (path.exists() and zlib.crc32(path.read_bytes()) == crc32):
                 Location(path).write_bytes(file.read_bytes())

@@ -8,7 +8,7 @@ from data_prep.limits import check_dialogue_size
 
 SPLITS = ("train", "validation", "test")
 
-_NOT_CHARACTERS = re.compile("[\ud800-\udfff\0]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Message(NamedTuple):
@@ -48,7 +48,7 @@ class Broken(Exception):
 
 def checked(text: str) -> str:
     """The text, if it can be stored."""
-    if _NOT_CHARACTERS.search(text):
+    if "\0" in text or (not text.isascii() and _SURROGATE.search(text)):
         raise Broken(
             "it holds bytes or escapes that are not characters (if the file's encoding was "
             "misjudged, name it with --encoding)"

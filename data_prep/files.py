@@ -75,7 +75,7 @@ def list_files(source: Path, scratch: Path) -> list[SourceFile]:
     """Every file in the source, in a fixed order, with archives unpacked into `scratch`."""
     if not (source.is_dir() or source.is_file()):
         raise DataError(f"{source} is a pipe or a device. Save its content to a file first.")
-    files = []
+    files: list[SourceFile] = []
     for path in _walk(source) if source.is_dir() else [source]:
         name = PurePosixPath(path.relative_to(source).as_posix() if path != source else path.name)
         file = SourceFile(path, name, str(path))

@@ -2,7 +2,7 @@
 
     manifest.json                      written last; names the folder below
     shards-FINGERPRINT/vocabulary.json
-    shards-FINGERPRINT/train-00000.arrow ...
+    shards-FINGERPRINT/train-00000-CRC32.arrow ...
 
 A new preparation fills its own folder and then swaps the manifest, so the earlier data stays whole
 until that moment, on a disk or an object store.
@@ -12,6 +12,7 @@ import hashlib
 import json
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -74,23 +75,27 @@ class ShardWriter:
     def __init__(self, folder: Path, vocabulary: Vocabulary) -> None:
         self._folder = folder
         self._vocabulary = vocabulary
-        self._digest = hashlib.sha256(json.dumps(vocabulary.to_json()).encode())
+        self._digests: dict[str, Any] = defaultdict(hashlib.sha256)
         self._shards: dict[str, list[dict[str, Any]]] = {}
 
     def write(self, split: str, batches: Iterable[pa.RecordBatch]) -> None:
-        self._digest.update(split.encode())
         shards = self._shards[split] = []
         for batch in _merged(batches):
             path = self._folder / f"{split}-{len(shards):05}.arrow"
             with pa.ipc.new_file(str(path), SCHEMA) as file:
                 file.write_batch(batch)
-            for column in batch.columns:
-                self._add_to_digest(column)
-            shards.append({"file": path.name, "crc32": zlib.crc32(path.read_bytes())})
+            for name in SCHEMA.names:
+                self._add_to_digest(f"{split}.{name}", batch[name])
+            # With its checksum in its name, no shard is ever overwritten by different bytes.
+            crc32 = zlib.crc32(path.read_bytes())
+            path = path.rename(path.with_stem(f"{path.stem}-{crc32:08x}"))
+            shards.append({"file": path.name, "crc32": crc32})
 
     @property
     def fingerprint(self) -> str:
-        return self._digest.hexdigest()[:16]
+        digests = {name: digest.hexdigest() for name, digest in self._digests.items()}
+        content = json.dumps([self._vocabulary.to_json(), digests], sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
 
     def publish(self, out: Location, description: dict[str, Any]) -> None:
         check_replaceable(out)
@@ -112,16 +117,16 @@ class ShardWriter:
             if child != folder and _SHARD_FOLDER.fullmatch(child.name):
                 child.remove()
 
-    def _add_to_digest(self, array: pa.Array) -> None:
-        """Hash values, not Arrow's bytes, whose padding may change between its versions."""
+    def _add_to_digest(self, name: str, array: pa.Array) -> None:
+        """Hash each kind of value as one stream, whatever its padding and division into shards."""
         if pa.types.is_list(array.type):
-            self._add_to_digest(array.value_lengths())
-            self._add_to_digest(array.flatten())
+            self._add_to_digest(f"{name}.lengths", array.value_lengths())
+            self._add_to_digest(f"{name}.items", array.flatten())
         elif pa.types.is_string(array.type):
-            self._add_to_digest(pc.binary_length(array).fill_null(-1))
-            self._digest.update("".join(array.drop_null().to_pylist()).encode())
+            self._add_to_digest(f"{name}.lengths", pc.binary_length(array).fill_null(-1))
+            self._digests[name].update("".join(array.drop_null().to_pylist()).encode())
         else:
-            self._digest.update(array.to_numpy().astype("<i4").tobytes())
+            self._digests[name].update(array.to_numpy().astype("<i4").tobytes())
 
 
 def _merged(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -16,6 +16,10 @@ _SPACED_CONTRACTION = re.compile(r"(?<=\w) ' (?=(?:s|t|d|m|ll|re|ve)\b)", re.IGN
 _ABBREVIATION = re.compile(
     r"(\W*)((?:mr|mrs|ms|dr|prof|st|jr|sr|vs|(?:[a-z]\.){1,4}[a-z])\.)(?!\.)(\W*)", re.IGNORECASE
 )
+# Most words need no call to NLTK, which is slow and takes seconds to import. It splits them so too.
+_ORDINARY_WORD = re.compile(
+    r"(?!(?i:cannot|gonna|wanna|gotta|gimme|lemme))(?:([^\W_]+?)(n't|'s|'m|'d|'ll|'re|'ve)?)?([.,?!])?"
+)
 _FINAL_STOP = re.compile(r"(.*\w\.)([,;:?!]\W*)")
 # NLTK's patterns are slow on huge unbroken strings, which no model can use as words anyway.
 _LONGEST_WORD = 200
@@ -53,12 +57,14 @@ def _split_word(word: str) -> tuple[str, ...]:
     NLTK splits a full stop only from the end of its input. Handing it one word at a time thus
     finds every sentence's end without a trained sentence splitter, and lets us cache the result.
     """
-    if word in PLACEHOLDERS or (word.isalnum() and not 5 <= len(word) <= 6):  # "cannot", "gonna"
-        return (word,)
+    if word in PLACEHOLDERS or not word:
+        return (word,) if word else ()
     if _PLACEHOLDER.search(word):
         return tuple(token for part in _PLACEHOLDER.split(word) for token in _split_word(part))
     if match := _ABBREVIATION.fullmatch(word):
         return (*_nltk()(match[1]), match[2], *_trailing(match[3]))
+    if match := _ORDINARY_WORD.fullmatch(word):
+        return tuple(filter(None, match.groups()))
     if match := _FINAL_STOP.fullmatch(word):
         return (*_nltk()(match[1]), *_trailing(match[2]))
     return tuple(_nltk()(word))
@@ -107,7 +113,8 @@ def detokenize(tokens: Iterable[str]) -> str:
 
 def _opens_quote(previous: str, following: list[str]) -> bool:
     """A lone apostrophe closes a plural's possessive, or opens a quotation."""
-    return bool(following) and ("'" in following or not previous.endswith(("s", "in")))
+    is_closed_later = following.count("'") % 2 == 1
+    return bool(following) and (is_closed_later or not previous.endswith(("s", "in")))
 
 
 def _capitalised(word: str) -> str:

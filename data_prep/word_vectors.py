@@ -22,7 +22,7 @@ GLOVE_NAMES = tuple(f"glove.6B.{size}d" for size in (50, 100, 200, 300))
 
 
 def read_word_vectors(
-    source: str | os.PathLike[str], words: Iterable[str], dimensions: int | None = None
+    source: str | os.PathLike[str] | Location, words: Iterable[str], dimensions: int | None = None
 ) -> dict[str, np.ndarray]:
     """The float32 vector of each of `words` that the source has.
 
@@ -33,7 +33,7 @@ def read_word_vectors(
     vectors: dict[str, np.ndarray] = {}
     size = 0
     with (
-        _open(os.fspath(source), dimensions) as raw,
+        _open(str(source), dimensions) as raw,
         open_text(raw, str(source), None, "replace") as file,
     ):
         for number, line in enumerate(iter(lambda: file.readline(MAX_RECORD_BYTES + 1), ""), 1):
@@ -82,7 +82,8 @@ def _open(source: str, dimensions: int | None) -> Iterator[IO[bytes]]:
         path, member = path.parent, path.name
     if not path.is_file():
         raise DataError(
-            f"There are no word vectors at {source}. Give a file, or one of {', '.join(GLOVE_NAMES)}."
+            f"There are no word vectors at {source}. "
+            f"Give a file, or one of {', '.join(GLOVE_NAMES)}."
         )
     try:
         if member or path.suffix.lower() == ".zip":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from data_prep.corpora.corpus import Corpus
 from data_prep.dialogue import BadRecord, Broken, Message, Records, checked, gather
@@ -95,7 +96,8 @@ def _references(file: SourceFile) -> Iterator[list[list[str]]]:
         try:
             if isinstance(row, BadRecord):
                 raise Broken(row.cause)
-            yield [list(map(checked, turn["responses"])) for turn in row[1]["dialogue"][:-1]]
+            record: Any = row[1]
+            yield [list(map(checked, turn["responses"])) for turn in record["dialogue"][:-1]]
         except (Broken, KeyError, TypeError):
             raise DataError(
                 f"{row[0]}: this is not a dialogue with responses. Restore the file, or remove it."

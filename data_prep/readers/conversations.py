@@ -60,7 +60,8 @@ class Conversations:
                 " day_first, month_first FROM rows ORDER BY start, rowid"
             )
             for _, group in groupby(rows, itemgetter(0)):
-                messages, ranks, characters = [], [], 0
+                messages: list[Message] = []
+                ranks, characters = [], 0
                 for _, line, speaker, text, day_first, month_first in group:
                     if not messages:
                         place = self._last._replace(number=line)

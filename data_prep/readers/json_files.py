@@ -63,4 +63,4 @@ def _wrapped_records(value: Any, options: PrepareOptions) -> list[Any] | None:
 
 def _holds_dialogues(items: list[Any]) -> bool:
     first = items[0] if items else None
-    return isinstance(first, dict) and message_list(first) is not None
+    return message_list(first) is not None

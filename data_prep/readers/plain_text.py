@@ -7,11 +7,14 @@ from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Records, ch
 from data_prep.files import SourceFile
 from data_prep.options import PrepareOptions
 
-# A name of up to three words, perhaps after a bracketed time; not "at 10:30" or "https://".
+_TIME = r"(?:[\d/.-]{6,10},?[\sT])?\d\d?[:.]\d\d(?:[:.]\d\d)?(?:\s?[AaPp]\.?[Mm]\.?|Z| UTC)?"
+_WORD = r'[^\s:：,?!"]{0,30}'
+# A name of up to three words, as chat programs write it: "Ann:", "[9:01] Ann:", "Ann (9:01):" or
+# "1/2/24, 9:01 - Ann:". Not "at 10:30", "https://" or "Hi :D".
 _PREFIX = re.compile(
-    r"(?:\[[\d\s:/.,APMapm-]{4,30}\] ?)?"
-    r"([^\W\d](?:[^\s:：,?!\"]{0,30} ){0,2}?[^\s:：,?!\"]{0,30}) ?"
-    r"(?:：|:(?=\s|$)|(?<!\d):(?![/\\)(]))\s*"
+    rf"\u200e?(?:[\[(]{_TIME}[\])]\s?|{_TIME}(?: -)?\s)?"
+    rf"(\+\d[\d ()-]{{6,20}}|[^\W\d](?:{_WORD} ){{0,2}}?{_WORD}?)(?: ?[\[(]{_TIME}[\])])?"
+    r"(?: ?：|\s?:(?=\s|$)|(?<![\d ]):(?![/\\)(]))\s*"
 )
 
 
