@@ -1,5 +1,6 @@
 """The `pcvae` command."""
 
+from client.commands.bench import bench
 from client.commands.chat import chat
 from client.commands.evaluate import evaluate
 from client.commands.export import export
@@ -9,6 +10,7 @@ from client.commands.reply import reply
 from client.commands.score import score
 from cluster.train import train
 from pcvae.terminal import new_app, run_app
+from tune.study import study
 
 app = new_app("Train dialogue models that give specific, varied replies, and chat with them.")
 app.command()(prepare)
@@ -19,6 +21,8 @@ app.command()(evaluate)
 app.command()(chat)
 app.command()(reply)
 app.command()(export)
+app.command()(study)
+app.command()(bench)
 
 
 @app.callback(no_args_is_help=True)

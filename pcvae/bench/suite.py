@@ -1,0 +1,62 @@
+"""Every measurement that needs no cluster."""
+
+import platform
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import torch
+
+from pcvae.bench.components import component_ms
+from pcvae.bench.memory import footprint
+from pcvae.bench.replies import reply_times
+from pcvae.bench.training import compare
+from pcvae.devices import choose_device
+from pcvae.inputs.examples import Examples
+from pcvae.responder import load
+from pcvae.training.job import Job, plan
+from pcvae.training.loop import Trainer
+from pcvae.workers import Workers
+
+
+@dataclass(frozen=True)
+class Bench:
+    choices: Mapping[str, Any]
+    data: str | None
+    scratch: Path
+    rounds: int
+
+    def job(self, model: str = "pcvae") -> Job:
+        """A run of a warm-up step and `rounds` more, each with its own record."""
+        brief = {"max_steps": self.rounds + 1, "log_every": 1, "validation_size": 2}
+        return plan({**self.choices, **brief, "model": model}, self.data, mkdtemp(dir=self.scratch))
+
+    def measure(self, announce: Callable[[str], None]) -> dict[str, Any]:
+        job = self.job()
+        device, data = choose_device(job.settings.device), job.open_data()
+
+        announce("Measuring memory in a new process.")
+        memory = footprint(job)
+
+        announce("Timing replies.")
+        responder = load(job.run, str(device))
+        split = "test" if len(data.split("test")) else "validation"
+        replies = reply_times(responder, Examples(data, split, responder.vocabulary, job.settings))
+
+        announce("Timing the plain and tuned training steps, in turn.")
+        seq2seq, pcvae = (Trainer(self.job(name), Workers(device)) for name in ("seq2seq", "pcvae"))
+        return {
+            "device": torch.cuda.get_device_name() if device.type == "cuda" else platform.machine(),
+            "threads": torch.get_num_threads(),
+            "torch": torch.__version__,
+            "preset": job.settings.preset,
+            "precision": job.settings.precision if device.type == "cuda" else "fp32",
+            "batch_size": pcvae.order.batch_size,
+            "words": len(pcvae.vocabulary),
+            **compare(seq2seq, pcvae, self.rounds),
+            "component_ms": component_ms(pcvae, self.rounds),
+            "memory": memory,
+            **replies,
+        }

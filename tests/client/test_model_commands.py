@@ -1,0 +1,134 @@
+"""`reply`, `export`, `inspect` on a run, and `bench`, as a shell calls them."""
+
+import json
+import shutil
+import sys
+
+import pytest
+
+import pcvae
+from client.cli import main
+from tests.toy import REPLIES, train_tiny
+
+TRAINS, HOTEL = list(REPLIES)[:2]
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    def run(*arguments, stdin=b""):
+        (tmp_path / "stdin").write_bytes(stdin)
+        monkeypatch.setattr(sys, "argv", ["pcvae", *map(str, arguments)])
+        with open(tmp_path / "stdin") as file, pytest.raises(SystemExit) as stop:
+            monkeypatch.setattr(sys, "stdin", file)
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_reply_answers_each_line_as_the_python_interface_does(command, toy_run):
+    turns = ["hi", "hello", HOTEL]
+    messages = {"messages": [{"role": "user", "content": TRAINS}]}
+    lines = [TRAINS, "", json.dumps(turns), json.dumps(messages), "[sighs] 007"]
+    code, out, _ = command("reply", toy_run, "--seed", 3, "--json", stdin="\n".join(lines).encode())
+    model, records = pcvae.load(toy_run), [json.loads(line) for line in out.splitlines()]
+    expected = model.reply_batch([TRAINS, turns, TRAINS, "[sighs] 007"], seed=3)
+    assert code == 0
+    assert [record["reply"] for record in records] == [expected[0], "", *expected[1:]]
+    assert records[0]["codes"] == list(model.candidates(TRAINS, seed=3)[0].codes)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "options"),
+    [("utf-8-sig", []), ("utf-16", ["--encoding", "utf-16"]), ("cp1252", ["--encoding", "cp1252"])],
+)
+def test_reply_reads_input_as_people_save_it(command, toy_run, encoding, options):
+    text = f"{TRAINS}\ncafé\n"
+    saved = text.replace("\n", "\r\n").encode(encoding)
+    clean = command("reply", toy_run, "--seed", 0, stdin=text.encode())
+    assert len(clean[1].splitlines()) == 2
+    assert command("reply", toy_run, "--seed", 0, *options, stdin=saved) == clean
+
+
+@pytest.mark.parametrize(
+    ("stdin", "options", "cause"),
+    [
+        ("café".encode("cp1252"), [], "--encoding"),
+        ("hello".encode("utf-16-le"), [], "--encoding"),
+        (b'hi\n["hi", ', [], "Line 2: This starts like JSON"),
+        (b"[]", [], "Line 1: The conversation is empty"),
+        (b"hi", ["--set", "candidate=2"], "candidates"),
+    ],
+)
+def test_reply_names_the_cause_of_bad_input(command, toy_run, stdin, options, cause):
+    code, _, err = command("reply", toy_run, *options, stdin=stdin)
+    assert code == 2
+    assert cause in err
+
+
+def test_an_export_replies_alike_without_its_run_or_the_training_replies(
+    command, toy_run, tmp_path
+):
+    run = shutil.copytree(toy_run, tmp_path / "run")
+    assert command("export", run, "--out", tmp_path / "model")[0] == 0
+    assert command("export", run, "--out", tmp_path / "full", "--with-examples")[0] == 0
+    shutil.rmtree(run)
+    exported, original = pcvae.load(tmp_path / "model"), pcvae.load(toy_run)
+    assert (tmp_path / "model" / "model.safetensors").exists()
+    assert exported.candidates(TRAINS, seed=1) == original.candidates(TRAINS, seed=1)
+
+    def kept(model):
+        return [text for code in range(16) for text in model.codeword_examples(0, code)]
+
+    assert kept(exported) == []
+    assert kept(pcvae.load(tmp_path / "full")) == kept(original) != []
+
+
+def test_export_leaves_other_folders_alone(command, toy_run, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "settings.json").write_text("precious")
+    code, _, err = command("export", toy_run, "--out", tmp_path / "mine")
+    assert (code, (tmp_path / "mine" / "settings.json").read_text()) == (2, "precious")
+    assert "Choose a new folder" in err
+
+
+@pytest.mark.parametrize("name", ["reply", "inspect"])
+def test_a_missing_run_is_one_message(command, tmp_path, name):
+    code, out, err = command(name, tmp_path / "nowhere")
+    assert (code, out) == (2, "")
+    assert "nowhere" in err
+
+
+def test_inspect_summarises_a_run(command, toy_run):
+    code, out, _ = command("inspect", toy_run)
+    assert code == 0
+    assert "pcvae, preset tiny" in out
+    assert "batch_size=32" in out
+    summary = json.loads(command("inspect", toy_run, "--json")[1])
+    assert (summary["step"], summary["finished"]) == (300, True)
+    assert [record["step"] for record in summary["validations"]] == [150, 300]
+    assert summary["best_score"] == max(record["score"] for record in summary["validations"])
+
+
+def test_word_vectors_start_the_embeddings(toy_data, tmp_path):
+    (tmp_path / "vectors.txt").write_text("hotel 1 2 3\nabsent 4 5 6\n")
+    choices = {"word_vectors": str(tmp_path / "vectors.txt"), "embedding_size": 3}
+    train_tiny(toy_data, tmp_path / "run", max_steps=1, learning_rate=1e-6, **choices)
+    model = pcvae.load(tmp_path / "run")
+    row = model.model.backbone.embedding.weight[model.vocabulary.encode(["hotel"])[0]]
+    assert row.tolist() == pytest.approx([1, 2, 3], abs=1e-4)
+
+
+def test_bench_reports_figures_that_agree_with_each_other(command, toy_data):
+    from client.commands.bench import describe
+
+    options = ["--preset", "tiny", "--rounds", 1, "--no-scaling", "--set", "device=cpu", "--json"]
+    code, out, _ = command("bench", "--data", toy_data, *options)
+    figures = json.loads(out)
+    step_ms = figures["step_ms"]
+    assert code == 0
+    assert figures["seq2seq_speedup"] == pytest.approx(step_ms["plain"] / step_ms["seq2seq"])
+    assert figures["pcvae_step_ratio"] == pytest.approx(step_ms["pcvae"] / step_ms["seq2seq"])
+    assert figures["greedy_contexts"] == 36
+    assert 0 < figures["memory"]["private_mb"] < figures["memory"]["peak_mb"]
+    assert f"{figures['reply_ms']:.0f} ms for a consensus of 16" in "\n".join(describe(figures))
