@@ -83,7 +83,7 @@ class BaselineSettings(Group):
     act_classes: int = setting(32, "kgCVAE: classes of dialogue act; rare acts share one.", ge=2)
     groups: int = setting(8, "SepaCVAE: N, the number of group vectors.", ge=2, le=64)
     word_clusters: int = setting(10, "DCVAE: K, the clusters of latent words.", ge=1, le=1000)
-    keyword_steps: int = setting(500, "DCVAE: first steps, with the keyword as latent.", ge=0)
+    keyword_steps: int = setting(1000, "DCVAE: first steps, with the keyword as latent.", ge=0)
     history_weight: float = setting(0.5, "NEXUS: weight of recovering the history.", ge=0)
     future_weight: float = setting(1.0, "NEXUS: weight of recovering the future.", ge=0)
     future_turns: int = setting(

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from pcvae.inputs.examples import Examples
@@ -29,7 +30,7 @@ class LatentWords(WordEmbedding):
     def initialise(self, examples: Examples, embedding: Tensor) -> None:
         sample = fixed_sample(len(examples), _MOST_REPLIES)
         given = examples.settings.word_vectors is not None
-        vectors = embedding.numpy() if given else _derived_vectors(examples, sample)
+        vectors = embedding.cpu().numpy() if given else _derived_vectors(examples, sample)
         self.weight.copy_(embedding)
         self.clusters.copy_(torch.from_numpy(_k_means(vectors, examples.settings.word_clusters)))
         self.idf.copy_(torch.from_numpy(_keyword_idf(examples, sample)))
@@ -57,7 +58,8 @@ def _k_means(vectors: np.ndarray, clusters: int) -> np.ndarray:
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
 
-    with warnings.catch_warnings():
+    # Every worker must find the same clusters, and threads add up their sums in any order.
+    with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # an empty cluster is never drawn
         return KMeans(min(clusters, len(vectors)), random_state=0).fit_predict(vectors)
 

@@ -89,21 +89,28 @@ class SeparatedCVAE(CVAE):
         self, backbone: Backbone, batch: Batch, e_x: Tensor, deviates: Tensor, step: Step
     ) -> Tensor:
         """Reconstruction plus the whole KL, for each example in each group, (B, N)."""
+        count = self.copies_at_once(e_x)
+        context, reply = copies(batch.context, count), copies(batch.reply, count)
+        e_x, noise = e_x.repeat_interleave(count, 0), Noise(step.noise.keys.repeat(count))
         costs = []
-        for group in range(self.groups):
-            groups = torch.full_like(batch.context.order, group)
-            e_c = self.encode_in_groups(backbone, batch.context, groups)
+        for groups in torch.arange(self.groups, device=e_x.device).split(count):
+            e_c = self.encode_in_groups(backbone, context, groups.repeat(len(deviates)))
             posterior = self.recognition(e_x, e_c)
-            z = posterior.at(deviates[:, group])
-            reconstruction = backbone.reply_loss(e_c, z, batch.reply, step.noise)
-            costs.append(reconstruction + posterior.kl(self.prior(e_c)))
-        return torch.stack(costs, 1)
+            z = posterior.at(deviates[:, groups].flatten(0, 1))
+            cost = backbone.reply_loss(e_c, z, reply, noise) + posterior.kl(self.prior(e_c))
+            costs.append(cost.view(-1, count))
+        return torch.cat(costs, 1)
+
+    def copies_at_once(self, like: Tensor) -> int:
+        """A GPU is kept busy only by all the copies together. A CPU would just need more memory."""
+        return self.groups if like.is_cuda else 1
 
     def encode_output(self, backbone: Backbone, e_c: Tensor, z: Tensor, reply: Packed) -> Tensor:
         """r: the encoder's reading of the words that the decoder expects, (B, D)."""
         with torch.no_grad():
             vectors, lookup = backbone.embed(reply.shifted().tokens)
             states = backbone.decoder(vectors, lookup, reply, *backbone.start(e_c, z)).outputs
+            # The authors' code mixes by logits, whose sum over V words would saturate the GRU.
             expected = backbone.output(states).softmax(1)  # (tokens, V)
         table = backbone.embedding(torch.arange(self.words, device=z.device))
         return backbone.context_encoder(expected @ table, None, reply)
@@ -118,3 +125,19 @@ class SeparatedCVAE(CVAE):
         totals = _SIMILARITY_RANGE / span * step.workers.own(similarity) @ members / self.groups
         own = totals.gather(1, groups[:, None])[:, 0]
         return F.softplus((totals.sum(1) - own) / (self.groups - 1) - own)
+
+
+def copies(packed: Packed, count: int) -> Packed:
+    """Each sequence `count` times, in adjacent rows."""
+
+    def spread(indices: Tensor) -> Tensor:
+        return (indices[:, None] * count + torch.arange(count, device=indices.device)).flatten()
+
+    return Packed(
+        tokens=packed.tokens.repeat_interleave(count),
+        rows=spread(packed.rows),
+        previous=spread(packed.previous),
+        last=spread(packed.last),
+        order=spread(packed.order),
+        step_sizes=[size * count for size in packed.step_sizes],
+    )
