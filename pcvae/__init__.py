@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from pcvae.decoding.generate import Candidate
     from pcvae.responder import Responder, load
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Candidate",
     "ConversationError",

@@ -1,16 +1,21 @@
 """`pcvae evaluate`."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import typer
 
-from client.commands.options import DecodingOption, LastFlag, RunArgument
-from client.commands.score import print_scores
-from pcvae.terminal import JsonFlag, log, print_json
+from client.commands.options import DecodingOption, LastFlag
+from pcvae.terminal import JsonFlag, log, out, print_json, printable
 
 
 def evaluate(
-    run: RunArgument,
+    runs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="RUN...", help="A run, a search or an export; or several to compare."
+        ),
+    ],
     data: Annotated[
         str | None, typer.Option(metavar="DIR", help="Prepared data; by default the run's own.")
     ] = None,
@@ -18,32 +23,67 @@ def evaluate(
     limit: Annotated[
         int | None, typer.Option(min=1, help="Score a fixed sample of this many contexts.")
     ] = None,
+    full: Annotated[
+        bool,
+        typer.Option(
+            "--full",
+            help="Add embedding scores, precision, recall, self-chat and more.",
+        ),
+    ] = False,
+    word_vectors: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="For the embedding scores; --full derives its own."),
+    ] = None,
+    samples: Annotated[int, typer.Option(help="Replies a context for precision and recall.")] = 10,
+    probe_limit: Annotated[
+        int, typer.Option(help="Contexts for precision, recall and self-chat.")
+    ] = 200,
     seed: Annotated[int, typer.Option(help="Seeds the generated replies.")] = 0,
     assignments: DecodingOption = None,
     last: LastFlag = False,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Generate replies to a split's contexts, and score them."""
-    from data_prep.dataset import PreparedData
-    from data_prep.errors import DataError
-    from pcvae.runs.find import find_checkpoint
-    from pcvae.settings.resolve import parse_assignments
+    """Generate replies to a split's contexts, and score them beside the baselines."""
+    from pcvae.evaluation.entries import open_entries
+    from pcvae.evaluation.protocol import Protocol
+    from pcvae.settings.resolve import checked, parse_assignments
 
-    checkpoint = find_checkpoint(run, last)
     changes = parse_assignments(assignments or [])
-    prepared = PreparedData(data or checkpoint.data["location"])
-    if data is None and prepared.fingerprint != checkpoint.data["fingerprint"]:
-        raise DataError(
-            f"{prepared.location} has changed since this model was trained. "
-            "Name it with --data to score on it all the same."
-        )
-    prepared.split(split)
-
-    from pcvae.evaluation import evaluate as evaluate_model
-    from pcvae.responder import Responder
+    sample = {"split": split, "limit": limit, "seed": seed, "probe_limit": probe_limit}
+    metrics = {"full": full, "word_vectors": word_vectors, "samples": samples}
+    protocol = checked(Protocol, sample | metrics)
+    checkpoints, prepared = open_entries(runs, data, last, changes)
 
     with log.status("Generating and scoring"):
-        responder = Responder(checkpoint, device)
-        scores = evaluate_model(responder, prepared, split, limit, seed, changes)
-    (print_json if as_json else print_scores)(scores)
+        from pcvae.evaluation.comparison import compare
+        from pcvae.responder import Responder
+
+        responders = [Responder(checkpoint, device) for checkpoint in checkpoints.values()]
+        results = compare(responders, prepared, protocol, changes)
+    results = [{"run": name, **scores} for name, scores in zip(checkpoints, results, strict=True)]
+    if as_json:
+        print_json(results if len(results) > 1 else results[0])
+    else:
+        _print_table(results)
+
+
+def _print_table(results: Sequence[dict[str, Any]]) -> None:
+    from pcvae.evaluation.notes import notes
+    from pcvae.evaluation.rows import DECODINGS, Row, baseline_rows, score_table, scored
+
+    models = [Row(scores["run"], [scores]) for scores in results]
+    rows = [row for model in models for row in (model, *map(model.under, DECODINGS)) if row.seeds]
+    rows += baseline_rows(results[0]["baselines"])
+    keys = scored(rows)
+    for scores in results:
+        out.print(printable("{run}: {model} at step {step:,}, {split} split".format(**scores)))
+    # Systems go across, as many as fit, because there are fewer of them than scores.
+    across = max(1, (out.width - 26) // 16)
+    for start in range(0, len(rows), across):
+        some = rows[start : start + across]
+        out.print()
+        out.print(score_table(some, scored(some)).transposed(), soft_wrap=False)
+    out.print()
+    for note in notes(rows, keys):
+        out.print(printable(note), style="dim")

@@ -1,0 +1,112 @@
+"""Every score of one model."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+import numpy as np
+
+from data_prep.vocabulary import UNK
+from pcvae.decoding.generate import generate
+from pcvae.evaluation.testbed import Scores, Testbed
+from pcvae.inputs.examples import Examples
+from pcvae.likelihood import fit
+from pcvae.metrics.bleu import corpus_bleu
+from pcvae.metrics.dullness import self_chat_lengths
+from pcvae.metrics.samples import precision_recall
+from pcvae.models.latent import Latent
+from pcvae.responder import Responder
+from pcvae.settings.fields import Decoding
+from pcvae.settings.resolve import changed
+
+# One greedy reply at the prior's mean z, so that only the codes differ between the two BLEUs.
+_CODES_ALONE = {"strategy": "greedy", "candidates": 1, "code_temperature": 1.0, "z_scale": 0.0}
+
+
+def has_latent(responder: Responder) -> bool:
+    return type(responder.model.latent) is not Latent
+
+
+class Contestant:
+    """A model under one decoding, facing a testbed."""
+
+    def __init__(self, responder: Responder, testbed: Testbed, decoding: Decoding) -> None:
+        self.responder, self.testbed, self.protocol = responder, testbed, testbed.protocol
+        # With no latent and no sampled words, every candidate would be the same.
+        self.varies = has_latent(responder) or decoding.strategy == "sample"
+        self.decoding = decoding if self.varies else changed(decoding, {"candidates": 1})
+        # The fair control for a latent model: as many candidates, varied by sampling words.
+        count = decoding.candidates if decoding.candidates > 1 else Decoding().candidates
+        self.control = changed(decoding, {"strategy": "sample", "candidates": count})
+        self.examples = Examples(
+            testbed.data, self.protocol.split, responder.vocabulary, responder.settings
+        )
+
+    def replies(self, numbers: Sequence[int]) -> list[str]:
+        return [best for (best,) in self._generate(numbers, self.decoding)]
+
+    def scores(self) -> Scores:
+        scores = {
+            "model": self.responder.settings.model,
+            "step": self.responder.step,
+            "split": self.protocol.split,
+            **self._row(self.decoding),
+            **self._known_replies(),
+        }
+        if not self.varies:
+            scores["control"] = self._row(self.control)
+        if self.protocol.full:
+            scores |= self._probes()
+            if self.decoding.candidates > 1:
+                scores["single_draw"] = self._row(changed(self.decoding, {"candidates": 1}))
+        return scores
+
+    def _row(self, decoding: Decoding) -> Scores:
+        replies = [best for (best,) in self._generate(self.testbed.numbers, decoding)]
+        how = {"decoding": decoding.model_dump(), "has_latent": has_latent(self.responder)}
+        return how | self.testbed.score(replies)
+
+    def _known_replies(self) -> Scores:
+        """The figures that read the true replies. They are diagnoses, not scores of replies."""
+        numbers = self.testbed.numbers
+        known = fit(self.responder.model, self.examples, numbers)
+        words = np.concatenate([self.examples.reply(number)[:-1] for number in numbers])
+        scores: Scores = {"codewords_used": [], "oracle_code_bleu": None, "sampled_code_bleu": None}
+        if known.codes is not None:
+            plain = changed(self.decoding, _CODES_ALONE)
+            for name, pinned in (("oracle", known.codes.tolist()), ("sampled", None)):
+                replies = [best for (best,) in self._generate(numbers, plain, pinned)]
+                scores[f"{name}_code_bleu"] = corpus_bleu(replies, self.testbed.references)
+        return scores | known.figures() | {"unknown_rate": float(np.mean(words == UNK))}
+
+    def _probes(self) -> Scores:
+        """The metrics that need many replies for each context, on a smaller sample."""
+        protocol, numbers = self.protocol, self.testbed.sample(self.protocol.probe_limit)
+        count = protocol.samples if self.varies else 1
+        drawn = self._generate(numbers, changed(self.decoding, {"candidates": count}), keep=None)
+        references = [self.testbed.split.references(number) for number in numbers]
+        lengths = self_chat_lengths(
+            lambda chats: self.responder.reply_batch(
+                chats, protocol.seed, **self.decoding.model_dump()
+            ),
+            [self.examples.context_texts(number) for number in numbers],
+            protocol.self_chat_turns,
+        )
+        return {
+            **precision_recall(drawn, references, self.testbed.vectors),
+            "samples": protocol.samples,  # N copies of a reply score as the one does
+            "self_chat_length": fmean(lengths),
+            "self_chat_turns": protocol.self_chat_turns,
+            "probe_contexts": len(numbers),
+        }
+
+    def _generate(
+        self,
+        numbers: Sequence[int],
+        decoding: Decoding,
+        pinned: list[list[int]] | None = None,
+        keep: int | None = 1,
+    ) -> list[list[str]]:
+        model, vocabulary = self.responder.model, self.responder.vocabulary
+        contexts = [self.examples.context(number) for number in numbers]
+        ranked = generate(model, vocabulary, contexts, decoding, self.protocol.seed, pinned, keep)
+        return [[candidate.text for candidate in candidates] for candidates in ranked]

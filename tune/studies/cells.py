@@ -1,0 +1,71 @@
+"""A cell: one training and its scores, named by everything that decides them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from data_prep.storage import Location
+from pcvae import __version__
+from pcvae.errors import DamagedError
+from pcvae.evaluation.protocol import Protocol, digest, vectors_identity
+from pcvae.runs.manifest import read_manifest, write_manifest
+from pcvae.settings.fields import RuntimeSettings, Settings
+
+Result = dict[str, Any]
+
+# These say where a run trains and what it logs, not what it learns.
+_INCIDENTAL = RuntimeSettings.model_fields.keys() - {"max_steps", "precision"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    data: Location
+    fingerprint: str
+    protocol: Protocol
+    settings: Settings | None = None  # None for the baselines, which need no training
+    population: int = 1  # above 1, the best member of a population-based training
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        settings = None
+        if self.settings is not None:
+            settings = self.settings.model_dump(mode="json", exclude=_INCIDENTAL)
+            settings["word_vectors"] = vectors_identity(self.settings.word_vectors)
+        return {
+            "version": __version__,
+            "data": self.fingerprint,
+            "protocol": self.protocol.identity(),
+            "settings": settings,
+            "population": self.population,
+        }
+
+    @cached_property
+    def name(self) -> str:
+        return f"{'baselines' if self.settings is None else 'model'}-{digest(self.identity)}"
+
+    @cached_property
+    def run_name(self) -> str:
+        """Cells that differ only in how they are scored share their weights."""
+        return digest({**self.identity, "protocol": None})
+
+    def __str__(self) -> str:
+        if self.settings is None:
+            return self.name
+        return f"{self.name} ({self.settings.model}, seed {self.settings.seed})"
+
+
+def read_result(out: Location, name: str) -> Result | None:
+    """None for a cell that is missing or damaged, and so is still to be run."""
+    file = out / "cells" / f"{name}.json"
+    try:
+        result = read_manifest(file, "cell", "identity", "scores") if file.exists() else None
+    except DamagedError:
+        return None
+    return result if result and name.endswith(digest(result["identity"])) else None
+
+
+def write_result(out: Location, cell: Cell, content: Mapping[str, Any]) -> Result:
+    result = {"identity": cell.identity, **content}
+    write_manifest(out / "cells" / f"{cell.name}.json", "cell", result)
+    return result

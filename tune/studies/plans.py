@@ -1,0 +1,148 @@
+"""A study on one dataset: which cells make each row."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product, zip_longest
+from typing import Any
+
+from data_prep.dataset import PreparedData
+from data_prep.storage import Location
+from pcvae.errors import RunError, SettingsError, unknown
+from pcvae.evaluation.protocol import Protocol
+from pcvae.runs.manifest import read_manifest, write_manifest
+from pcvae.settings.fields import Settings
+from pcvae.settings.resolve import changed, checked, resolve
+from pcvae.variants import find_variant
+from tune.studies.cells import Cell
+from tune.studies.definition import Study, file_name
+
+Outline = dict[str, Any]
+
+MAX_CELLS = 10_000
+_AS_IT_IS = "default"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What the command line changes in a study."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    evaluation: Mapping[str, Any] = field(default_factory=dict)
+    seeds: int | None = None
+    only: Sequence[str] = ()  # rows, by label or model
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    data_name: str
+    baselines: Cell
+    rows: Mapping[str, Sequence[Cell]]  # a cell for each seed
+    impossible: Mapping[str, str]  # why a row has no cells
+
+    def cells(self) -> list[Cell]:
+        """Seed by seed, so that a study cut short has every row."""
+        by_seed = zip_longest(*self.rows.values())
+        return [self.baselines, *(cell for cells in by_seed for cell in cells if cell)]
+
+    def outline(self) -> Outline:
+        """All that a report needs beside the cells' files: neither the data nor the settings."""
+        rows = [
+            {
+                "label": label,
+                "cells": [cell.name for cell in cells],
+                "population": cells[0].population if cells else 1,
+                "impossible": self.impossible.get(label),
+            }
+            for label, cells in self.rows.items()
+        ]
+        names = {"study": self.study.name, "data": self.data_name}
+        return {**names, "baselines": self.baselines.name, "rows": rows}
+
+    def save(self, out: Location) -> None:
+        name = file_name(self.study.name, self.data_name)
+        write_manifest(out / "plans" / f"{name}.json", "study plan", self.outline())
+
+
+def saved_outlines(out: Location, study: Study) -> list[Outline]:
+    files = [file for file in (out / "plans").children() if file.name.endswith(".json")]
+    keys = ("study", "data", "baselines", "rows")
+    outlines = [read_manifest(file, "study plan", *keys) for file in files]
+    if found := [outline for outline in outlines if outline["study"] == study.name]:
+        return found
+    raise RunError(f"{out} holds no study {study.name!r}. Run it first, or give its --out.")
+
+
+def distinct_cells(plans: Iterable[Plan]) -> list[Cell]:
+    return list({cell.name: cell for plan in plans for cell in plan.cells()}.values())
+
+
+def make_plan(study: Study, data: PreparedData, data_name: str, scale: Scale | None = None) -> Plan:
+    scale = scale or Scale()
+    protocol = checked(Protocol, {"full": True, **study.evaluation, **scale.evaluation})
+    rows: dict[str, list[Cell]] = {}
+    impossible = {}
+    for label, (settings, population) in resolved_rows(study, scale).items():
+        seeds = range(settings.seed, settings.seed + (scale.seeds or study.seeds))
+        if find_variant(settings.model).needs_acts and not data.acts:
+            seeds, impossible[label] = range(0), "needs dialogue acts"
+        rows[label] = [
+            Cell(
+                data.location,
+                data.fingerprint,
+                protocol,
+                changed(settings, {"seed": s}),
+                population,
+            )
+            for s in seeds
+        ]
+    return Plan(study, data_name, Cell(data.location, data.fingerprint, protocol), rows, impossible)
+
+
+def resolved_rows(study: Study, scale: Scale) -> dict[str, tuple[Settings, int]]:
+    """Each row's settings and population, by label."""
+    rows: dict[str, tuple[Settings, int]] = {}
+    shared = {"preset": "paper", **study.settings, **scale.settings}
+    for label, own in (study.rows or {"": None}).items():
+        own = dict(own or {})
+        population = own.pop("population", 1)
+        if not isinstance(population, int) or not 1 <= population <= 64:
+            raise SettingsError(f"The population of {label!r} must be a number from 1 to 64.")
+        for values, settings in _grid(study.grid, shared, own):
+            rows[", ".join(filter(None, [label, *values]))] = settings, population
+            if len(rows) * (scale.seeds or study.seeds) > MAX_CELLS:
+                raise SettingsError(f"{study.name} has over {MAX_CELLS:,} runs. Shrink its grid.")
+    names = {label: {label.lower(), row[0].model} for label, row in rows.items()}
+    for name in scale.only:
+        if not any(name.lower() in known for known in names.values()):
+            raise SettingsError(unknown(f"row of {study.name} called", name, rows))
+    wanted = {name.lower() for name in scale.only}
+    return {label: row for label, row in rows.items() if not wanted or wanted & names[label]}
+
+
+def _grid(
+    grid: Mapping[str, Sequence[Any]], shared: Mapping[str, Any], own: Mapping[str, Any]
+) -> Iterator[tuple[list[str], Settings]]:
+    """Each point's labels and settings. Numbers are sorted, so that `default` finds its place."""
+    axes = []
+    for name, values in grid.items():
+        if _AS_IT_IS in values:
+            settings = _resolve(shared, own)
+            default = (settings.model_dump() | settings.plugin_settings).get(name)
+            values = [default if value == _AS_IT_IS else value for value in values]
+        numeric = all(isinstance(value, int | float) for value in values)
+        axes.append(sorted(set(values)) if numeric else values)
+    for point in product(*axes):
+        chosen = dict(zip(grid, point, strict=True))
+        labels = [f"{name}={value}" for name, value in chosen.items()]
+        yield labels, _resolve(shared, {**own, **chosen})
+
+
+def _resolve(shared: Mapping[str, Any], own: Mapping[str, Any]) -> Settings:
+    """A variant's own settings beat the shared ones, or `lambda2=0.1` would undo an ablation."""
+    variant = find_variant(str({**shared, **own}.get("model", "pcvae")))
+    choices = {**shared, **variant.settings, **own}
+    settings = resolve(choices)
+    if settings.decay_steps and settings.max_steps and "decay_steps" not in choices:
+        return changed(settings, {"decay_steps": settings.max_steps})  # the schedule scales too
+    return settings

@@ -1,0 +1,179 @@
+"""`pcvae study`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pcvae.terminal import log, printable
+from pcvae.terminal import out as terminal
+
+if TYPE_CHECKING:
+    from data_prep.storage import Location
+    from tune.studies.cells import Cell
+    from tune.studies.definition import Study
+    from tune.studies.plans import Outline
+
+_INTERRUPTED = 130
+
+
+def _option(metavar: str, meaning: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=meaning, **limits)
+
+
+def study(
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="NAME_OR_FILE...",
+            help="main, ablation, replies, codebook-size, remedies, nexus-ratio, or a YAML file.",
+        ),
+    ],
+    data: Annotated[
+        list[str] | None, _option("DIR", "Prepared data, in place of the study's; may be repeated.")
+    ] = None,
+    out: Annotated[
+        str, _option("DIR", "Holds the finished cells, tables and pictures.")
+    ] = "studies",
+    runs: Annotated[str | None, _option("DIR", "Holds the weights. Default: OUT/runs.")] = None,
+    preset: Annotated[str | None, _option("NAME", "tiny, small or paper (the default).")] = None,
+    seeds: Annotated[int | None, _option("N", "Seeds for each row.", min=1, max=100)] = None,
+    max_steps: Annotated[int | None, _option("N", "Steps for each run.", min=1)] = None,
+    assignments: Annotated[
+        list[str] | None, _option("KEY=VALUE", "A setting for every row.", "--set")
+    ] = None,
+    only: Annotated[
+        list[str] | None, _option("ROW", "Keep this row or model; may be repeated.")
+    ] = None,
+    split: Annotated[str | None, _option("NAME", "The split to score. Default: test.")] = None,
+    limit: Annotated[int | None, _option("N", "Score a fixed sample of contexts.", min=1)] = None,
+    workers: Annotated[
+        int | None, _option("N", "Ray workers for each run, or 0 for no Ray. Default: 1.", min=0)
+    ] = None,
+    at_once: Annotated[
+        int | None, _option("N", "Runs at a time. Default: what Ray has room for, else 1.", min=1)
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Plan, estimate and tabulate, but run nothing.")
+    ] = False,
+    report: Annotated[
+        bool, typer.Option("--report", help="Only remake the tables from the files in --out.")
+    ] = False,
+) -> None:
+    """Train and score a grid of variants and seeds, and write its tables and pictures."""
+    from cluster import submission
+    from cluster.connection import extra_is_installed, require_extra
+    from pcvae.settings.resolve import parse_assignments
+    from tune.studies.datasets import open_datasets
+    from tune.studies.definition import load_study
+    from tune.studies.plans import Scale, distinct_cells, make_plan, resolved_rows, saved_outlines
+
+    studies, folder = [load_study(name) for name in names], submission.lasting(out)
+    if report:
+        _report([(s, outline) for s in studies for outline in saved_outlines(folder, s)], folder)
+        return
+    if workers is None:
+        workers = int(extra_is_installed())
+    if workers:
+        require_extra("A study on workers", "Or run it without Ray, with --workers 0.")
+    scale = Scale(
+        _given(preset=preset, max_steps=max_steps) | parse_assignments(assignments or []),
+        _given(split=split, limit=limit),
+        seeds,
+        only or (),
+    )
+    for each in studies:
+        resolved_rows(each, scale)  # a mistake should not wait for a download
+    plans = [
+        make_plan(each, prepared, name, scale)
+        for each in studies
+        for name, prepared in open_datasets(data or each.data).items()
+    ]
+    cells = _remaining(distinct_cells(plans), folder, workers, at_once)
+    for plan in plans:
+        plan.save(folder)
+    weights = folder / "runs" if runs is None else submission.lasting(runs)
+    stopped = bool(cells) and not dry_run and _run(cells, folder, weights, workers, at_once)
+    _report([(plan.study, plan.outline()) for plan in plans], folder)
+    if not dry_run:
+        _check_ending(cells, folder, stopped)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _remaining(
+    cells: Sequence["Cell"], out: "Location", workers: int, at_once: int | None
+) -> list["Cell"]:
+    """The cells that can and must be run, after saying what they will cost."""
+    from tune.studies.cells import read_result
+
+    missing = [cell for cell in cells if not read_result(out, cell.name)]
+    possible = [cell for cell in missing if workers or cell.population == 1]
+    everything, unfinished, trainable = (
+        [cell for cell in group if cell.settings] for group in (cells, missing, possible)
+    )
+    needing_ray = len(unfinished) - len(trainable)
+    log.print(
+        f"Runs: {len(everything):,} in all, {len(everything) - len(unfinished):,} finished, "
+        f"{len(trainable):,} to do"
+        + (f", {needing_ray:,} left out because a population needs Ray." if needing_ray else ".")
+    )
+    if trainable:
+        from tune.studies.estimate import estimate
+
+        log.print(estimate(trainable, at_once or 1))
+    return possible
+
+
+def _run(
+    cells: Sequence["Cell"], out: "Location", runs: "Location", workers: int, at_once: int | None
+) -> bool:
+    """Returns whether it was interrupted."""
+    from cluster.interruption import interruption
+    from tune.studies.local import run_here, run_in_processes
+
+    if runs == out / "runs":
+        (runs / ".gitignore").write_bytes(b"*\n")  # the rest of `out` is fit to commit
+    if workers:
+        from tune.studies.on_ray import run_on_ray
+
+        return run_on_ray(cells, out, runs, workers, at_once)
+    with interruption() as interrupted:
+        if at_once and at_once > 1:
+            run_in_processes(cells, out, runs, interrupted, at_once)
+        else:
+            run_here(cells, out, runs, interrupted)
+        return interrupted()
+
+
+def _report(parts: Sequence[tuple["Study", "Outline"]], out: "Location") -> None:
+    from tune.studies.findings import Findings
+    from tune.studies.report import table_of, write_report
+
+    for each, outline in parts:
+        findings = Findings(outline, out)
+        file = write_report(each, findings, out)
+        terminal.print(
+            printable(f"\n{each.title or each.name}: {findings.data_name}"), style="bold"
+        )
+        if each.tables:
+            keys = next(iter(each.tables.values()))[: max(1, (terminal.width - 32) // 15)]
+            terminal.print(table_of(each, findings, keys), soft_wrap=False)
+        terminal.print(printable(f"The whole report is {file}"))
+
+
+def _check_ending(cells: Sequence["Cell"], out: "Location", stopped: bool) -> None:
+    from pcvae.errors import TrainingError
+    from tune.studies.cells import read_result
+
+    left = sum(not read_result(out, cell.name) for cell in cells)
+    if left and stopped:
+        log.print(f"Stopped, with {left:,} of these cells to go. Repeat the command to go on.")
+        raise typer.Exit(_INTERRUPTED)
+    if left:
+        raise TrainingError(
+            f"{left:,} of the cells failed, as said above. Cure the cause and repeat the command; "
+            "the finished cells are kept."
+        )
