@@ -4,18 +4,32 @@ from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
+from data_prep.dialogue import SPLITS
 from data_prep.limits import MAX_TURN_TOKENS
 from data_prep.tally import REASONS
-from pcvae.terminal import log, out, printable
+from pcvae.terminal import log, out, print_json, printable
 
 if TYPE_CHECKING:
     from data_prep.dataset import PreparedData
 
+_OVERLAP = "also in training: {dialogues:,} of the dialogues, {examples:,} of the examples"
 
-def show_data(data: "PreparedData") -> None:
-    """Summarise prepared data from its manifest."""
-    show_row("Data", str(data.location))
-    show_report(data.manifest["report"])
+
+def show_data(data: "PreparedData", json: bool = False) -> None:
+    """Repeat the report that made the data, unless the data has been damaged since."""
+    if data.location.is_local:  # remote shards would have to be downloaded
+        data.verify()
+    if json:
+        print_json(data.manifest["report"])
+    else:
+        show_row("Data", str(data.location))
+        show_report(data.manifest["report"])
+
+
+def dump_data(data: "PreparedData") -> None:
+    for split in [data.split(name) for name in SPLITS]:  # damage is found before the first line
+        for dialogue in split.dialogues():
+            print_json(dialogue)
 
 
 def show_report(report: dict[str, Any]) -> None:
@@ -27,22 +41,20 @@ def show_report(report: dict[str, Any]) -> None:
     show_row("Dropped", *(f"{n:,} {REASONS[why].words}" for why, n in report["dropped"].items()))
     if pieces := report["dialogues"] - report["counts"]["dialogues"]["kept"]:
         show_row("Divided", f"{pieces:,} more dialogues were made by cutting at dropped turns")
+    show_row("Splits", _how_split(report))
     for split, facts in report["splits"].items():
-        line = (
+        lines = [
             f"{facts['dialogues']:,} dialogues, {report['examples'][split]:,} examples, "
             f"{facts['unknown_rate']:.2%} unknown words"
-        )
+        ]
         if any((shared := report["overlap"].get(split, {})).values()):
-            line += (
-                "; also in training: {examples:,} examples, {dialogues:,} whole dialogues".format(
-                    **shared
-                )
-            )
-        show_row(split.title(), line)
+            lines.append(_OVERLAP.format(**shared))
+        show_row(split.title(), *lines)
     show_row("Speakers", _counted(report["speakers"]) or "not named")
     sides = {"all": "every turn", "assistant": "one side", "mixed": "one side, where roles say so"}
     learnt = _counted(report["learnt"]) if report["respond"] != "all" else ""
-    show_row("Learns", sides[report["respond"]] + (learnt and f": {learnt}"))
+    hint = " (to learn one side, give --assistant NAME)" if report["speakers"] else ""
+    show_row("Learns", sides[report["respond"]] + (f": {learnt}" if learnt else hint))
     show_row(
         "Vocabulary",
         "{size:,} words, each seen {min_count} or more times".format(**report["vocabulary"]),
@@ -78,6 +90,14 @@ def _files(report: dict[str, Any]) -> str:
     columns = ", ".join(f"{role} = {name.strip()}" for role, name in files[0]["columns"].items())
     count = f"{report['file_count']:,} file" + "s" * (report["file_count"] > 1)
     return f"{count} ({', '.join(kinds)})" + (columns and f"; {columns}")
+
+
+def _how_split(report: dict[str, Any]) -> str:
+    given = [split for split, facts in report["splits"].items() if facts.get("given")]
+    if len(given) == len(report["splits"]):
+        return "the source's own"
+    hashed = "by a hash of each dialogue"
+    return f"the source's own {' and '.join(given)}; otherwise {hashed}" if given else hashed
 
 
 def _counted(counts: dict[str, int]) -> str:

@@ -30,6 +30,7 @@ KEYED_SCHEMA = pa.schema(
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{5}")
 # What UTF-8 looks like when read as Windows-1252, and the mark of a lost character.
 _GARBLED = re.compile("â€|Ã[\xa0-\xbf]|\ufffd")
+_HTML = re.compile(r"</(?:p|div|span|a|li)>|<br ?/?>")
 
 
 class Part(NamedTuple):
@@ -62,7 +63,8 @@ def _choose_split(dialogue: Dialogue, holdout: float, given: Collection[str]) ->
     """The corpus's own split; one that it lacks is taken from the rest by a hash of the text."""
     if dialogue.split in ("validation", "test"):
         return dialogue.split
-    place = _key(" ".join(message.text for message in dialogue.messages).split()) / 2**64
+    text = dialogue.group or " ".join(message.text for message in dialogue.messages)
+    place = _key(text.split()) / 2**64
     split = "validation" if place < holdout else "test" if place >= 1 - holdout else "train"
     return "train" if split in given else split
 
@@ -80,6 +82,7 @@ def _count(piece: Piece, split: str, tally: Tally) -> None:
     tally.learnt.update(turn.message.speaker for turn in replies if turn.message.speaker)
     for turn in piece.turns:
         tally.turns["messages"] += turn.messages
+        tally.turns["html"] += bool(_HTML.search(turn.message.text))
         if not turn.message.text.isascii():
             tally.turns["unspaced"] += bool(_UNSPACED.search(turn.message.text))
             tally.turns["garbled"] += bool(_GARBLED.search(turn.message.text))
@@ -101,7 +104,7 @@ def _encode(pieces: list[Piece]) -> Part:
     ids: dict[str, int] = defaultdict(count().__next__)
     rows = []
     for turns, replies in pieces:
-        speakers, texts, acts, references = zip(*(turn.message for turn in turns), strict=True)
+        speakers, texts, acts, references, _ = zip(*(turn.message for turn in turns), strict=True)
         lines = [" ".join(turn.tokens).lower() for turn in turns]
         rows.append(
             {

@@ -82,7 +82,7 @@ class Split:
 
     def dialogues(self) -> Iterator[dict[str, Any]]:
         for shard in self._shards:
-            for row in shard.batch.select(["texts", "speakers", "acts"]).to_pylist():
+            for row in shard.batch.select(["texts", "speakers", "acts", "replies"]).to_pylist():
                 yield {"split": self.name, "turns": row.pop("texts"), **row}
 
     def _value(self, column: str, turn: int) -> Any:
@@ -127,6 +127,10 @@ class PreparedData:
             shards = self.manifest["shards"][name]
             self._splits[name] = Split(name, [self._open(shard) for shard in shards])
         return self._splits[name]
+
+    def verify(self) -> None:
+        """Raise DataError unless every file is as it was written."""
+        _ = self.vocabulary, [self.split(name) for name in SPLITS]
 
     def _read_manifest(self) -> dict[str, Any]:
         if not self.location.is_dir() or not (self.location / MANIFEST).exists():

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from data_prep.limits import check_dialogue_size
 
 SPLITS = ("train", "validation", "test")
+HEADING = "(heading)"  # stands as the speaker of a transcript's title
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -16,11 +17,13 @@ class Message(NamedTuple):
     text: str
     act: str | None = None
     references: tuple[str, ...] = ()  # other good replies in this message's place
+    is_learnt: bool = True  # false of a message that may only be context
 
 
 class Dialogue(NamedTuple):
     messages: list[Message]
     split: str | None = None  # None leaves it to the hash
+    group: str = ""  # hashed in place of the text, to keep a conversation's pairs in one split
 
 
 class Place(NamedTuple):
@@ -48,7 +51,9 @@ class Broken(Exception):
 
 def checked(text: str) -> str:
     """The text, if it can be stored."""
-    if "\0" in text or (not text.isascii() and _SURROGATE.search(text)):
+    if "\0" in text:
+        raise Broken("it holds a NUL character")
+    if not text.isascii() and _SURROGATE.search(text):
         raise Broken(
             "it holds bytes or escapes that are not characters (if the file's encoding was "
             "misjudged, name it with --encoding)"

@@ -55,9 +55,7 @@ def builtin_data() -> Location:
     path = cache_path("prepared", _BUILTIN)
     with locked(path):
         try:
-            data = PreparedData(path)
-            for split in SPLITS:
-                data.split(split)
+            PreparedData(path).verify()
         except DataError:
             Location(path).remove()
             _prepare(partial(open_corpus, "chitchat"), Location(path), PrepareOptions(), map, None)

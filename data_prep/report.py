@@ -11,6 +11,7 @@ from data_prep.errors import DataError
 from data_prep.limits import MAX_TURN_TOKENS
 from data_prep.options import PrepareOptions
 from data_prep.personal import shown
+from data_prep.readers.columns import NAMES
 from data_prep.sources import Source
 from data_prep.spool import Spool
 from data_prep.tally import REASONS, Tally
@@ -27,13 +28,17 @@ def check_learnable(source: Source, tally: Tally, options: PrepareOptions) -> No
     present = set(map(fold, tally.speakers))
     for name in options.assistant:
         if tally.read["messages"] and fold(name) not in present:
-            raise DataError(f"--assistant {name} matches nobody. The speakers are {speakers}.")
+            raise DataError(
+                f"--assistant {name} matches nobody. The speakers are {speakers}."
+                + _how_tables_were_read(source)
+            )
     if tally.examples["train"]:
         return
     if tally.examples.total():
         raise DataError(
             f"{source.name} is too small: its {tally.dialogues.total()} dialogue(s) all fell to "
-            "validation or test. Give more: at least 30, and thousands for a useful model."
+            "validation or test. Give more: at least 30, and thousands for a useful model. "
+            "--holdout 0 holds none out." + _how_tables_were_read(source)
         )
     if options.respond == "assistant" and present and not present & ASSISTANT_ROLES:
         raise DataError(
@@ -45,13 +50,20 @@ def check_learnable(source: Source, tally: Tally, options: PrepareOptions) -> No
     clues += [f"Dropped: {n:,} {REASONS[reason].words}." for reason, n in _dropped(tally).items()]
     if present:
         clues.append(f"The speakers are {speakers}; --assistant names those who reply.")
-    if columns := source.files[0].columns:
-        used = " ".join(f"--{role}-column {name!r}" for role, name in columns.items())
-        clues.append(f"The table was read as with {used}.")
+    if source.files[0].format == "text" and tally.read["messages"]:
+        clues.append("In plain text each line is a turn, and a blank line ends the dialogue.")
     raise DataError(
         f"{source.name} has no reply to learn. A dialogue needs at least two turns, the later one "
-        "by the side that replies, and training needs at least 30 dialogues.\n" + "\n".join(clues)
+        "by the side that replies, and training needs at least 30 dialogues.\n"
+        + "\n".join(clues)
+        + _how_tables_were_read(source)
     )
+
+
+def _how_tables_were_read(source: Source) -> str:
+    columns = source.files[0].columns
+    used = " ".join(f"--{role}-column {columns[role]!r}" for role in NAMES if role in columns)
+    return used and f"\nThe table was read as with {used}."
 
 
 def build_report(
@@ -78,6 +90,7 @@ def build_report(
         },
         "splits": {
             split: {
+                "given": split in source.given_splits,
                 "dialogues": tally.dialogues[split],
                 "tokens": spool.tokens[split],
                 "unknown_rate": spool.unknown[split] / max(1, spool.tokens[split]),
@@ -141,6 +154,18 @@ def _warnings(
             f"The text holds what look like personal details ({kinds}), which a model can "
             "repeat. --redact replaces them with placeholders."
         )
+    if report["respond"] == "mixed":
+        yield (
+            f"Roles name the side that replies in only {tally.sides['assistant']:,} dialogue(s); "
+            f"in the other {tally.sides['all']:,}, every turn is learnt. Choose for all of them "
+            "with --assistant NAME or --respond all."
+        )
+    unnamed = [f for f in source.files if "text" in f.columns and "speaker" not in f.columns]
+    if unnamed and not options.speaker_column:
+        yield (
+            f"No column of {unnamed[0].name} is recognised as the speaker, so each row is a turn. "
+            "If there is one, name it with --speaker-column."
+        )
     if not options.drop_overlap:
         for split, shared in report["overlap"].items():
             if shared["examples"] > tally.examples[split] / 100:
@@ -165,5 +190,7 @@ def _warnings(
             f"{guessed[0].name} is not UTF-8, and was read as Windows-1252. "
             "If its text looks wrong, name the encoding with --encoding."
         )
+    if (html := tally.turns["html"] / tally.turn_lengths.total()) > 0.05:
+        yield f"{html:.0%} of turns hold HTML tags, which a model will learn. Export plain text."
     if garbled := tally.turns["garbled"]:
         yield f"{garbled:,} turn(s) hold garbled characters, such as Ã© or �. Check the encoding."

@@ -15,11 +15,13 @@ REASONS = {
     "dialogue_without_reply": Reason("dialogues", "dialogues with no reply to learn"),
     "system_prompt": Reason("messages", "system prompts"),
     "tool_message": Reason("messages", "tool calls and results"),
+    "heading": Reason("messages", "lines above a transcript's first speaker"),
     "empty_message": Reason("messages", "empty messages"),
     "personal_details": Reason("messages", "turns with personal details"),
     "offensive_word": Reason("messages", "turns with slurs"),
     "message_without_reply": Reason("messages", "messages of dialogues with no reply to learn"),
     "beside_dropped_turn": Reason("examples", "replies that are, or follow, a dropped turn"),
+    "zero_weight": Reason("examples", 'replies marked "weight": 0'),
     "long_reply": Reason("examples", "replies longer than --max-reply-words"),
     "also_in_training": Reason("examples", "held-out examples that also occur in training"),
 }
@@ -37,7 +39,7 @@ class Tally:
     examples: Counter[str] = field(default_factory=Counter)  # by split
     turn_lengths: Counter[int] = field(default_factory=Counter)
     reply_lengths: Counter[int] = field(default_factory=Counter)
-    turns: Counter[str] = field(default_factory=Counter)  # messages kept, unspaced, garbled
+    turns: Counter[str] = field(default_factory=Counter)  # messages kept, unspaced, garbled, html
     # The training split's alone:
     words: Counter[str] = field(default_factory=Counter)
     written: Counter[str] = field(default_factory=Counter)  # words in their mid-sentence case

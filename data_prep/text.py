@@ -49,7 +49,9 @@ def _sample(file: IO[bytes]) -> bytes:
     block = file.read(_SAMPLE_BYTES)
     if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return block[:2]
-    while block.isascii() and b"\0" not in block and (following := file.read(_SAMPLE_BYTES)):
+    if b"\0" in block[:16]:
+        return b"\0"
+    while block.isascii() and (following := file.read(_SAMPLE_BYTES)):
         block = following
     tail = file.read(3)
     return block + tail[: len(tail) - len(tail.lstrip(bytes(range(0x80, 0xC0))))]
@@ -61,7 +63,7 @@ def _detect(sample: bytes, name: str) -> str:
     )
     possible = {encoding for match in matches for encoding in match.could_be_from_charset}
     for encoding, usual_name in _ENCODINGS.items():
-        if encoding in possible and b"\0" not in sample:
+        if encoding in possible and sample != b"\0":
             return usual_name
     raise DataError(
         f"{name} is not text in UTF-8, UTF-16 (with a byte-order mark) or Windows-1252. "

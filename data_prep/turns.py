@@ -1,23 +1,28 @@
 """From a reader's messages to turns, and which of those are replies to learn."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from data_prep.dialogue import Message
+from data_prep.dialogue import HEADING, Message
 from data_prep.options import PrepareOptions
 from data_prep.personal import redact, shown
 from data_prep.tally import Tally
 from data_prep.tokenizer import cased_tokens
 
-ASSISTANT_ROLES = frozenset(["assistant", "gpt", "chatgpt", "model", "bot", "ai", "bing", "bard"])
+# The first kind is a role beside any speaker; the second only beside other roles.
+_SURE_ROLES = frozenset(["assistant", "gpt", "chatgpt"])
+ASSISTANT_ROLES = _SURE_ROLES | {"model", "bot", "ai", "bing", "bard"}
 USER_ROLES = frozenset(["user", "human", "prompter"])
-NOT_TURNS = dict.fromkeys(["system", "developer"], "system_prompt") | dict.fromkeys(
-    ["tool", "function", "tool_call", "function_call", "tool_response", "observation", "ipython"],
-    "tool_message",
-)
+_TOOL_ROLES = ("tool", "function", "tool_call", "function_call", "tool_response", "observation")
+NOT_TURNS = {
+    **dict.fromkeys(["system", "developer"], "system_prompt"),
+    **dict.fromkeys([*_TOOL_ROLES, "ipython"], "tool_message"),
+    HEADING: "heading",
+}
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,8 @@ class TurnMaker:
         for _, group in groupby(messages, key=lambda message: fold(message.speaker) or object()):
             run = list(group)
             text = " ".join(message.text.strip() for message in run)
-            joined.append((run[0]._replace(text=text), len(run)))
+            is_learnt = all(message.is_learnt for message in run)
+            joined.append((run[0]._replace(text=text, is_learnt=is_learnt), len(run)))
         return joined
 
     def _replying_side(self, messages: list[Message]) -> frozenset[str] | None:
@@ -112,7 +118,7 @@ class TurnMaker:
         if self._named:
             return self._named
         roles = {fold(message.speaker) for message in messages}
-        has_roles = "assistant" in roles or roles <= ASSISTANT_ROLES | USER_ROLES
+        has_roles = roles & _SURE_ROLES or roles <= ASSISTANT_ROLES | USER_ROLES
         return ASSISTANT_ROLES if has_roles or self._options.respond == "assistant" else None
 
     def _turn(self, message: Message, count: int) -> Turn | None:
@@ -143,6 +149,9 @@ class TurnMaker:
         if reply is None or after is None:
             self._tally.dropped["beside_dropped_turn"] += 1
             return False
+        if not reply.message.is_learnt:
+            self._tally.dropped["zero_weight"] += 1
+            return False
         if self._max_words and len(reply.message.text.split()) > self._max_words:
             self._tally.dropped["long_reply"] += 1
             return False
@@ -151,4 +160,4 @@ class TurnMaker:
 
 def fold(speaker: str | None) -> str:
     """The form in which speakers' names are compared."""
-    return speaker.strip().casefold() if speaker else ""
+    return unicodedata.normalize("NFKC", speaker).strip().casefold() if speaker else ""

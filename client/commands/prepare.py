@@ -8,12 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from client.data_summary import show_data, show_report, show_row, show_warnings
+from client.data_summary import show_report, show_row, show_warnings
 from data_prep.errors import PcvaeError
 from data_prep.options import PrepareOptions
 from pcvae.terminal import JsonFlag, log, print_json
-
-__all__ = ["prepare", "show_data", "show_report"]
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -38,13 +36,13 @@ def prepare(
         ),
     ],
     out: Annotated[str, _option("DIR", "The folder or URI to write.")],
-    more_names: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    more_names: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="NAME")] = None,
     respond: Annotated[
         str | None, _option("all|assistant", "Learn every turn, or one side's. Default: by roles.")
     ] = None,
     assistant: Annotated[list[str] | None, _option("NAME...", "The speakers to learn.")] = None,
     max_reply_words: Annotated[
-        int | None, _option("N", "Learn no longer reply; 0 for any. Default: 20 for chitchat.")
+        int | None, _option("N", "Leave longer replies out. Default: 0, no limit; 20 for chitchat.")
     ] = None,
     format: Annotated[
         str | None,

@@ -10,25 +10,32 @@ _CONVERSATIONS = (
     *("conversation", "conv", "convo", "dialogue", "dialog", "chat"),
     *("thread", "session", "ticket", "case", "call"),
 )
-_ID_ENDINGS = ("id", "uuid", "number", "no", "")
+_ID_ENDINGS = ("id", "uuid", "number", "no", "ref", "")
 
 # For each role, the names that suggest it, best first.
 NAMES = {
     "text": (*TEXT_NAMES, "msg", "line"),
     "speaker": (*SPEAKER_NAMES, "user", "userid"),
-    "conversation": (*(name + end for end in _ID_ENDINGS for name in _CONVERSATIONS), "id"),
+    "conversation": (
+        *(name + end for end in _ID_ENDINGS for name in _CONVERSATIONS),
+        *("interactionid", "roomid", "id"),
+    ),
     "order": (
         *("order", "turn", "turnid", "turnindex", "turnidx", "turnnumber", "turnno"),
         *("messageindex", "messagenumber", "utteranceidx", "position", "sequence", "seq"),
         *("timestamp", "datetime", "createdat", "sentat", "created", "sent", "ts"),
+        *("messagetime", "messagedate", "createddate", "createdtime", "sentdate", "senttime"),
+        *("timestamputc", "createdatutc", "sentatutc", "createdutc", "datesent", "timesent"),
         *("date", "time", "index"),
     ),
     "context": (
         *("context", "prompt", "question", "query", "instruction", "input"),
+        *("usermessage", "userinput", "userquery", "customermessage"),
         *("user", "human", "customer", "source", "message"),
     ),
     "response": (
         *("response", "reply", "answer", "completion", "output"),
+        *(who + what for who in ("bot", "agent", "assistant") for what in ("response", "reply")),
         *("assistant", "bot", "agent", "target"),
     ),
 }
@@ -64,10 +71,12 @@ def find_columns(header: Sequence[str], options: PrepareOptions) -> Columns | No
 
     messages, pairs = choose(_MESSAGE_ROLES), choose(_PAIR_ROLES)
     is_messages = "text" in messages and len(messages.keys() & {"speaker", "conversation"}) > 0
-    is_pairs = pairs.keys() == set(_PAIR_ROLES)
+    is_pairs = pairs.keys() - {"conversation"} == set(_PAIR_ROLES)
     # A table of pairs may well have an id or a "text" column too, but it has no speaker.
     has_speaker = messages.get("speaker") not in (None, *pairs.values())
-    if is_pairs and (asked or not (is_messages and has_speaker)):
+    if is_pairs and (asked.keys() & set(_PAIR_ROLES) or not (is_messages and has_speaker)):
+        if plain_name(messages.get("conversation", "id")) != "id":
+            pairs["conversation"] = messages["conversation"]
         if "input" in names and plain_name(pairs["context"]) == "instruction":
             pairs["input"] = names["input"]
         return pairs

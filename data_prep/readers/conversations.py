@@ -1,5 +1,6 @@
 """Group rows of messages into conversations, on disk, however the rows are interleaved."""
 
+import re
 import sqlite3
 from collections.abc import Mapping
 from functools import cached_property
@@ -13,6 +14,18 @@ from data_prep.limits import check_dialogue_size
 from data_prep.readers.columns import Columns
 from data_prep.readers.messages import parse_speaker, parse_text
 from data_prep.readers.ordering import Ordering
+
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
+
+
+def conversation_id(value: object) -> str:
+    id = "" if value is None else checked(str(value)).strip()
+    if _ROUNDED.fullmatch(id):
+        raise Broken(
+            f"a spreadsheet has rounded its conversation id to {id}, which others may share "
+            "(use the export as it was before the spreadsheet saved it)"
+        )
+    return id
 
 
 class Conversations:
@@ -29,7 +42,7 @@ class Conversations:
 
     def add(self, row: Mapping[str, Any], columns: Columns, place: Place) -> None:
         cell = {role: row.get(name) for role, name in columns.items()}
-        id = "" if cell.get("conversation") is None else checked(str(cell["conversation"])).strip()
+        id = conversation_id(cell.get("conversation"))
         if "conversation" in columns and not id:
             raise Broken(f"its {columns['conversation'].strip()!r} is empty")
         when = (

@@ -45,7 +45,7 @@ def _csv_rows(file: SourceFile, options: PrepareOptions) -> Rows:
         if found := find_header(line, options):
             break
         if len(widest) < 2:
-            widest = max((_cells(line, delimiter) for delimiter in _DELIMITERS), key=len) or widest
+            widest = max(widest, *(_cells(line, mark) for mark in _DELIMITERS), key=len)
     else:
         if widest:
             raise DataError(f"{file.label}: {no_columns(widest, options)}.")

@@ -8,13 +8,18 @@ from data_prep.dialogue import Broken, Message, checked
 
 # Names are compared in lower case, without spaces or punctuation; earlier ones are preferred.
 SPEAKER_NAMES = (
-    *("role", "speaker", "from", "sender", "author", "speakername", "sendername", "authorname"),
+    *("role", "speaker", "from"),
+    *(who + what for what in ("role", "type") for who in ("speaker", "sender", "author", "user")),
+    *("sender", "author", "speakername", "sendername", "authorname", "sentby"),
     *("speakerid", "senderid", "authorid", "participant", "character", "who", "username", "name"),
 )
-TEXT_NAMES = ("content", "text", "value", "utterance", "messagetext", "message", "body", "parts")
+TEXT_NAMES = (
+    *("content", "text", "value", "utterance", "messagetext", "messagebody", "messagecontent"),
+    *("message", "plainbody", "bodytext", "body", "commenttext", "commentbody", "comment", "parts"),
+)
 DIALOGUE_NAMES = (
     *("messages", "conversations", "conversation", "dialogue", "dialog"),
-    *("turns", "utterances", "chat"),
+    *("turns", "utterances", "chat", "transcript"),
 )
 _TOOL_PART = re.compile("tool|function|reasoning")
 
@@ -46,7 +51,10 @@ def parse_message(item: Any, number: int) -> Message:
         return Message("tool", "")
     if name is None:
         raise Broken(f'message {number} has no "content", "text" or "value"')
-    return Message(parse_speaker(speaker), parse_text(content, f"message {number}"))
+    text = parse_text(content, f"message {number}")
+    # OpenAI's fine-tuning files mark the replies that are not to be learnt.
+    is_learnt = fields.get("weight") not in (0, "0", "0.0")
+    return Message(parse_speaker(speaker), text, is_learnt=is_learnt)
 
 
 def parse_speaker(speaker: Any) -> str | None:

@@ -12,6 +12,8 @@ from data_prep.dialogue import Broken
 
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[,' \u00a0\u202f]\d{3})+")
 _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2\d\d")
+# All that Excel saves of a time with fractions of a second is its minutes and seconds.
+_WITHOUT_HOURS = re.compile(r"\d\d:\d\d[.,]\d")
 _ANY_DAY = datetime(2000, 1, 1)
 
 Rank = tuple[float, float]  # if the day comes first, and if the month does
@@ -59,6 +61,8 @@ class Ordering:
         if self._time_format:
             seconds = _seconds(datetime.strptime(text, self._time_format))
             return seconds, seconds
+        if _WITHOUT_HOURS.fullmatch(text):
+            raise ValueError(text)
         with suppress(ValueError):
             digits = re.sub(r"\D", "", text) if _THOUSANDS.fullmatch(text) else text
             if math.isfinite(number := float(digits.replace(",", "."))):

@@ -3,7 +3,16 @@
 import re
 from itertools import chain, groupby
 
-from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Records, checked, gather
+from data_prep.dialogue import (
+    HEADING,
+    BadRecord,
+    Broken,
+    Dialogue,
+    Message,
+    Records,
+    checked,
+    gather,
+)
 from data_prep.files import SourceFile
 from data_prep.options import PrepareOptions
 
@@ -36,11 +45,11 @@ def read_plain_text(file: SourceFile, options: PrepareOptions) -> Records:
 
 def _with_speakers(lines: list[Message]) -> list[Message]:
     """Take names off the lines, unless so few have one that "Note: ..." is likelier just text."""
-    prefixes = [_PREFIX.match(line.text) for line in lines]
+    prefixes = [_PREFIX.match(line.text.replace("\xa0", " ")) for line in lines]
     named = sum(map(bool, prefixes))
     if named < 2 or named * (3 if prefixes[0] else 2) < len(lines):
         return lines
-    messages, speaker = [], None
+    messages, speaker = [], HEADING
     for line, prefix in zip(lines, prefixes, strict=True):
         speaker = prefix[1] if prefix else speaker  # a line with no name goes on with the last
         messages.append(Message(speaker, line.text[prefix.end() if prefix else 0 :]))

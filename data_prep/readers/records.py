@@ -7,7 +7,7 @@ from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Place, Reco
 from data_prep.files import SourceFile
 from data_prep.options import PrepareOptions
 from data_prep.readers.columns import Columns, check_columns, find_columns, no_columns
-from data_prep.readers.conversations import Conversations
+from data_prep.readers.conversations import Conversations, conversation_id
 from data_prep.readers.messages import message_list, parse_message, parse_text
 
 Rows = Iterable[tuple[Place, Any] | BadRecord]
@@ -61,7 +61,9 @@ def _pair(record: dict[str, Any], columns: Columns, place: Place, split: str | N
         text = " ".join(parse_text(part, "the context").strip() for part in parts)
         context = [{"role": "user", "content": text}]
     reply = Message("assistant", parse_text(_content(response), "the response"))
-    return gather([*_listed(context, place, split).messages, reply], place, split)
+    pair = gather([*_listed(context, place, split).messages, reply], place, split)
+    id = record[columns["conversation"]] if "conversation" in columns else None
+    return pair._replace(group=conversation_id(id))
 
 
 def _content(response: Any) -> Any:

@@ -3,10 +3,8 @@ import http.server
 import io
 import itertools
 import json
-import os
 import threading
 import zipfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -76,13 +74,6 @@ def chats():
         ]
 
     return make
-
-
-@pytest.fixture
-def corpora():
-    if not (folder := os.environ.get("PCVAE_CORPORA")):
-        pytest.skip("PCVAE_CORPORA is not set")
-    return Path(folder)
 
 
 @pytest.fixture

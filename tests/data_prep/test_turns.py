@@ -43,6 +43,16 @@ def test_roles_choose_the_side(read):
     assert list(read("a.jsonl", chat, respond="all").replies) == ["Hi.", "Hello.", "Bye."]
 
 
+def test_roles_in_only_some_dialogues_are_reported(read):
+    result = read("a.txt", "User: Hi.\nBot: Hello.\n\nUser: Help!\nSam: Yes?\nUser: Oh.\n")
+    assert list(result.replies) == ["Hello.", "Yes?", "Oh."] and "--assistant" in result.warnings
+
+
+def test_html_is_reported(read):
+    assert "HTML" in read("a.jsonl", [["Hi", "<p>Hello</p>"]]).warnings
+    assert "HTML" not in read("a.jsonl", [["1 < 2", "<3"]]).warnings
+
+
 def test_a_speaker_called_system_can_be_named(read):
     chat = "USER: Hi.\nSYSTEM: Hello.\n"
     with pytest.raises(DataError, match=r"1 system prompts(.|\n)*--assistant"):

@@ -26,6 +26,13 @@ def test_prompts_tools_and_images_are_not_turns(read):
     assert result.report["dropped"] == {"system_prompt": 1, "tool_message": 4}
 
 
+def test_a_reply_of_weight_zero_is_only_context(read):
+    messages = [HELLO[0], {"role": "assistant", "content": "What?", "weight": 0}]
+    result = read("a.jsonl", [{"messages": [*messages, HELLO[0], HELLO[1] | {"weight": 1}]}])
+    assert result.turns == [["Hi", "What?", "Hi", "Hello"]] and list(result.replies) == ["Hello"]
+    assert result.report["dropped"] == {"zero_weight": 1}
+
+
 def test_a_folder_of_saved_chats(write, run, tmp_path):
     messages = [message | {"codes": [1, 2], "seed": 3} for message in HELLO]
     for name in ("one", "two"):
@@ -89,7 +96,7 @@ def test_a_broken_line_stops_or_is_counted(read, line, cause, before):
 def test_a_broken_document_gives_the_line(read):
     with pytest.raises(DataError, match="line 3: it is not valid JSON"):
         read("a.json", f'[\n{GOOD},\n{{"messages": oops}}\n]', skip_bad=True)
-    with pytest.raises(DataError, match="line 2: .*ends too soon"):
+    with pytest.raises(DataError, match=r"line 2: .*ends too soon"):
         read("a.json", f"[\n{GOOD}")
     content = f"[\n{GOOD},\n7,\n{GOOD}]"
     with pytest.raises(DataError, match="line 3: it is neither"):

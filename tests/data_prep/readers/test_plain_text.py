@@ -12,6 +12,7 @@ from data_prep.errors import DataError
         ("(09:01:07) Ann: Hi\n2024-01-02 09:02 Bo: Yo", ["Ann", "Bo"], ["Hi", "Yo"]),
         ("Ann (9:01 AM): Hi\nBo (Agent) [9:02]: Yo", ["Ann", "Bo (Agent)"], ["Hi", "Yo"]),
         ("+44 1632 960123: Hi\nBo: Yo", ["+44 1632 960123", "Bo"], ["Hi", "Yo"]),
+        ("Bo\xa0Li:\xa0Hi\xa0all\nAnn: Yo", ["Bo\x20Li", "Ann"], ["Hi\xa0all", "Yo"]),
         ("Ann: See\nhttps://example.org\nBo: OK", ["Ann", "Bo"], ["See https://example.org", "OK"]),
         ("Speaker 1: Hi\nSpeaker 2: Yo", ["Speaker 1", "Speaker 2"], ["Hi", "Yo"]),
         ("小明：你好\n小红：嗨", ["小明", "小红"], ["你好", "嗨"]),
@@ -29,6 +30,23 @@ def test_names_are_told_from_text(read, content, speakers, turns):
 def test_any_blank_lines_divide_dialogues(read):
     result = read("a.txt", "My chats\n\na\nb\n \t\nc\nd\n\n\n")
     assert result.turns == [["a", "b"], ["c", "d"]]
+
+
+def test_a_transcripts_title_is_not_a_turn(read):
+    result = read("a.txt", "=== Chat 17 ===\nAnn: Hi\nBo: Yo\n")
+    assert (result.turns, result.report["dropped"]) == ([["Hi", "Yo"]], {"heading": 1})
+
+
+def test_double_spacing_is_named_as_the_cause(read):
+    with pytest.raises(DataError, match="a blank line ends the dialogue"):
+        read("a.txt", "Ann: Hi\n\nBo: Yo\n")
+
+
+def test_a_nul_spoils_only_its_dialogue(read):
+    content = "Is anybody there?\nYes.\n\nc\0\nd\n"
+    with pytest.raises(DataError, match="line 4: it holds a NUL"):
+        read("a.txt", content)
+    assert len(read("a.txt", content, skip_bad=True).turns) == 1
 
 
 def test_a_bad_byte_stops_or_is_counted(read):

@@ -52,6 +52,34 @@ def test_parquet_times_and_numbers(run, tmp_path):
     assert (result.turns, result.speakers) == ([["a", "b"]], [["0", "1"]])
 
 
+def test_a_helpdesk_export_saved_by_excel(read):
+    content = (
+        "sep=;\r\nMarch;;;;;\r\nID;Ticket #;Created At;Author;Author Type;Comment\r\n"
+        "2;7;14/03/2024 09:05;Sam;Agent;It’s £5\r\n1;7;14/03/2024 09:01;Jo;Customer;Price?\r\n"
+    )
+    result = read("a.csv", content.encode("cp1252"), assistant=("agent",))
+    assert (result.turns, result.speakers) == ([["Price?", "It’s £5"]], [["Customer", "Agent"]])
+    with pytest.raises(DataError, match="--speaker-column 'Author Type'"):
+        read("a.csv", content, assistant=("Sam",))
+
+
+def test_a_speaker_column_that_is_not_recognised_is_reported(read):
+    content = "ticket,party,text\n1,A,a\n1,B,b\n"
+    assert "--speaker-column" in read("a.csv", content).warnings
+    assert "--speaker-column" not in read("a.csv", content, speaker_column="none").warnings
+
+
+def test_a_conversations_pairs_stay_in_one_split(read):
+    rows = "".join(f"{n // 5},{n // 5} asks {n},reply {n}\n" for n in range(200))
+    content = "session_id,user_message,bot_response\n" + rows
+
+    def placings(**options):
+        rows = read("a.csv", content, holdout=0.3, **options).rows
+        return {(row["turns"][0].split()[0], row["split"]) for row in rows}
+
+    assert len(placings()) == 40 < len(placings(conversation_column="none"))
+
+
 def test_columns_can_be_named(read):
     content = "Fall,Wer,Was,text\n1,A,a,no\n1,B,b,no\n"
     names = {"conversation_column": "fall", "speaker_column": "Wer", "text_column": "WAS"}
@@ -66,6 +94,7 @@ def test_columns_can_be_named(read):
     ("content", "cause"),
     [
         ("Hi,Hello\nBye,Bye\n", "'Hi', 'Hello'.*--context-column"),
+        ("said\nHi\nBye\n", "fields .'said'."),
         ("ref,speaker,text\n1,A,a\n2,B,b\n", "'ref'.*--conversation-column"),
         ("id,text,Text\n1,a,b\n", "two columns are called"),
         ("id,speaker,text\n1,A,a\n2,B,b\n", "--conversation-column 'id'"),
@@ -96,6 +125,8 @@ def test_quote_marks_in_unquoted_tsv_are_text(read):
         ("2,1", "it has 2 fields"),
         ('2,1,A,"left open', "a quote is left open"),
         (",1,A,whose", "its 'id' is empty"),
+        ("1.23457E+15,1,A,whose", "a spreadsheet has rounded"),
+        ("2,05:07.3,A,when", "'05:07.3' in the order column"),
         ("2,soon,A,when", "'soon' in the order column"),
     ],
 )

@@ -105,9 +105,7 @@ def test_plain_and_gzipped(read, name):
 
 
 @pytest.mark.parametrize("saved", SAVED)
-@pytest.mark.parametrize(
-    "name", ["messages.jsonl", "sharegpt.json", "rows.csv", "pairs.tsv", "strings.txt"]
-)
+@pytest.mark.parametrize("name", TEXTS)
 def test_however_it_is_saved(read, name, saved):
     assert read(name, SAVED[saved](render(name))).turns == DIALOGUES
 
