@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-_HEAD = 256
+_HEAD = 32
 
 
 def choose(
@@ -15,12 +15,23 @@ def choose(
     probabilities = (logits / temperature).softmax(1)
     if not top_k and top_p == 1:
         return _inverse_cdf(probabilities, uniform)
-    size = logits.shape[1]
-    kept, ids = probabilities.topk(min(top_k or _HEAD, size))
     if top_k:
-        kept = kept / kept.sum(1, keepdim=True)
-    elif (kept.sum(1) < top_p).any():  # sorting every word is slow, and seldom needed
-        kept, ids = probabilities.topk(size)
+        kept, ids = probabilities.topk(min(top_k, logits.shape[1]))
+        return _from_nucleus(kept / kept.sum(1, keepdim=True), ids, uniform, top_p)
+    return _widening(probabilities, uniform, top_p, _HEAD)
+
+
+def _widening(probabilities: Tensor, uniform: Tensor, top_p: float, head: int) -> Tensor:
+    """Sorting every word is slow, so only the rows whose nucleus is longer than `head` go on."""
+    size = probabilities.shape[1]
+    kept, ids = probabilities.topk(min(head, size))
+    chosen = _from_nucleus(kept, ids, uniform, top_p)
+    if head < size and (wide := kept.sum(1) < top_p).any():
+        chosen[wide] = _widening(probabilities[wide], uniform[wide], top_p, 8 * head)
+    return chosen
+
+
+def _from_nucleus(kept: Tensor, ids: Tensor, uniform: Tensor, top_p: float) -> Tensor:
     kept = kept * (kept.cumsum(1) - kept < top_p)
     return ids.gather(1, _inverse_cdf(kept, uniform)[:, None])[:, 0]
 
