@@ -130,19 +130,17 @@ class Session:
         """Draw them for a reply that is already there, and leave it be."""
         model = await self._loaded()
         drawn = await model.draw(self._request())
-        if not any(map(self._is_last_reply, drawn)) and (codes := self._stored_codes()):
+        found, codes = next(filter(self._is_last_reply, drawn), None), self._stored_codes()
+        if codes and not (found and dict(enumerate(found.codes)) == codes):
             # Its codewords may have been pinned or changed by hand.
             held = await model.draw(replace(self._request(), pins=codes))
-            drawn = [*filter(self._is_last_reply, held), *drawn]
-        self.alternatives, self.chosen = drawn, next(filter(self._is_last_reply, drawn), None)
+            found = next(filter(self._is_last_reply, held), found)
+        self.alternatives, self.chosen = drawn, None
+        if found:
+            self._mark(found)
 
     def choose(self, candidate: "Candidate") -> None:
-        texts = [one.text for one in self.alternatives]
-        if candidate.text in texts:
-            self.alternatives[texts.index(candidate.text)] = candidate
-        else:
-            self.alternatives.insert(0, candidate)
-        self.chosen = candidate
+        self._mark(candidate)
         self.chat.messages[self._reply_position() :] = [
             {
                 "role": "assistant",
@@ -184,6 +182,15 @@ class Session:
     def first_seen(self) -> int:
         """The oldest message that the model will read with the user's next one."""
         return self._window([*self.chat.messages, {"role": "user", "content": "next"}])
+
+    def _mark(self, candidate: "Candidate") -> None:
+        """List it among the alternatives, in place of one with the same words, as the chosen."""
+        texts = [one.text for one in self.alternatives]
+        if candidate.text in texts:
+            self.alternatives[texts.index(candidate.text)] = candidate
+        else:
+            self.alternatives.insert(0, candidate)
+        self.chosen = candidate
 
     def _window(self, messages: list[Message]) -> int:
         """Where the model's context begins. Messages in a row from one speaker are one turn."""

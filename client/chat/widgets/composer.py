@@ -50,6 +50,8 @@ class Composer(TextArea):
     async def _on_key(self, event: events.Key) -> None:
         if event.key == "enter":
             # Cleared here, not by the screen, so that the next keys begin a new draft.
+            if self.suggestion and len(completions(self.text)) == 1:
+                self.type(self.suggestion)
             if text := self.text.strip():
                 self._remember(text)
                 self.load_text("")

@@ -31,4 +31,5 @@ class Header(VerticalGroup):
 
 def standing(checkpoint: Checkpoint) -> str:
     step, score = checkpoint.progress.step, checkpoint.progress.score
-    return f"step {step:,} · " + ("not validated" if score is None else f"validation {score:.2f}")
+    validation = "not validated" if score is None else f"validation score {score:.2f}"
+    return f"step {step:,} · {validation}"

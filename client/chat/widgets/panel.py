@@ -69,8 +69,8 @@ class Panel(Vertical):
 
     def _show_codewords(self, session: Session) -> None:
         view = self.query_one(Codewords)
-        view.display = bool(session.code_sizes and (session.alternatives or session.pins))
-        view.border_title = "Codewords of this reply"
+        view.display = bool(session.code_sizes and (session.chosen or session.pins))
+        view.border_title = "Codewords of this reply" if session.chosen else "Codewords"
         books = range(len(session.code_sizes))
         rows = [_codeword(book, session.chosen, session.pins.get(book)) for book in books]
         view.show(rows, min(view.highlighted or 0, len(rows) - 1) if rows else None)

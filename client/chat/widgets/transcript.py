@@ -74,7 +74,8 @@ class Transcript(ScrollView, can_focus=False):
     def follow(self) -> None:
         """Go to the bottom, and stay there until the user scrolls away."""
         self._following = True
-        self.scroll_end(animate=False, immediate=True)
+        # Forced, because the scroll bar of a chat just opened may not be there yet.
+        self.scroll_end(animate=False, immediate=True, force=True)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)

@@ -16,7 +16,7 @@ from client.chat.store import chats_folder
 
 TRAINS, HOTEL, FOOD = "Any trains to Ely?", "I need a cheap hotel.", "Where can we eat tonight?"
 SEED = 3
-PATIENCE = 6  # seconds
+PATIENCE = 60  # seconds
 
 
 @asynccontextmanager

@@ -28,8 +28,8 @@ async def sees_it_as_text(user, where=None, before=""):
 
 
 async def test_the_users_text_stays_text(own_run):
-    run = own_run.rename(own_run.with_name("[red]\x1b"))
-    async with chatting(run, size=(160, 48)) as user:
+    renamed = own_run.rename(own_run.with_name("[red]\x1b"))
+    async with chatting(renamed, size=(160, 48)) as user:
         await user.sees(r"[red]\x1b pcvae")
         await user.paste(AWKWARD)
         await sees_it_as_text(user, "Composer")
@@ -44,9 +44,9 @@ async def test_the_users_text_stays_text(own_run):
         await user.sees(r"seed \x1b[2J")
 
 
-async def test_a_saved_chats_text_stays_text(toy_run):
+async def test_a_saved_chats_text_stays_text(run):
     write_chat("awkward", AWKWARD, AWKWARD, title=AWKWARD)
-    async with chatting(toy_run, size=(160, 48)) as user:
+    async with chatting(run, size=(160, 48)) as user:
         await user.press("ctrl+o")
         await sees_it_as_text(user)
         for key, sign in (("r", "Enter renames"), ("d", "y deletes")):
@@ -59,7 +59,7 @@ async def test_a_saved_chats_text_stays_text(toy_run):
         await sees_it_as_text(user, "Composer")
 
 
-async def test_the_models_and_the_corpus_text_stays_text(toy_run, monkeypatch):
+async def test_the_models_and_the_corpus_text_stays_text(run, monkeypatch):
     candidates = Responder.candidates
 
     def awkward(*args, **kwargs):
@@ -67,7 +67,7 @@ async def test_the_models_and_the_corpus_text_stays_text(toy_run, monkeypatch):
 
     monkeypatch.setattr(Responder, "candidates", awkward)
     monkeypatch.setattr(Responder, "codeword_examples", lambda *_: [AWKWARD])
-    async with chatting(toy_run, size=(160, 48)) as user:
+    async with chatting(run, size=(160, 48)) as user:
         await user.send(TRAINS, "/copy")
         await sees_it_as_text(user, "Transcript", "Model ")
         await sees_it_as_text(user, "Alternatives")
@@ -90,8 +90,8 @@ def test_exported_markdown_renders_as_the_text_itself(text):
     assert html.unescape(body).split() == printable(f"x{text}").split()
 
 
-async def test_a_huge_paste_is_refused_and_keeps_the_draft(toy_run):
-    async with chatting(toy_run) as user:
+async def test_a_huge_paste_is_refused_and_keeps_the_draft(run):
+    async with chatting(run) as user:
         await user.paste("one\r\ntwo\rthree")
         await user.paste("word " * 1_000_000)
         await user.sees(f"a message holds {MAX_DRAFT_CHARACTERS:,}", "Notice")
@@ -101,11 +101,11 @@ async def test_a_huge_paste_is_refused_and_keeps_the_draft(toy_run):
         assert len(user.turns[0]) == MAX_DRAFT_CHARACTERS
 
 
-async def test_a_failed_generation_keeps_the_draft_and_the_chat(toy_run, monkeypatch):
+async def test_a_failed_generation_keeps_the_draft_and_the_chat(run, monkeypatch):
     def fail(*args, **kwargs):
         raise MemoryError("out of [/memory]")
 
-    async with chatting(toy_run) as user:
+    async with chatting(run) as user:
         await user.send(TRAINS)
         before = user.turns
         with monkeypatch.context() as patch:
@@ -143,7 +143,7 @@ async def test_the_model_in_use_outlives_its_run(own_run):
         assert len(user.turns) == 2
 
 
-async def test_a_mistaken_command_names_its_cure_and_stays_in_the_draft(toy_run):
+async def test_a_mistaken_command_names_its_cure_and_stays_in_the_draft(run):
     mistakes = {
         "/regenrate": "Did you mean '/regenerate'?",
         "/undo": "nothing to undo",
@@ -159,7 +159,7 @@ async def test_a_mistaken_command_names_its_cure_and_stays_in_the_draft(toy_run)
         "/set candidates": "as in /set candidates=8",
         "/set top_k=3 candidates=0": "candidates is '0'",
     }
-    async with chatting(toy_run) as user:
+    async with chatting(run) as user:
         for line, cure in mistakes.items():
             await user.paste(line)
             await user.press("enter")

@@ -18,14 +18,14 @@ def refusal(*arguments):
     return done.stderr
 
 
-def test_mistakes_end_in_one_message(toy_run):
+def test_mistakes_end_in_one_message(run):
     assert "pcvae train" in refusal()
     assert "There is nothing at" in refusal("nowhere")
-    assert "pcvae reply" in refusal(toy_run)
+    assert "pcvae reply" in refusal(run)
 
 
-def test_in_a_terminal_it_opens_the_newest_run_without_ray_or_deepspeed(toy_run, model, tmp_path):
-    remember(Location(toy_run))
+def test_in_a_terminal_it_opens_the_newest_run_without_ray_or_deepspeed(run, model, tmp_path):
+    remember(Location(run))
     modules = tmp_path / "modules"
     watched = (
         f"import atexit, pathlib, sys; atexit.register(lambda: pathlib.Path({str(modules)!r})"

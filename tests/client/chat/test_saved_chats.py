@@ -9,6 +9,7 @@ from client.chat import store
 from client.chat.errors import ChatError
 from client.chat.store import Chat, chats_folder
 from data_prep.dataset import PreparedData
+from data_prep.dialogue import SPLITS
 from data_prep.prepare import prepare
 from tests.client.chat.driver import (
     FOOD,
@@ -22,11 +23,11 @@ from tests.client.chat.driver import (
 )
 
 
-async def test_reopen_rename_and_delete(toy_run, model):
-    async with chatting(toy_run) as user:
+async def test_reopen_rename_and_delete(run, model):
+    async with chatting(run) as user:
         await user.send(TRAINS, "/rename Trip")
         before = user.turns
-    async with chatting(toy_run) as user:
+    async with chatting(run) as user:
         await user.send("/chats")
         await user.sees("Trip")
         await user.type("r")
@@ -53,19 +54,20 @@ async def test_reopen_rename_and_delete(toy_run, model):
         await user.until(lambda: user.turns == saved() == [])
 
 
-async def test_prepare_reads_saved_chats(toy_run, tmp_path):
-    async with chatting(toy_run) as user:
+async def test_prepare_reads_saved_chats(run, tmp_path):
+    async with chatting(run) as user:
         await user.send(TRAINS, HOTEL, "/new", FOOD)
     prepare(chats_folder().local_path, tmp_path / "data")
     data = PreparedData(tmp_path / "data")
-    assert sorted(dialogue["turns"] for dialogue in data.dump()) == saved_turns()
+    read = [dialogue["turns"] for split in SPLITS for dialogue in data.split(split).dialogues()]
+    assert sorted(read) == saved_turns()
 
 
-async def test_two_clients_in_one_chat_lose_nothing(toy_run):
+async def test_two_clients_in_one_chat_lose_nothing(run):
     write_chat("shared", TRAINS, "At noon.")
-    async with chatting(toy_run) as user:
+    async with chatting(run) as user:
         await user.press("ctrl+o", "enter")
-        async with chatting(toy_run) as other:
+        async with chatting(run) as other:
             await other.press("ctrl+o", "enter")
             await other.send(FOOD)
         await user.send(HOTEL)
@@ -124,9 +126,9 @@ def test_an_unreadable_chat_names_its_cause(content, cause, monkeypatch):
         Chat.read(file)
 
 
-async def test_a_damaged_chat_is_reported_and_left_as_it_is(toy_run):
+async def test_a_damaged_chat_is_reported_and_left_as_it_is(run):
     (file := chats_folder() / "cut.jsonl").write_bytes(b'{"messages": [{"ro')
-    async with chatting(toy_run) as user:
+    async with chatting(run) as user:
         await user.type("my draft")
         await user.press("ctrl+o", "enter")
         await user.sees("cannot be read")
@@ -135,7 +137,7 @@ async def test_a_damaged_chat_is_reported_and_left_as_it_is(toy_run):
         assert (user.draft, file.read_bytes()) == ("my draft", b'{"messages": [{"ro')
 
 
-async def test_a_chat_with_odd_extras_and_no_last_reply_goes_on(toy_run, model):
+async def test_a_chat_with_odd_extras_and_no_last_reply_goes_on(run, model):
     messages = [
         {"role": "assistant", "content": "", "codes": "many"},
         {"role": "user", "content": "Hello.", "unknown_words": [None, ""], "unread_tokens": "x"},
@@ -143,7 +145,7 @@ async def test_a_chat_with_odd_extras_and_no_last_reply_goes_on(toy_run, model):
         {"role": "user", "content": TRAINS},
     ]
     write_chat("odd", messages=messages)
-    async with chatting(toy_run) as user:
+    async with chatting(run) as user:
         await user.press("ctrl+o", "enter")
         await user.send("/pick 1")
         assert user.turns[4:] == [model.reply(messages, SEED)]
@@ -151,9 +153,9 @@ async def test_a_chat_with_odd_extras_and_no_last_reply_goes_on(toy_run, model):
         assert len(user.turns) == 3 and user.session.alternatives
 
 
-async def test_a_chat_that_cannot_be_saved_says_so_and_is_saved_later(toy_run):
+async def test_a_chat_that_cannot_be_saved_says_so_and_is_saved_later(run):
     chats_folder().write_bytes(b"a file where the folder should be")
-    async with chatting(toy_run) as user:
+    async with chatting(run) as user:
         await user.send(TRAINS, "/export")
         await user.sees("The chat is not saved", "Notice")
         await user.sees("Exported to", "Notice")

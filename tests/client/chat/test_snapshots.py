@@ -26,13 +26,13 @@ REPLIES = [
 
 
 @pytest.fixture
-def scripted_run(toy_run, tmp_path, monkeypatch):
+def scripted_run(run, tmp_path, monkeypatch):
     def candidates(self, conversation, seed, pinned, **decoding):
         return [one for one in REPLIES if one.codes[0] == pinned.get(0, one.codes[0])]
 
     monkeypatch.setattr(Responder, "candidates", candidates)
     monkeypatch.setattr(Responder, "codeword_examples", lambda *_: ["Which day?", "From where?"])
-    real = find_checkpoint(toy_run)
+    real = find_checkpoint(run)
     files = {name: real.read(name) for name in real.files}
     Checkpoint.write(Location(tmp_path / "trains"), files, Progress(1500, score=12.5), real.data)
     return tmp_path / "trains"
@@ -65,3 +65,16 @@ async def test_the_main_screens(scripted_run):
         await user.press("escape")
         await user.pilot.resize_terminal(50, 16)
         await matches(user, "narrow")
+
+
+async def test_no_alternative_is_clipped_when_the_list_needs_a_scroll_bar(run, monkeypatch):
+    # Some of these fit the panel's width exactly, until the bar takes a column.
+    replies = [Candidate(f"{'x' * n} " * 3, (n % 16, 0), (0.5, 0.5), 0) for n in range(29, 36)]
+    draws = [replies[:1], replies]
+    monkeypatch.setattr(Responder, "candidates", lambda *_, **__: draws.pop(0))
+    async with chatting(run, size=(80, 24)) as user:
+        await user.send(TRAINS, HOTEL)
+        await user.press("tab")
+        for reply in replies:
+            await user.sees(f"x A{reply.codes[0]}:50% B0:50%", "Alternatives")
+            await user.press("down")

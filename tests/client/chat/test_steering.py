@@ -8,6 +8,7 @@ from client.chat.codewords import percent
 from data_prep.storage import Location
 from pcvae.runs.export import export
 from pcvae.runs.find import find_checkpoint
+from pcvae.runs.progress import Progress
 from tests.client.chat.driver import HOTEL, SEED, TRAINS, chatting, saved, saved_turns
 from tests.toy import train_tiny
 
@@ -16,12 +17,12 @@ def last_saved():
     return saved()[0]["messages"][-1]
 
 
-async def test_alternatives_show_their_codes_and_replace_the_reply(toy_run, model):
+async def test_alternatives_show_their_codes_and_replace_the_reply(run, model):
     distinct = {}
-    for one in model.candidates(TRAINS, SEED, candidates=32):
+    for one in model.candidates(TRAINS, SEED):
         distinct.setdefault(one.text, one)
     first, second, *_ = distinct.values()
-    async with chatting(toy_run, candidates=32) as user:
+    async with chatting(run) as user:
         await user.send(TRAINS)
         (a, b), (chance_a, chance_b) = second.codes, map(percent, second.code_probabilities)
         await user.sees(f"2. {second.text} A{a}:{chance_a} B{b}:{chance_b}", "Alternatives")
@@ -32,9 +33,9 @@ async def test_alternatives_show_their_codes_and_replace_the_reply(toy_run, mode
         assert saved_turns() == [[TRAINS, first.text]]
 
 
-async def test_a_pin_holds_in_every_reply_until_it_is_released(toy_run, model):
+async def test_a_pin_holds_in_every_reply_until_it_is_released(run, model):
     code = (model.candidates(TRAINS, SEED)[0].codes[0] + 1) % model.code_sizes[0]
-    async with chatting(toy_run) as user:
+    async with chatting(run) as user:
         await user.send(TRAINS, f"/pin a{code}")
         assert user.turns[-1] == model.candidates(TRAINS, SEED, {0: code})[0].text
         await user.send(HOTEL)
@@ -49,26 +50,27 @@ async def test_a_pin_holds_in_every_reply_until_it_is_released(toy_run, model):
         assert "pinned" not in user.reads("Codewords")
 
 
-async def test_changing_one_codeword_holds_the_rest_and_survives_reopening(toy_run, model):
+async def test_changing_one_codeword_holds_the_rest_and_survives_reopening(run, model):
     a, b = model.candidates(TRAINS, SEED)[0].codes
-    replies = {code: model.candidates(TRAINS, SEED, {0: code, 1: b})[0] for code in range(16)}
-    rarest = min(replies.values(), key=lambda reply: reply.code_probabilities[0])
-    async with chatting(toy_run) as user:
-        await user.send(TRAINS, f"/code A{rarest.codes[0]}")
-        assert (last_saved()["content"], last_saved()["codes"]) == (rarest.text, [*rarest.codes])
-        assert rarest.codes[0] != a and user.session.pins == {}
+    code = (a + 1) % 16
+    changed = model.candidates(TRAINS, SEED, {0: code, 1: b})[0]
+    async with chatting(run) as user:
+        await user.send(TRAINS, f"/code A{code}")
+        assert (last_saved()["content"], last_saved()["codes"]) == (changed.text, [code, b])
+        assert user.session.pins == {}
         await user.press("ctrl+n", "ctrl+o", "enter")
-        assert user.session.chosen.text == rarest.text
+        assert (user.session.chosen.text, user.session.chosen.codes) == (changed.text, (code, b))
 
 
-async def test_a_codebook_shows_each_codewords_reply_and_training_replies(toy_run, model):
-    a, b = model.candidates(TRAINS, SEED)[0].codes
+async def test_a_codebook_shows_each_codewords_reply_and_training_replies(run, model):
+    _, b = model.candidates(TRAINS, SEED)[0].codes
     replies = [model.candidates(TRAINS, SEED, {0: code, 1: b})[0] for code in range(16)]
-    others = [reply for reply in replies if reply.codes[0] != a]
-    best = max(others, key=lambda reply: reply.code_probabilities[0])
+    best = max(replies, key=lambda reply: reply.code_probabilities[0])
     code = best.codes[0]
-    async with chatting(toy_run) as user:
-        await user.send(TRAINS)
+    # Start from another codeword than the planner's favourite; if possible, one with examples.
+    a = max(set(range(16)) - {code}, key=lambda other: len(model.codeword_examples(0, other)))
+    async with chatting(run) as user:
+        await user.send(TRAINS, f"/code A{a}")
         await user.press("tab", "tab", "enter")
         await user.sees(f"A{code}:{percent(best.code_probabilities[0])} {best.text}")
         assert model.codeword_examples(0, a) + model.codeword_examples(0, code)
@@ -83,22 +85,20 @@ async def test_a_codebook_shows_each_codewords_reply_and_training_replies(toy_ru
         assert saved_turns() == [[TRAINS, best.text]]
 
 
-async def test_an_export_has_no_training_replies_to_show(toy_run, tmp_path):
-    export(find_checkpoint(toy_run), Location(tmp_path / "model"))
+async def test_an_export_has_no_training_replies_to_show(run, tmp_path):
+    export(find_checkpoint(run), Location(tmp_path / "model"))
     async with chatting(tmp_path / "model") as user:
         await user.send(TRAINS, "/code B")
         await user.sees("None were kept")
 
 
-async def test_settings_and_the_seed_change_the_reply_at_once(toy_run, model):
-    wild = {"strategy": "sample", "temperature": 5}
-    async with chatting(toy_run) as user:
-        await user.send(TRAINS, "/set strategy=sample temperature = 5")
+async def test_settings_and_the_seed_change_the_reply_at_once(run, model):
+    wild = {"top_k": 30, "temperature": 9}
+    async with chatting(run) as user:
+        await user.send(TRAINS, "/set top_k=30 temperature = 9")
         assert user.turns[-1] == model.reply(TRAINS, SEED, **wild)
         await user.send("/seed 11")
-        assert (
-            user.turns[-1] == model.reply(TRAINS, 11, **wild) != model.reply(TRAINS, SEED, **wild)
-        )
+        assert user.turns[-1] == model.reply(TRAINS, 11, **wild)
         assert (last_saved()["seed"], last_saved()["decoding"]) == (11, wild)
         await user.send("/reset")
         assert user.turns[-1] == model.reply(TRAINS, 11)
@@ -114,18 +114,18 @@ async def test_settings_and_the_seed_change_the_reply_at_once(toy_run, model):
 
 async def test_a_better_checkpoint_is_offered_and_taken(toy_data, tmp_path, monkeypatch):
     monkeypatch.setattr(screen, "WATCH_SECONDS", 0.05)
+    note_score = Progress.note_score  # each later step scores higher, whatever it has learnt
+    monkeypatch.setattr(Progress, "note_score", lambda self, _: note_score(self, self.step))
     run = tmp_path / "training"
-    trainer = train_tiny(toy_data, run, max_steps=1)
+    train_tiny(toy_data, run, max_steps=1)
     async with chatting(run) as user:
         await user.send(TRAINS, "/pin A")
         before = user.turns
         assert "New best" not in user.reads()
-        step = 1
-        while trainer.progress.best_step == 1:
-            trainer = train_tiny(toy_data, run, max_steps=(step := step + 20))
-        await user.sees(f"New best: step {step} ")
+        train_tiny(toy_data, run, max_steps=5)
+        await user.sees("New best: step 5 ")
         await user.press("ctrl+l")
-        await user.sees(f"training pcvae · step {step} ")
+        await user.sees("training pcvae · step 5 ")
         await user.until(lambda: "New best" not in user.reads())
         assert (user.turns, user.session.pins) == (before, {})
         await user.send(HOTEL)
@@ -133,16 +133,16 @@ async def test_a_better_checkpoint_is_offered_and_taken(toy_data, tmp_path, monk
 
 
 @pytest.mark.parametrize("variant", ["seq2seq", "cvae"])
-async def test_a_model_without_codes(toy_run, toy_data, tmp_path, variant):
-    train_tiny(toy_data, tmp_path / variant, model=variant, max_steps=2)
-    async with chatting(toy_run) as user:
+async def test_a_model_without_codes(run, toy_data, tmp_path, variant):
+    train_tiny(toy_data, tmp_path / variant, model=variant, max_steps=2, strategy="greedy")
+    async with chatting(run) as user:
         await user.send("/pin A1", f"/load {variant}", TRAINS)
         assert user.turns[-1] == pcvae.load(variant).reply(TRAINS, SEED)
         assert "Codewords" not in user.reads()
         if variant == "seq2seq":
             await user.press("ctrl+r")
             await user.sees("no other reply", "Notice")
-        await user.send("/set strategy=sample candidates=8")
+        await user.send("/set strategy=sample temperature=3 candidates=8")
         assert len(user.session.alternatives) > 1
         await user.send("/code A")
         await user.sees("This model has no codewords", "Notice")

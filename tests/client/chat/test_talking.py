@@ -10,13 +10,22 @@ from client.chat.actions import Actions
 from client.chat.commands import COMMANDS
 from client.chat.model import Model, Request
 from pcvae.responder import Responder
-from tests.client.chat.driver import FOOD, HOTEL, SEED, TRAINS, chatting, saved_turns, write_chat
+from tests.client.chat.driver import (
+    FOOD,
+    HOTEL,
+    PATIENCE,
+    SEED,
+    TRAINS,
+    chatting,
+    saved_turns,
+    write_chat,
+)
 
 
-async def test_a_conversation_is_the_models_own_and_is_saved_after_every_turn(toy_run, model):
-    async with chatting(toy_run) as user:
+async def test_a_conversation_is_the_models_own_and_is_saved_after_every_turn(run, model):
+    async with chatting(run) as user:
         progress = model.checkpoint.progress
-        await user.sees(f"toy pcvae · step {progress.step} · validation {progress.score:.2f}")
+        await user.sees(f"toy pcvae · step 20 · validation score {progress.score:.2f}")
         turns = []
         for text in (TRAINS, HOTEL, FOOD):
             await user.send(text)
@@ -28,9 +37,9 @@ async def test_a_conversation_is_the_models_own_and_is_saved_after_every_turn(to
         assert user.turns == turns
 
 
-async def test_it_draws_and_takes_a_message_before_the_model_has_loaded(toy_run, model, hold):
+async def test_it_draws_and_takes_a_message_before_the_model_has_loaded(run, model, hold):
     release = hold("__init__")
-    async with chatting(toy_run, wait=False) as user:
+    async with chatting(run, wait=False) as user:
         await user.sees("loading…")
         await user.send(TRAINS, "/pin A1", wait=False)
         await user.sees("waiting for the model to load")
@@ -40,9 +49,9 @@ async def test_it_draws_and_takes_a_message_before_the_model_has_loaded(toy_run,
         assert user.turns == [TRAINS, model.reply(TRAINS, SEED)]
 
 
-async def test_typing_goes_on_during_a_reply_and_escape_gives_the_message_back(toy_run, hold):
+async def test_typing_goes_on_during_a_reply_and_escape_gives_the_message_back(run, hold):
     release = hold("candidates")
-    async with chatting(toy_run) as user:
+    async with chatting(run) as user:
         await user.send(TRAINS, "and back", wait=False)
         await user.sees("waiting for its reply", "Notice")
         assert user.draft == "and back"
@@ -54,11 +63,12 @@ async def test_typing_goes_on_during_a_reply_and_escape_gives_the_message_back(t
         assert user.turns[::2] == [f"{TRAINS}\nand back"]
 
 
-async def test_a_cancelled_reply_stops_computing(toy_run, hold, monkeypatch):
-    release, ended, errors = hold("candidates"), threading.Event(), []
+async def test_a_cancelled_reply_stops_computing(run, hold, monkeypatch):
+    release, began, ended, errors = hold("candidates"), threading.Event(), threading.Event(), []
     candidates = Responder.candidates
 
     def watched(*args, **kwargs):
+        began.set()
         try:
             return candidates(*args, **kwargs)
         except InterruptedError as error:
@@ -67,17 +77,17 @@ async def test_a_cancelled_reply_stops_computing(toy_run, hold, monkeypatch):
             ended.set()
 
     monkeypatch.setattr(Responder, "candidates", watched)
-    task = asyncio.create_task(Model(toy_run).draw(Request([TRAINS], 0, {}, {})))
-    await asyncio.sleep(0.05)
+    task = asyncio.create_task(Model(run).draw(Request([TRAINS], 0, {}, {})))
+    assert await asyncio.to_thread(began.wait, PATIENCE)
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
     release.set()
-    assert ended.wait(120) and errors
+    assert ended.wait(PATIENCE) and errors
 
 
-async def test_new_lines_and_recall(toy_run):
-    async with chatting(toy_run) as user:
+async def test_new_lines_and_recall(run):
+    async with chatting(run) as user:
         for text, key in (("one", "ctrl+j"), ("two", "shift+enter"), ("three", "enter")):
             await user.type(text)
             await user.press(key)
@@ -90,8 +100,8 @@ async def test_new_lines_and_recall(toy_run):
         assert drafts == [HOTEL, *["one\ntwo\nthree"] * 3, HOTEL, "half"]
 
 
-async def test_what_the_model_cannot_read_is_pointed_out(toy_run, model):
-    async with chatting(toy_run) as user:
+async def test_what_the_model_cannot_read_is_pointed_out(run, model):
+    async with chatting(run) as user:
         await user.send("Any trains to Zanzibar or Ely?")
         await user.sees("Unknown to the model: zanzibar, or Model", "Transcript")
         first_line = user.main.transcript.render_line(0)
@@ -102,15 +112,15 @@ async def test_what_the_model_cannot_read_is_pointed_out(toy_run, model):
 
 
 @pytest.mark.parametrize("by_key", [True, False])
-async def test_regenerate_copy_export_undo_and_new(toy_run, model, tmp_path, by_key):
+async def test_regenerate_copy_export_undo_and_new(run, model, tmp_path, by_key):
     async def do(name):
         await (user.press(COMMANDS[name].key) if by_key else user.send(f"/{name}"))
 
-    async with chatting(toy_run, candidates=32) as user:
+    async with chatting(run) as user:
         await user.send(TRAINS, HOTEL)
         *before, first = user.turns
         await do("regenerate")
-        drawn = model.candidates(before, SEED + 1, candidates=32)
+        drawn = model.candidates(before, SEED + 1)
         second = next(one.text for one in drawn if one.text != first)
         assert saved_turns() == [[*before, second]]
 
@@ -131,8 +141,8 @@ async def test_regenerate_copy_export_undo_and_new(toy_run, model, tmp_path, by_
     assert user.app.return_code == 0
 
 
-async def test_export_takes_a_format_or_a_name_and_overwrites_nothing(toy_run, tmp_path):
-    async with chatting(toy_run) as user:
+async def test_export_takes_a_format_or_a_name_and_overwrites_nothing(run, tmp_path):
+    async with chatting(run) as user:
         await user.send(TRAINS, "/export jsonl", "/export jsonl", '/export "my trip.MD"')
         for name in ("chat-1.jsonl", "chat-2.jsonl"):
             assert json.loads((tmp_path / name).read_text())["messages"][0]["content"] == TRAINS
@@ -142,9 +152,9 @@ async def test_export_takes_a_format_or_a_name_and_overwrites_nothing(toy_run, t
         assert (tmp_path / "my trip.MD").read_text() == exported
 
 
-async def test_it_follows_new_output_only_from_the_bottom(toy_run, hold):
+async def test_it_follows_new_output_only_from_the_bottom(run, hold):
     write_chat("long", *(f"turn {number}" for number in range(60)))
-    async with chatting(toy_run) as user:
+    async with chatting(run) as user:
         await user.press("ctrl+o", "enter")
         await user.sees("turn 59", "Transcript")
         release = hold("candidates")
@@ -160,8 +170,8 @@ async def test_it_follows_new_output_only_from_the_bottom(toy_run, hold):
         await user.sees(f"You {HOTEL} Model {user.turns[-1]}", "Transcript")
 
 
-async def test_the_mouse_selects_text_to_copy(toy_run):
-    async with chatting(toy_run) as user:
+async def test_the_mouse_selects_text_to_copy(run):
+    async with chatting(run) as user:
         await user.send(TRAINS)
         await user.pilot.mouse_down("Transcript", offset=(14, 1))
         await user.pilot.hover("Transcript", offset=(19, 1))
@@ -170,12 +180,15 @@ async def test_the_mouse_selects_text_to_copy(toy_run):
         assert user.app.clipboard == "trains"
 
 
-async def test_commands_complete_and_a_double_slash_is_a_message(toy_run):
-    async with chatting(toy_run) as user:
+async def test_commands_complete_and_a_double_slash_is_a_message(run):
+    async with chatting(run) as user:
         await user.type("/reg")
         await user.sees("/regenerate Draw another reply", "Notice")
         await user.press("tab")
         assert user.draft == "/regenerate"
+        await user.press("ctrl+u")
+        await user.send("/und")
+        await user.sees("nothing to undo", "Notice")
         await user.press("ctrl+u")
         await user.send("//help")
         assert user.turns[0] == "/help"
@@ -183,8 +196,8 @@ async def test_commands_complete_and_a_double_slash_is_a_message(toy_run):
         assert (user.draft, saved_turns()) == ("//help", [])
 
 
-async def test_help_palette_panel_and_theme(toy_run):
-    async with chatting(toy_run) as user:
+async def test_help_palette_panel_and_theme(run):
+    async with chatting(run) as user:
         await user.press("f1")
         for command in COMMANDS.values():
             await user.sees(f"{command.usage} {command.meaning}")
@@ -199,5 +212,5 @@ async def test_help_palette_panel_and_theme(toy_run):
         await user.until(lambda: user.draft == "/rename ")
         await user.press("ctrl+u")
         await user.send("/theme light")
-    async with chatting(toy_run) as user:
+    async with chatting(run) as user:
         assert not user.app.current_theme.dark
