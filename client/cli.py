@@ -6,6 +6,7 @@ from client.commands.evaluate import evaluate
 from client.commands.export import export
 from client.commands.inspect import inspect
 from client.commands.prepare import prepare
+from client.commands.rank import rank
 from client.commands.reply import reply
 from client.commands.score import score
 from cluster.train import train
@@ -22,6 +23,7 @@ app.command()(chat)
 app.command()(reply)
 app.command()(export)
 app.command()(study)
+app.command()(rank)
 app.command()(bench)
 
 

@@ -1,0 +1,1 @@
+"""Blind human ranking of several systems' replies (PCVAE, section 4.5)."""

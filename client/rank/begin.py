@@ -1,0 +1,72 @@
+"""A new sheet, from trained models."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from client.rank.errors import RankError
+from client.rank.sheet import MAX_SYSTEMS, Item, Sheet, has_sheet
+from data_prep.dataset import PreparedData
+from data_prep.storage import Location
+from data_prep.tokenizer import detokenize, tokenize
+from pcvae.evaluation.notes import describe_decoding
+from pcvae.evaluation.protocol import Protocol
+from pcvae.evaluation.rows import BASELINES
+from pcvae.runs.checkpoint import WEIGHTS, Checkpoint
+
+_HUMAN = BASELINES["human"]
+
+
+def begin(
+    folder: Location,
+    checkpoints: Mapping[str, Checkpoint],
+    data: PreparedData,
+    protocol: Protocol,
+    changes: Mapping[str, Any],
+) -> None:
+    """Write the sheet, unless the same request has written it already."""
+    if len(checkpoints) >= MAX_SYSTEMS:
+        raise RankError(f"At most {MAX_SYSTEMS - 1} runs can be ranked at once. Name fewer.")
+    if _HUMAN in checkpoints:
+        raise RankError(f"{_HUMAN!r} is the name of the true replies. Rename that run's folder.")
+    request = {
+        "weights": {name: checkpoint.files[WEIGHTS] for name, checkpoint in checkpoints.items()},
+        "data": data.fingerprint,
+        "sample": protocol.model_dump(include={"split", "limit", "seed"}),
+        "decoding": dict(changes),
+    }
+    if not has_sheet(folder):
+        _generate(checkpoints, data, protocol, changes, request).save(folder)
+    elif Sheet.load(folder).request != request:
+        raise RankError(
+            f"{folder} holds a ranking of other runs or settings. To go on with that one, name no "
+            "runs; to begin another, give a new --out."
+        )
+
+
+def _generate(
+    checkpoints: Mapping[str, Checkpoint],
+    data: PreparedData,
+    protocol: Protocol,
+    changes: Mapping[str, Any],
+    request: dict[str, Any],
+) -> Sheet:
+    from pcvae.evaluation.comparison import shared_decoding
+    from pcvae.evaluation.model import Contestant, has_latent
+    from pcvae.evaluation.testbed import Testbed, context_turns
+    from pcvae.responder import Responder
+
+    responders = [Responder(checkpoint, "auto") for checkpoint in checkpoints.values()]
+    decoding, testbed = shared_decoding(responders, changes), Testbed(data, protocol)
+    columns = [[group[0] for group in testbed.references]]
+    columns += [Contestant(r, testbed, decoding).replies(testbed.numbers) for r in responders]
+    turns = max(responder.settings.context_turns for responder in responders)
+    items = [
+        # One style of capitals and spacing, which would otherwise give the human away.
+        Item(
+            context=context_turns(testbed.split, number, turns),
+            replies=[detokenize(tokenize(reply)) for reply in replies],
+        )
+        for number, *replies in zip(testbed.numbers, *columns, strict=True)
+    ]
+    how = describe_decoding(decoding.model_dump(), any(map(has_latent, responders)))
+    return Sheet(systems=[_HUMAN, *checkpoints], items=items, decoding=how, request=request)
