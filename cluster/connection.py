@@ -49,6 +49,8 @@ def connect(dashboard: bool = False) -> Iterator[None]:
     import ray
 
     quiet = {"logging_level": "ERROR", "log_to_driver": False}
+    # Ray Train's workers stay in the job's folder, where a relative PCVAE_PLUGINS starts.
+    os.environ["RAY_CHDIR_TO_TRIAL_DIR"] = "0"
     try:
         if address := cluster_address():
             _join(address, quiet)
@@ -135,7 +137,7 @@ def _join(address: str, options: Mapping[str, Any]) -> None:
 
 
 def _forwarded() -> dict[str, str]:
-    """The environment that the job's other processes get. They run in other folders."""
+    """The environment that the job's other processes get. They may run in other folders."""
     variables = {name: value for name, value in os.environ.items() if name.startswith("PCVAE_")}
     for name in ("PCVAE_HOME", "PCVAE_CACHE"):
         if variables.get(name):

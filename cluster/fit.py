@@ -1,5 +1,6 @@
 """One job on Ray Train's workers, watched from the driver."""
 
+import hashlib
 import tempfile
 import threading
 import time
@@ -41,7 +42,8 @@ def fit(
     with job.claimed() as job, tempfile.TemporaryDirectory(prefix="pcvae-ray-") as scratch:
         driver = _Driver(job, layout, report)
         try:
-            driver.watch(driver.launch(scratch), interrupted)
+            driver.launch(scratch)
+            driver.watch(interrupted)
         finally:
             driver.close()
         return Run(job.run).progress()
@@ -57,7 +59,7 @@ class _Driver:
         self.failures = 0
         self.reminded_at = time.monotonic()
 
-    def launch(self, scratch: str) -> "Future[Any]":
+    def launch(self, scratch: str) -> None:
         job, layout, relay = self.job, self.layout, self.relay
         least, most = layout.workers
 
@@ -81,6 +83,10 @@ class _Driver:
                 callbacks=[Watcher(relay)],
             ),
         )
+        # Ray keeps a killed job's claim on the cluster for three minutes, under this id. With the
+        # same id, its successor replaces that claim and does not queue behind it.
+        same_for_this_run = hashlib.sha256(str(job.run).encode(errors="replace")).hexdigest()[:32]
+        object.__setattr__(trainer.train_run_context, "run_id", same_for_this_run)
 
         def run() -> None:
             try:
@@ -89,13 +95,12 @@ class _Driver:
                 self.outcome.set_exception(error)
 
         threading.Thread(target=run, daemon=True).start()
-        return self.outcome
 
-    def watch(self, outcome: "Future[Any]", interrupted: Callable[[], bool]) -> None:
+    def watch(self, interrupted: Callable[[], bool]) -> None:
         stopping = False
         self._remind(at_once=True)
         while True:
-            ended = outcome.done()
+            ended = self.outcome.done()
             for record in ray.get(self.relay.hear.remote(0 if ended else _POLL_SECONDS)):
                 self._hear(record)
             if ended:
@@ -107,7 +112,7 @@ class _Driver:
                 if stopping and self.controller is not None:
                     return  # there is nothing to save
                 self._remind()
-        if error := outcome.exception():
+        if error := self.outcome.exception():
             raise TrainingError(f"Ray Train failed: {error} Repeat the command to resume.")
 
     def close(self) -> None:

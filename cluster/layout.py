@@ -2,17 +2,16 @@
 
 import os
 import re
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from cluster.autoscaler import Nodes, possible_nodes
 from cluster.connection import ClusterError, cluster_address, local_resources
 from pcvae.errors import SettingsError
 
 _DEFAULT_CPU_WORKERS = 2
 _MOST_DEFAULT_THREADS = 4
-_UNLIMITED = sys.maxsize
 
 
 class WorkerRange(NamedTuple):
@@ -58,26 +57,23 @@ class Layout:
         return f"{self.workers} on CPU with gloo, {threads} each"
 
 
-class Nodes(NamedTuple):
-    """`count` machines alike."""
-
-    resources: Mapping[str, float]
-    count: int  # type: ignore[assignment]
-
-
 @dataclass(frozen=True)
 class Capacity:
     """The nodes that a cluster has, and those that its autoscaler may grow it to."""
 
     present: list[Nodes]
-    possible: list[Nodes]
+    possible: list[Nodes] | None  # None if unknown
 
     def now(self, resources: Mapping[str, float]) -> int:
         """How many workers of this size fit."""
         return _places(self.present, resources)
 
     def ever(self, resources: Mapping[str, float]) -> int:
-        return max(self.now(resources), _places(self.possible, resources))
+        """As far as is known."""
+        return max(self.now(resources), _places(self.possible or [], resources))
+
+    def can_never_hold(self, layout: Layout) -> bool:
+        return self.possible is not None and self.ever(layout.resources) < layout.workers.least
 
 
 def capacity() -> Capacity:
@@ -92,15 +88,7 @@ def capacity() -> Capacity:
         # Ray counts a Mac's GPU, and cards that a CPU build of torch cannot use.
         unusable = node["NodeID"] == here and not torch.backends.cuda.is_built()
         present.append(Nodes(node["Resources"] | ({"GPU": 0} if unusable else {}), 1))
-    config = ray._private.state.state.get_cluster_config()
-    groups = [] if config is None else config.node_group_configs
-    possible = [
-        Nodes(dict(group.resources), _UNLIMITED if group.max_count < 0 else group.max_count)
-        for group in groups
-        # A cluster that was started by hand reports each of its nodes as a group.
-        if not group.name.startswith("node_")
-    ]
-    return Capacity(present, possible)
+    return Capacity(present, possible_nodes())
 
 
 def choose_layout(
@@ -121,7 +109,8 @@ def choose_layout(
         count = max(1, min(_DEFAULT_CPU_WORKERS, cluster.ever({"CPU": cpus or 1})))
         workers = workers or WorkerRange(count, count)
         layout = Layout(workers, cpus or _default_threads(cluster, workers.most))
-    if (room := cluster.ever(layout.resources)) < layout.workers.least:
+    if cluster.can_never_hold(layout):
+        room = cluster.ever(layout.resources)
         each = " and ".join(f"{amount:g} {name}" for name, amount in layout.resources.items())
         where = "The cluster" if cluster_address() else "This machine"
         cure = "fewer --workers" if room else "device=cpu" if layout.gpus else "fewer --threads"

@@ -39,10 +39,10 @@ def work(job: Job, threads: int, relay: Any) -> None:
         report({"kind": "workers", "workers": workers.share(identity)})
         trainer = Trainer(job, workers, DeepSpeedEngine, report)
         trainer.train(lambda: STOP in requests, lambda: SAVE in requests)
-        ending = {"kind": "end"}
+        ending: Record = {"kind": "end"}
     except PcvaeError as error:
         # Ray would start the workers again, which cures none of these.
-        ending = {"kind": "error", "error": error}  # type: ignore[dict-item]
+        ending = {"kind": "error", "error": error}
     if workers.leads or ending["kind"] == "error":
         ray.get(relay.tell.remote(ending))
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import Any, TypeVar
 
 from safetensors.torch import save
@@ -65,7 +65,8 @@ class Trainer:
         settings, progress = self.settings, self.progress
         validate_every = settings.validate_every or self.order.steps_per_epoch
         self._announce()
-        with closing(feed(self.examples, self.order, self.workers, progress.step)) as batches:
+        batches = feed(self.examples, self.order, self.workers, progress.step)
+        with closing(batches), nullcontext() if self.journal is None else closing(self.journal):
             while not progress.finished(settings):
                 self.take_step(*next(batches))
                 overdue = time.monotonic() - self._saved_at > 60 * settings.checkpoint_minutes
@@ -80,8 +81,6 @@ class Trainer:
                     self._save(self.engine.state())
                 if stopping:
                     break
-        if self.journal is not None:
-            self.journal.close()
         return progress
 
     def take_step(self, batch: Batch, step: Step) -> None:
