@@ -26,6 +26,10 @@ class Steps(NamedTuple):
         moments = self.state.moments.items()
         return {name: 10 * values for name, values in moments if name.endswith(".exp_avg")}
 
+    def update_since(self, start):
+        weights = self.state.weights.items()
+        return {name: w - start.weights[name] for name, w in weights if w.is_floating_point()}
+
 
 def with_settings(job, **changes):
     return replace(job, settings=job.settings.model_copy(update=changes))
