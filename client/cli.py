@@ -11,11 +11,13 @@ from client.commands.reply import reply
 from client.commands.score import score
 from cluster.train import train
 from pcvae.terminal import new_app, run_app
+from tune.search import tune
 from tune.study import study
 
 app = new_app("Train dialogue models that give specific, varied replies, and chat with them.")
 app.command()(prepare)
 app.command()(train)
+app.command()(tune)
 app.command()(score)
 app.command()(inspect)
 app.command()(evaluate)

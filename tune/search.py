@@ -1,0 +1,145 @@
+"""`python tune/search.py`, which is also `pcvae tune`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if __name__ == "__main__" and not __package__:
+    # A script sees only its own folder, and the project may not be installed on a cluster.
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
+
+from pcvae.terminal import JsonFlag, log, new_app, print_json, printable, run_app
+
+if TYPE_CHECKING:
+    from tune.searches.ledger import Search
+
+_INTERRUPTED = 130
+
+
+def _option(metavar: str, meaning: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=meaning, **limits)
+
+
+def tune(
+    data: Annotated[
+        str | None, _option("DIR", "Prepared data. Default: the built-in corpus.")
+    ] = None,
+    run: Annotated[
+        str | None, _option("DIR", "The search to create or resume. Default: a new name.")
+    ] = None,
+    trials: Annotated[
+        int | None, _option("N", "Trials in all. Default: 16, the whole grid, or 8 for pbt.")
+    ] = None,
+    minutes: Annotated[float | None, _option("N", "Stop after this long in all.")] = None,
+    space: Annotated[
+        str | None, _option("FILE", "Settings to search beside λ1, λ2, β and N_E, as YAML.")
+    ] = None,
+    sampler: Annotated[str | None, _option("NAME", "optuna (the default), random or grid.")] = None,
+    scheduler: Annotated[str | None, _option("NAME", "asha (the default), pbt or none.")] = None,
+    interval: Annotated[
+        int | None, _option("N", "Steps before the scheduler decides. Default: one validation.")
+    ] = None,
+    metric: Annotated[
+        str | None,
+        _option("NAME", "score (the default), relevance, diversity, bleu, distinct_2, nll_bound."),
+    ] = None,
+    model: Annotated[str | None, _option("NAME", "The variant. Default: pcvae.")] = None,
+    preset: Annotated[str | None, _option("NAME", "tiny, small (the default) or paper.")] = None,
+    max_steps: Annotated[int | None, _option("N", "Steps in a whole trial.")] = None,
+    seed: Annotated[int | None, _option("N", "Decides the proposals and the training.")] = None,
+    config: Annotated[str | None, _option("FILE", "Fixed settings, as YAML.")] = None,
+    assignments: Annotated[
+        list[str] | None, _option("KEY=VALUE", "A fixed setting; may be repeated.", "--set")
+    ] = None,
+    workers: Annotated[int, _option("N", "Ray workers in each trial.")] = 1,
+    cpus: Annotated[float, _option("N", "CPUs for each worker; may be a fraction.")] = 1,
+    gpus: Annotated[
+        float | None, _option("N", "Each worker's share of a GPU. Default: 1 if there are any.")
+    ] = None,
+    concurrency: Annotated[
+        int | None, _option("N", "Most trials at once. Default: as many as fit.", min=1)
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Search for the best settings, or resume the search in --run."""
+    from cluster import submission
+    from cluster.connection import require_extra
+    from pcvae.settings.resolve import parse_assignments, read_yaml
+    from tune.searches.conduct import check_outcome, has_work
+    from tune.searches.display import show_results
+    from tune.searches.leaderboard import summary, write_results
+    from tune.searches.plan import plan_search
+
+    require_extra("A search")
+    search = plan_search(
+        {
+            **({} if config is None else read_yaml(config)),
+            **_given(model=model, preset=preset, max_steps=max_steps, seed=seed),
+            **parse_assignments(assignments or []),
+        },
+        None if data is None else submission.lasting_data(data),
+        None if run is None else submission.lasting(run),
+        None if space is None else read_yaml(space),
+        **_given(sampler=sampler, scheduler=scheduler, metric=metric, interval=interval),
+        **_given(trials=trials, minutes=minutes),
+    )
+    if not has_work(search):
+        log.print("This search has spent its budget. Larger --trials or --minutes go on.")
+    elif _go_on(search, workers, cpus, gpus, concurrency) and has_work(search):
+        log.print(printable(f"Stopped. Search with --run {search.location} to resume."))
+        if search.best() is not None:
+            write_results(search)
+        raise typer.Exit(_INTERRUPTED)
+    check_outcome(search)
+    write_results(search)
+    if as_json:
+        print_json(summary(search))
+    else:
+        show_results(search)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _go_on(
+    search: "Search", workers: int, cpus: float, gpus: float | None, concurrency: int | None
+) -> bool:
+    """Run the trials, and return whether a signal stopped them."""
+    from cluster.connection import cluster_address, connect
+    from cluster.interruption import interruption
+    from pcvae.runs.find import remember
+    from tune.searches.conduct import claimed, conduct
+    from tune.searches.display import Display
+    from tune.searches.plan import check_workers
+    from tune.searches.space import describe_space
+    from tune.trials.resources import check_request, most_at_once, trial_layout
+
+    request = (workers, search.settings.device, cpus, gpus)
+    check_request(*request)
+    if not cluster_address():
+        trial_layout(*request)
+    check_workers(search, workers)
+    with claimed(search, log.print) as holder:
+        log.print(printable(f"The search is {search.location}"))
+        log.print(printable(f"It varies {describe_space(search.space)}."))
+        remember(search.location)
+        with connect(), interruption() as interrupted, Display(search) as display:
+            layout = trial_layout(*request)
+            at_once = min(most_at_once(layout, concurrency), search.method.trials)
+            log.print(f"Running {at_once} at a time. Each trial has {layout}.")
+
+            def is_interrupted() -> bool:
+                display.refresh()
+                return interrupted()
+
+            conduct(search, holder, layout, display, is_interrupted, at_once)
+            return interrupted()
+
+
+if __name__ == "__main__":
+    app = new_app()
+    app.command()(tune)
+    run_app(app)

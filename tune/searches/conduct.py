@@ -1,0 +1,103 @@
+"""Carry out a planned search on the connected cluster."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from cluster.layout import Layout
+from data_prep.storage import Location
+from pcvae.errors import RunError, TrainingError
+from pcvae.runs.heartbeat import check_holder, heartbeat
+from pcvae.training.job import Job
+from tune.searches.ledger import Search
+from tune.searches.plan import new_search
+from tune.searches.proposals import propose
+from tune.searches.recording import Recording, Report
+from tune.searches.space import default_entries
+
+
+@contextmanager
+def claimed(search: Search, waiting: Callable[[str], None] = lambda text: None) -> Iterator[str]:
+    """Keep other commands off the search, and record it."""
+    with heartbeat(search.location, waiting) as holder:
+        stored = Search.open(search.location)
+        if search.trials and stored is not None:  # the last holder may have gone further
+            search.trials, search.seconds = stored.trials, stored.seconds
+            search.exchanged_at = stored.exchanged_at
+        elif stored is not None and stored.best() is not None:
+            raise RunError(f"Another search has begun in {search.location}. Give another --run.")
+        else:
+            (search.location / "trials").remove()
+        if _all_failed(search):  # the cause may have been cured
+            for trial in search.trials:
+                trial.status, trial.error = "unfinished", None
+        search.save()
+        yield holder
+
+
+def has_work(search: Search) -> bool:
+    if search.is_out_of_time():
+        return False
+    if _all_failed(search) or any(trial.status == "unfinished" for trial in search.trials):
+        return True
+    return len(search.trials) < search.method.trials and propose(search) is not None
+
+
+def conduct(
+    search: Search,
+    holder: str,
+    layout: Layout,
+    report: Report = lambda trial, record: None,
+    interrupted: Callable[[], bool] = lambda: False,
+    concurrency: int | None = None,
+) -> None:
+    """Go on until a budget is spent or `interrupted` is true. `holder` comes from `claimed`."""
+    from tune.searches.halving import Halving
+    from tune.searches.population import Population
+    from tune.trials.runner import run
+
+    def must_stop() -> bool:
+        check_holder(search.location, holder)
+        return schedule.is_out_of_time() or interrupted()
+
+    schedule: Recording = (Population if search.method.scheduler == "pbt" else Halving)(
+        search, report
+    )
+    run(schedule, layout, must_stop, concurrency)
+    search.save()
+
+
+def check_outcome(search: Search) -> None:
+    if _all_failed(search):
+        raise TrainingError(
+            f"Every trial failed. Cure the cause and repeat the command. "
+            f"{search.trials[0].name}: {search.trials[0].error}"
+        )
+    if search.best() is None:
+        raise TrainingError("Time ran out before any trial was validated. Give more --minutes.")
+
+
+def train_population(
+    job: Job,
+    layout: Layout,
+    members: int = 4,
+    report: Report = lambda trial, record: None,
+    interrupted: Callable[[], bool] = lambda: False,
+    concurrency: int | None = None,
+) -> Location | None:
+    """The PBT baseline: train or resume a population around `job`, as a search in `job.run`.
+    Returns the run of its best member, or None if it was interrupted."""
+    search = Search.open(job.run) or new_search(
+        job.run, job, default_entries(job.settings), {}, scheduler="pbt", trials=members
+    )
+    search.data, search.settings = job.describe_data(), job.settings
+    if has_work(search):
+        with claimed(search) as holder:
+            conduct(search, holder, layout, report, interrupted, concurrency)
+        if has_work(search) and interrupted():
+            return None
+    check_outcome(search)
+    return search.run_of(search.scored()[0])
+
+
+def _all_failed(search: Search) -> bool:
+    return {trial.status for trial in search.trials} == {"failed"}

@@ -1,0 +1,118 @@
+"""A search, shown to the person waiting for it."""
+
+import shlex
+import time
+from datetime import timedelta
+
+from rich.console import Group
+from rich.live import Live
+from rich.text import Text
+
+from pcvae.runs.run import Record
+from pcvae.terminal import log, out, printable
+from tune.searches import leaderboard
+from tune.searches.leaderboard import figure, label, show, table
+from tune.searches.ledger import Search, Trial
+from tune.searches.space import Values
+
+_SECONDS_BETWEEN_REMINDERS = 60
+_MOST_ROWS = 30
+
+
+class Display:
+    """A live table on a terminal; elsewhere, such as a job's log, a line for each event."""
+
+    def __init__(self, search: Search) -> None:
+        self.search = search
+        self._now: dict[str, tuple[str, int]] = {}
+        self._live = Live(console=log, transient=True, auto_refresh=False)
+        self._drawn_at = self._said_at = time.monotonic()
+
+    def __enter__(self) -> "Display":
+        if log.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *ending: object) -> None:
+        self._live.stop()
+
+    def __call__(self, trial: Trial, record: Record) -> None:
+        metric = self.search.method.metric
+        match record["kind"]:
+            case "order":
+                self._now[trial.name] = ("starting", trial.step)
+                verb = f"resumes after step {trial.step:,}" if trial.step else "begins"
+                self._say(trial, f"{verb} with {_listed(trial.values)}.")
+            case "start" | "train":
+                self._now[trial.name] = ("training", record["step"])
+            case "validation":
+                self._now[trial.name] = ("training", record["step"])
+                self._say(trial, f"has {metric} {figure(record[metric])} at step {trial.step:,}.")
+            case "copy":
+                self._say(trial, f"copies {record['source']}, with {_listed(record['to'])}.")
+            case "retry":
+                self._say(trial, f"goes back to its checkpoint. {record['message']}", always=True)
+            case "end":
+                self._now.pop(trial.name, None)
+                if trial.status == "failed":
+                    self._say(trial, f"failed. {trial.error}", always=True)
+                elif trial.status != "unfinished":
+                    self._say(trial, f"{trial.status} at step {trial.step:,}.")
+
+    def refresh(self) -> None:
+        """Call it often. It draws in the caller's thread, which alone changes the search."""
+        now = time.monotonic()
+        if log.is_terminal and now - self._drawn_at > 0.5:
+            self._drawn_at = now
+            self._live.update(self._board(), refresh=True)
+        is_stuck = {status for status, _ in self._now.values()} == {"starting"}
+        if not is_stuck:
+            self._said_at = now
+        elif now - self._said_at > _SECONDS_BETWEEN_REMINDERS:
+            self._said_at = now
+            log.print("Waiting for workers to start. `ray status` shows what else is running.")
+
+    def _board(self) -> Group:
+        search, room = self.search, max(3, log.height - 6)
+        ranked = search.ranking()
+        first = sorted(ranked, key=lambda trial: trial.name not in self._now)[:room]
+        waiting = {t.name: ("waiting", t.step) for t in ranked if t.status == "unfinished"}
+        ended = len(ranked) - len(waiting)
+        clock = timedelta(seconds=round(search.seconds))
+        return Group(
+            table(search, [trial for trial in ranked if trial in first], waiting | self._now),
+            Text(f"{ended} of {search.method.trials} trials done, {clock}. Ctrl-C saves.", "dim"),
+        )
+
+    def _say(self, trial: Trial, news: str, always: bool = False) -> None:
+        self._said_at = time.monotonic()
+        if always or not log.is_terminal:
+            log.print(printable(f"{trial.name} {news}"))
+
+
+def show_results(search: Search) -> None:
+    ranked, best = search.ranking(), search.scored()[0]
+    shown = [t for rank, t in enumerate(ranked) if rank < _MOST_ROWS or t is search.trials[0]]
+    out.print(table(search, shown))
+    if best is search.trials[0]:
+        out.print("\nNo trial beat the default settings.")
+    else:
+        out.print(printable(f"\nThe best is {label(search, best)}: {_listed(best.values)}."))
+        if both := leaderboard.against_default(search):
+            out.print(
+                f"At step {both['step']:,} its {search.method.metric} is {figure(both['best'])}, "
+                f"and the default's is {figure(both['default'])}."
+            )
+    folder, config = (
+        printable(shlex.quote(str(place)))
+        for place in (search.location, search.location / leaderboard.BEST_SETTINGS)
+    )
+    data = printable(shlex.quote(search.data["location"]))
+    files = f"{leaderboard.LEADERBOARD}, {leaderboard.EFFECTS} and {leaderboard.FRONT}"
+    out.print(f"{files} are in {folder}")
+    out.print(f"\nChat with the best, or train with its settings:\n  pcvae chat {folder}")
+    out.print(f"  pcvae train --data {data} --config {config}")
+
+
+def _listed(values: Values) -> str:
+    return ", ".join(f"{name}={show(value)}" for name, value in values.items())

@@ -1,0 +1,124 @@
+"""A search's results, as a table, files and JSON. All are made from `search.json` alone."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import yaml
+
+from pcvae.evaluation.tables import Table, csv_bytes
+from pcvae.runs.run import Record
+from pcvae.settings.resolve import changed, resolve
+from tune.searches.ledger import Search, Trial
+from tune.searches.objective import DIRECTIONS
+from tune.searches.space import DEFAULT_SPACE, value_of
+
+LEADERBOARD = "leaderboard.csv"
+BEST_SETTINGS = "best.yaml"
+EFFECTS = "effects.png"
+FRONT = "front.png"
+
+_HEADINGS = {"lambda1": "λ1", "lambda2": "λ2", "beta": "β", "codebook_size": "N_E"}
+
+
+def write_results(search: Search) -> None:
+    from tune.searches.pictures import effects, front
+
+    folder, lines = search.location, rows(search)
+    header = [name for name in lines[0] if name != "values"]
+    place = header.index("best_step")
+    table = [[*header[:place], *search.space, *header[place:]]]
+    for line in lines:
+        cells = [line[name] for name in header]
+        table.append([*cells[:place], *line["values"].values(), *cells[place:]])
+    (folder / LEADERBOARD).write_bytes(csv_bytes(table))
+    (folder / BEST_SETTINGS).write_bytes(best_settings(search).encode())
+    (folder / EFFECTS).write_bytes(effects(search))
+    (folder / FRONT).write_bytes(front(search))
+
+
+def rows(search: Search) -> list[dict[str, Any]]:
+    """Best first. A trial's figures are those of its best validation."""
+    return [
+        {
+            "rank": rank,
+            "trial": trial.name,
+            "default": trial is search.trials[0],
+            "status": trial.status,
+            "steps": trial.step,
+            "values": {name: trial.values[name] for name in search.space},
+            "best_step": search.peak(trial).get("step"),
+            **{name: search.peak(trial).get(name) for name in DIRECTIONS},
+            "error": trial.error,
+        }
+        for rank, trial in enumerate(search.ranking(), 1)
+    ]
+
+
+def summary(search: Search) -> dict[str, Any]:
+    best = search.scored()[0]
+    settings = changed(search.settings, best.values)
+    return {
+        "run": str(search.location),
+        "metric": search.method.metric,
+        "best": {name: value_of(settings, name) for name in (*DEFAULT_SPACE, *search.space)},
+        "best_trial": best.name,
+        "against_default": against_default(search),
+        "trials": len(search.trials),
+        "seconds": round(search.seconds, 1),
+        "leaderboard": rows(search),
+    }
+
+
+def against_default(search: Search) -> dict[str, Any] | None:
+    """The winner's and the default's metric at the last step at which both were validated."""
+    best, default = (
+        {validation["step"]: validation[search.method.metric] for validation in trial.validations}
+        for trial in (search.scored()[0], search.trials[0])
+    )
+    if (step := max(best.keys() & default.keys(), default=None)) is None:
+        return None
+    return {"step": step, "best": best[step], "default": default[step]}
+
+
+def best_settings(search: Search) -> str:
+    """For `train --config`: the winner's values, and whatever else differs from its preset."""
+    settings, best = search.settings, search.scored()[0]
+    basis = {"model": settings.model, "preset": settings.preset}
+    usual = resolve(basis).model_dump()
+    others = {
+        name: value
+        for name, value in settings.model_dump().items()
+        if value != usual[name] and name not in (*best.values, "device")
+    }
+    return yaml.safe_dump(basis | best.values | others, sort_keys=False, allow_unicode=True)
+
+
+def table(
+    search: Search, trials: Sequence[Trial], now: Mapping[str, tuple[str, int]] | None = None
+) -> Table:
+    """`now` has the status and step of the trials that are under way."""
+    metrics = list(dict.fromkeys([search.method.metric, "relevance", "diversity"]))
+    lines = []
+    for trial in trials:
+        status, step = (now or {}).get(trial.name, (trial.status, trial.step))
+        peak: Record = search.peak(trial)
+        values = [show(trial.values[name]) for name in search.space]
+        figures = [figure(peak.get(name)) for name in metrics]
+        lines.append([label(search, trial), status, f"{step:,}", *values, *figures])
+    return Table(["trial", "status", "step", *map(heading, search.space), *metrics], lines)
+
+
+def label(search: Search, trial: Trial) -> str:
+    return "default" if trial.name == search.trials[0].name else trial.name
+
+
+def heading(name: str) -> str:
+    return _HEADINGS.get(name, name)
+
+
+def show(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def figure(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}" if abs(value) >= 1 else f"{value:.3f}"
