@@ -47,3 +47,27 @@ def toy_run(toy_data, tmp_path_factory):
     run = tmp_path_factory.mktemp("runs") / "toy"
     train_tiny(toy_data, run, max_steps=300, validate_every=150, decay_steps=300, batch_size=32)
     return run
+
+
+@pytest.fixture(scope="session")
+def toy_seq2seq(toy_data, tmp_path_factory):
+    from tests.toy import train_tiny
+
+    run = tmp_path_factory.mktemp("runs") / "plain"
+    train_tiny(toy_data, run, model="seq2seq", max_steps=100, batch_size=32)
+    return run
+
+
+@pytest.fixture
+def pcvae_command(tmp_path, monkeypatch, capsys):
+    """Calls `pcvae` in this process, from `tmp_path`. Gives the exit status and both streams."""
+    from client.cli import main
+
+    def run(*arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr("sys.argv", ["pcvae", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
