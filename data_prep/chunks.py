@@ -8,7 +8,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -89,7 +89,7 @@ def _count(piece: Piece, split: str, tally: Tally) -> None:
     if split == "train":
         tally.acts.update(turn.message.act for turn in replies if turn.message.act)
         tokens = [token for turn in piece.turns for token in (".", *turn.tokens)]
-        tally.words.update([token.lower() for turn in piece.turns for token in turn.tokens])
+        tally.words.update(map(str.lower, chain.from_iterable(t.tokens for t in piece.turns)))
         # A sentence's first capital says nothing about a word, but "TR1234" does.
         tally.written.update(
             [

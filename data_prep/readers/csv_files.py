@@ -15,6 +15,8 @@ from data_prep.readers.records import Rows, read_records
 
 _DELIMITERS = ",\t;|"
 _TITLE_LINES = 50  # how far down the header may be
+# Each open quote can send the reader back a long way: by this many lines, plus ten a line, in all.
+_MOST_REREAD = 10**6
 
 
 def read_csv(file: SourceFile, options: PrepareOptions) -> Records:
@@ -80,6 +82,7 @@ class _Splitter:
         self._taken: list[tuple[Place, str]] = []
 
     def __iter__(self) -> Iterator[tuple[Place, list[str]] | BadRecord]:
+        reread = 0
         while True:
             self._taken = []
             reader = csv.reader(
@@ -95,6 +98,9 @@ class _Splitter:
             if cells is not None and not self._swallowed_rows():
                 yield place, cells
                 continue
+            reread += len(self._taken) - 1
+            if reread > _MOST_REREAD + 10 * place.number:
+                raise DataError(f"{place}: too many quotes are left open. Export the table again.")
             self._returned.extendleft(reversed(self._taken[1:]))
             if self._is_bare_tsv(line):
                 yield place, line.rstrip("\n").split("\t")

@@ -33,7 +33,7 @@ def test_each_limit_refuses_under_a_memory_cap(write, tmp_path):
         write("long.jsonl", f'["a", "b"]\n["{long}"]'): "record is larger",
         write("long.json", f'[{{"messages": ["{long}"]}}]'): "record is larger",
         write("open.csv", 'context,response\na,"' + "b\n" * 10**6): "record is larger",
-        tmp_path / "long.parquet": "dialogue is larger",
+        tmp_path / "long.parquet": "row 1: this record is larger",
         write("many.txt", "a\n" * many): "dialogue is larger",
         write("deep.json", "[" * 10**6): "nested deeper",
         write("bomb.txt.gz", bomb): "unpacks to more",

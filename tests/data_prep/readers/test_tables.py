@@ -2,7 +2,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from data_prep import limits
 from data_prep.errors import DataError
+from data_prep.readers import csv_files
 
 
 def timed(first, second, extra=""):
@@ -50,6 +52,20 @@ def test_parquet_times_and_numbers(run, tmp_path):
     pq.write_table(pa.table(columns), tmp_path / "a.parquet")
     result = run(tmp_path / "a.parquet")
     assert (result.turns, result.speakers) == ([["a", "b"]], [["0", "1"]])
+
+
+def test_parquet_that_repeats_one_value_counts_as_unpacking(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2**16)
+    columns = {"context": ["a " * 500] * 5000, "response": ["b"] * 5000}
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    with pytest.raises(DataError, match="unpacks to more than the limit"):
+        run(tmp_path / "a.parquet")
+
+
+def test_endless_open_quotes_are_refused(read, monkeypatch):
+    monkeypatch.setattr(csv_files, "_MOST_REREAD", 1000)
+    with pytest.raises(DataError, match="too many quotes"):
+        read("a.csv", "context,response\n" + 'a","b\n' * 200, skip_bad=True)
 
 
 def test_a_helpdesk_export_saved_by_excel(read):
