@@ -53,5 +53,8 @@ def check_request(workers: int, device: str, cpus: float, gpus: float | None) ->
 
 def most_at_once(layout: Layout, limit: int | None = None) -> int:
     """Nodes that an autoscaler may add count too: asking for them is what makes it add them."""
-    room = capacity().ever(layout.resources) // layout.workers.least
+    resources = layout.resources
+    if 0 < layout.gpus < 1:  # a worker cannot use the ends of two cards
+        resources["GPU"] = 1 / int(1 / layout.gpus + 1e-6)
+    room = capacity().ever(resources) // layout.workers.least
     return max(1, min(room, limit or _MOST_AT_ONCE))

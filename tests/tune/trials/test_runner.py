@@ -1,0 +1,170 @@
+"""Real Ray Tune, Ray Train and DeepSpeed. The tests share one cluster and two runs of Tune."""
+
+import psutil
+import pytest
+
+from cluster.connection import connect
+from data_prep.storage import Location
+from pcvae.runs.run import Run
+from tests.cluster.processes import wait_until
+from tests.toy import tiny_job, train_tiny
+from tune.searches.conduct import train_population
+from tune.searches.ledger import Search, Trial
+from tune.searches.plan import plan_search
+from tune.trials.resources import trial_layout
+from tune.trials.schedule import Order, Schedule
+
+pytestmark = pytest.mark.cluster
+
+SHORT = {"max_steps": 12, "validate_every": 6, "log_every": 1, "validation_size": 8}
+WEIGHTS = {"lambda1": 1.0, "lambda2": 0.1, "beta": 1.0, "kl_warmup_steps": 0, "clip_norm": 0}
+CHANGES = {
+    "base": {},
+    "lambda1": {"lambda1": 0.25},
+    "lambda2": {"lambda2": 0.4},
+    "diverging": {"learning_rate": 1e30},
+    "beta": {"beta": 0.25},
+    "stopped": {},
+    "codebook_size": {"codebook_size": 64},
+    "printed": {"beta_weights": "codebook"},
+    "printed beta": {"beta_weights": "codebook", "beta": 0.25},
+    "base again": {},
+    "worker killed": {},
+    "interrupted": {"max_steps": 10**6, "validate_every": 10**6},
+}
+
+
+@pytest.fixture(scope="module")
+def ray():
+    import ray
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("RAY_ADDRESS", raising=False)
+        patch.setattr("cluster.connection.local_resources", lambda: {"CPU": 2, "GPU": 0})
+        with connect():
+            yield ray
+
+
+def train_workers():
+    found = psutil.Process().children(recursive=True)
+    return {process.pid for process in found if _is_train_worker(process)}
+
+
+def _is_train_worker(process):
+    try:
+        return "RayTrainWorker" in " ".join(process.cmdline())
+    except psutil.Error:
+        return False
+
+
+class Script(Schedule):
+    """Each of `CHANGES` in turn, on two workers that fill the cluster."""
+
+    def __init__(self, search):
+        self.search, self.names = search, iter(CHANGES)
+        self.errors, self.workers, self.retries, self.interrupted = {}, {}, [], False
+
+    def job(self, name):
+        return self.search.job(Trial(name=name, values=CHANGES[name]))
+
+    def weights(self, name):
+        return Run(self.job(name).run).latest().tensors()
+
+    def next_order(self):
+        return (name := next(self.names, None)) and Order(self.job(name))
+
+    def hear(self, job, record):
+        name, kind = job.run.name, record["kind"]
+        if kind == "start":
+            self.workers[name] = train_workers()
+        if kind == "retry":
+            self.retries.append(name)
+        if (name, kind) == ("worker killed", "validation") and not self.retries:
+            psutil.Process(min(self.workers[name])).kill()
+        self.interrupted |= (name, kind) == ("interrupted", "train")
+        return (name, kind) != ("stopped", "validation")
+
+    def ended(self, job, error):
+        self.errors[job.run.name] = error
+
+
+@pytest.fixture(scope="module")
+def script(ray, toy_data, tmp_path_factory):
+    from tune.trials.runner import run
+
+    choices = {"preset": "tiny", **SHORT, **WEIGHTS}
+    script = Script(plan_search(choices, toy_data, tmp_path_factory.mktemp("script")))
+    run(script, trial_layout(workers=2), lambda: script.interrupted)
+    return script
+
+
+def distance(ours, theirs):
+    """Outside the codebook, whose size may differ."""
+    names = [name for name in ours if name.startswith("backbone.")]
+    return max((ours[name] - theirs[name]).abs().max().item() for name in names)
+
+
+@pytest.mark.parametrize("name", ["lambda1", "lambda2", "beta", "codebook_size"])
+def test_each_parameter_changes_the_trained_weights(script, name):
+    assert distance(script.weights("base"), script.weights(name)) > 1e-3
+
+
+def test_beta_as_printed_changes_nothing(script):
+    # It scales the codebook's only gradient, and Adam divides the scale out.
+    ours, theirs = script.weights("printed"), script.weights("printed beta")
+    assert max((ours[name] - theirs[name]).abs().max() for name in ours) < 1e-4
+
+
+def test_reused_workers_train_as_one_unbroken_process_does(script, toy_data, tmp_path):
+    assert len(script.workers["base"]) == 2
+    assert script.workers["base again"] == script.workers["base"]
+    assert distance(script.weights("base"), script.weights("base again")) == 0
+    train_tiny(toy_data, tmp_path, **SHORT, **WEIGHTS)
+    assert distance(script.weights("base"), Run(Location(tmp_path)).latest().tensors()) < 1e-3
+
+
+def test_a_stopped_trial_frees_its_resources(script, ray):
+    assert Run(script.job("stopped").run).progress().step == 6
+    assert script.errors["codebook_size"] is None  # the next needed every CPU
+    wait_until(lambda: ray.available_resources().get("CPU") == 2 and not train_workers())
+
+
+def test_a_failure_is_reported_and_the_rest_go_on(script):
+    failures = {name: error for name, error in script.errors.items() if error}
+    assert list(failures) == ["diverging"] and "lower learning_rate" in failures["diverging"]
+
+
+def test_a_trial_outlives_a_killed_worker(script):
+    assert script.retries == ["worker killed"]
+    assert distance(script.weights("base"), script.weights("worker killed")) == 0
+
+
+def test_an_interrupted_trial_saves_between_validations(script):
+    assert 0 < Run(script.job("interrupted").run).progress().step < 10**6
+
+
+def test_pbt_copies_and_mutates(ray, toy_data, tmp_path):
+    job = tiny_job(toy_data, tmp_path, **SHORT, **WEIGHTS)
+    copies, workers = [], set()
+
+    def report(trial, record):
+        workers.update(train_workers() if record["kind"] == "start" else ())
+        if record["kind"] == "copy":
+            runs = [Run(job.run / "trials" / name) for name in (trial.name, record["source"])]
+            files = ("model.safetensors", "optimizer.safetensors")
+            copies.append((record, runs, [list(map(r.latest().read, files)) for r in runs]))
+
+    best = train_population(job, trial_layout(), 3, report)
+
+    ((record, (copy, source), (copied, original)),) = copies
+    assert record["step"] == 6 and copied == original
+    for name in ("beta", "lambda2"):
+        assert copy.description()["settings"][name] == record["to"][name] != record["from"][name]
+    ours, theirs = (
+        [found["nll_bound"] for found in run.records() if found["kind"] == "validation"]
+        for run in (copy, source)
+    )
+    assert ours[0] == theirs[0] and ours[1] != theirs[1]  # only the mutation can part them
+    assert [trial.status for trial in Search.open(job.run).trials] == ["finished"] * 3
+    assert Run(best).latest().progress.step == 12
+    assert len(workers) <= 2  # none was started anew after the exchange
