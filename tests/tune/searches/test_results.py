@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from pcvae.errors import TrainingError
 from pcvae.settings.resolve import read_yaml, resolve
 from tests.tune.searches.scripted import carry_out
 from tune.searches.conduct import check_outcome, claimed, has_work
@@ -42,9 +43,10 @@ def test_the_front_holds_the_points_that_none_beats():
 def test_if_all_fail_the_cause_is_given_and_a_repeat_tries_again(planned):
     search = planned(trials=2)
     carry_out(Halving(search), lambda settings, step: None)
-    with pytest.raises(Exception, match=r"Every trial failed.*It diverged"):
+    with pytest.raises(TrainingError, match=r"Every trial failed.*It diverged"):
         check_outcome(search)
-    assert has_work(search := planned())
+    search = planned()
+    assert has_work(search)
     with claimed(search):
         carry_out(Halving(search), lambda settings, step: 1.0)
     assert [trial.status for trial in search.trials] == ["finished", "finished"]
