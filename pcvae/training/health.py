@@ -31,11 +31,11 @@ def collapse_warnings(validation: Mapping[str, Any]) -> list[str]:
     return warnings
 
 
-def divergence_diagnosis(step: int, skipped: int, figures: Mapping[str, Any]) -> str:
+def divergence_diagnosis(step: int, symptom: str, figures: Mapping[str, Any]) -> str:
     broken = [n for n, v in figures.items() if isinstance(v, float) and not math.isfinite(v)]
     where = f"not finite: {', '.join(broken)}" if broken else "the gradients were not finite"
     return (
-        f"Training stopped at step {step} after {skipped} updates in a row were skipped ({where}). "
+        f"Training stopped at step {step} because {symptom} ({where}). "
         "Earlier checkpoints are whole. Start a new run with a lower learning_rate or lower loss "
         "weights, or with precision=fp32."
     )

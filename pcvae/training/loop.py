@@ -1,5 +1,6 @@
 """The training loop. Every worker runs it alike, and the leader also writes the run."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import closing, nullcontext
@@ -71,13 +72,15 @@ class Trainer:
                 self.take_step(*next(batches))
                 overdue = time.monotonic() - self._saved_at > 60 * settings.checkpoint_minutes
                 stopping, overdue = self.workers.any(interrupted(), overdue or should_save())
+                saving = overdue or self._due(settings.checkpoint_every)
+                saving &= not progress.skipped_in_a_row  # it might push out a sound checkpoint
                 scheduled = self._due(validate_every)
                 validating = scheduled or progress.finished(settings)
                 if validating or self._due(settings.log_every):
                     self._log()
                 if validating:
                     self._validate_and_save(scheduled)
-                elif stopping or overdue or self._due(settings.checkpoint_every):
+                elif stopping or saving:
                     self._save(self.engine.state())
                 if stopping:
                     break
@@ -95,8 +98,8 @@ class Trainer:
         progress.skipped_in_a_row = 0 if updated else progress.skipped_in_a_row + 1
         if progress.skipped_in_a_row >= MOST_SKIPPED_IN_A_ROW:
             self.meter.add(outcome)
-            figures = self.meter.read()
-            raise TrainingError(divergence_diagnosis(progress.step, MOST_SKIPPED_IN_A_ROW, figures))
+            symptom = f"{MOST_SKIPPED_IN_A_ROW} updates in a row were skipped"
+            raise TrainingError(divergence_diagnosis(progress.step, symptom, self.meter.read()))
         if updated:
             self.meter.add(outcome)
         else:
@@ -159,6 +162,9 @@ class Trainer:
         # A plain copy generates, since under ZeRO-3 the workers must call modules in step.
         model = restored_model(self.settings, len(self.vocabulary), state.weights)
         figures = validate(model.to(self.workers.device), self.held_out, self.workers)
+        if not math.isfinite(figures["nll_bound"]):
+            symptom = "its validation has no finite loss"
+            raise TrainingError(divergence_diagnosis(progress.step, symptom, figures))
         if scheduled:  # stopping early and going on must not change the schedule
             progress.note_loss(figures["nll_bound"])
         progress.note_score(figures["score"])
