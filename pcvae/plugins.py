@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
+from typing import Any
 
 from data_prep.errors import PcvaeError
 
@@ -29,23 +30,26 @@ def named_plugins() -> list[str]:
     return [str(Path(n).expanduser().resolve()) if n.endswith(".py") else n for n in names if n]
 
 
-def load_plugins() -> None:
-    """Importing a plug-in registers its models. Each is imported once."""
+def load_plugins(models: dict[str, Any]) -> None:
+    """Importing a plug-in adds to `models`. Each is imported once."""
     with _importing:
         for entry in entry_points(group=ENTRY_POINTS):
-            _load(entry.load, entry.value, "Repair or uninstall its package.")
+            _load(entry.load, models, entry.value, "Repair or uninstall its package.")
         for name in named_plugins():
             importer = _import_file if name.endswith(".py") else importlib.import_module
             cure = (
                 f"Repair it, or correct {VARIABLE}: .py files or modules, {os.pathsep!r} between."
             )
-            _load(partial(importer, name), name, cure)
+            _load(partial(importer, name), models, name, cure)
 
 
-def _load(importer: Callable[[], object], name: str, cure: str) -> None:
+def _load(importer: Callable[[], object], models: dict[str, Any], name: str, cure: str) -> None:
+    before = set(models)
     try:
         importer()
     except Exception as error:
+        for model in models.keys() - before:  # so that the repaired file can register it
+            del models[model]
         cause = f"{type(error).__name__}: {str(error).rstrip('.')}"
         raise PluginError(f"The plug-in {name} cannot be imported ({cause}). {cure}") from error
 

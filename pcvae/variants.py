@@ -47,7 +47,7 @@ def register(
 
 def find_variant(name: str) -> Variant:
     if name not in VARIANTS:
-        load_plugins()
+        load_plugins(VARIANTS)
     if name not in VARIANTS:
         raise SettingsError(
             f"{unknown('model', name, VARIANTS)} If it is a plug-in, install its package or "
