@@ -66,7 +66,7 @@ def study(
     from pcvae.settings.resolve import parse_assignments
     from tune.studies.datasets import open_datasets
     from tune.studies.definition import load_study
-    from tune.studies.plans import Scale, distinct_cells, make_plan, resolved_rows, saved_outlines
+    from tune.studies.plans import Scale, check_study, distinct_cells, make_plan, saved_outlines
 
     studies, folder = [load_study(name) for name in names], submission.lasting(out)
     if report:
@@ -83,7 +83,7 @@ def study(
         only or (),
     )
     for each in studies:
-        resolved_rows(each, scale)  # a mistake should not wait for a download
+        check_study(each, scale)
     plans = [
         make_plan(each, prepared, name, scale)
         for each in studies

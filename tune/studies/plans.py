@@ -1,5 +1,6 @@
 """A study on one dataset: which cells make each row."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product, zip_longest
@@ -9,6 +10,7 @@ from data_prep.dataset import PreparedData
 from data_prep.storage import Location
 from pcvae.errors import RunError, SettingsError, unknown
 from pcvae.evaluation.protocol import Protocol
+from pcvae.evaluation.rows import BASELINES
 from pcvae.runs.manifest import read_manifest, write_manifest
 from pcvae.settings.fields import Settings
 from pcvae.settings.resolve import changed, checked, resolve
@@ -79,7 +81,7 @@ def distinct_cells(plans: Iterable[Plan]) -> list[Cell]:
 
 def make_plan(study: Study, data: PreparedData, data_name: str, scale: Scale | None = None) -> Plan:
     scale = scale or Scale()
-    protocol = checked(Protocol, {"full": True, **study.evaluation, **scale.evaluation})
+    protocol = _protocol(study, scale)
     rows: dict[str, list[Cell]] = {}
     impossible = {}
     for label, (settings, population) in resolved_rows(study, scale).items():
@@ -99,19 +101,32 @@ def make_plan(study: Study, data: PreparedData, data_name: str, scale: Scale | N
     return Plan(study, data_name, Cell(data.location, data.fingerprint, protocol), rows, impossible)
 
 
+def check_study(study: Study, scale: Scale) -> None:
+    """Raises for any mistake that can be found without the data, which may need a download."""
+    _protocol(study, scale)
+    resolved_rows(study, scale)
+
+
+def _protocol(study: Study, scale: Scale) -> Protocol:
+    return checked(Protocol, {"full": True, **study.evaluation, **scale.evaluation})
+
+
 def resolved_rows(study: Study, scale: Scale) -> dict[str, tuple[Settings, int]]:
     """Each row's settings and population, by label."""
     rows: dict[str, tuple[Settings, int]] = {}
     shared = {"preset": "paper", **study.settings, **scale.settings}
+    points = math.prod(map(len, study.grid.values()))
+    if max(1, len(study.rows)) * points * (scale.seeds or study.seeds) > MAX_CELLS:
+        raise SettingsError(f"{study.name} has over {MAX_CELLS:,} runs. Shrink its grid.")
     for label, own in (study.rows or {"": None}).items():
+        if label in BASELINES.values():
+            raise SettingsError(f"{label!r} is the label of a baseline. Give your row another.")
         own = dict(own or {})
         population = own.pop("population", 1)
         if not isinstance(population, int) or not 1 <= population <= 64:
             raise SettingsError(f"The population of {label!r} must be a number from 1 to 64.")
         for values, settings in _grid(study.grid, shared, own):
             rows[", ".join(filter(None, [label, *values]))] = settings, population
-            if len(rows) * (scale.seeds or study.seeds) > MAX_CELLS:
-                raise SettingsError(f"{study.name} has over {MAX_CELLS:,} runs. Shrink its grid.")
     names = {label: {label.lower(), row[0].model} for label, row in rows.items()}
     for name in scale.only:
         if not any(name.lower() in known for known in names.values()):
