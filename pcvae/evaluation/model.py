@@ -84,10 +84,9 @@ class Contestant:
         count = protocol.samples if self.varies else 1
         drawn = self._generate(numbers, changed(self.decoding, {"candidates": count}), keep=None)
         references = [self.testbed.split.references(number) for number in numbers]
+        one_draw = self.decoding.model_dump() | {"candidates": 1}  # as in NEXUS
         lengths = self_chat_lengths(
-            lambda chats: self.responder.reply_batch(
-                chats, protocol.seed, **self.decoding.model_dump()
-            ),
+            lambda chats: self.responder.reply_batch(chats, protocol.seed, **one_draw),
             [self.examples.context_texts(number) for number in numbers],
             protocol.self_chat_turns,
         )

@@ -67,7 +67,7 @@ def notes(rows: Sequence[Row], keys: Collection[str]) -> list[str]:
     if "self_chat_length" in keys:
         lines.append(
             f"Self-chat: {stated('probe_contexts')} contexts, "
-            f"at most {stated('self_chat_turns')} turns."
+            f"at most {stated('self_chat_turns')} turns of one draw each."
         )
     if shows("nll_bound", "reconstruction"):
         lines.append("The bound is cross entropy + KL + code cost, in nats a reply.")

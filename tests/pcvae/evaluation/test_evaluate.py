@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 
@@ -53,7 +54,8 @@ def test_precision_recall_and_self_chat_use_the_models_own_draws(responder, full
     expected = precision_recall(drawn, REFERENCES)
     assert {key: full[key] for key in expected} == pytest.approx(expected)
     assert full["embedding_average_recall"] > full["embedding_average_precision"]
-    lengths = self_chat_lengths(lambda c: responder.reply_batch(c, 3), [[c] for c in CONTEXTS], 10)
+    respond = partial(responder.reply_batch, seed=3, candidates=1)
+    lengths = self_chat_lengths(respond, [[context] for context in CONTEXTS], 10)
     assert full["self_chat_length"] == pytest.approx(sum(lengths) / len(lengths))
 
 
