@@ -10,6 +10,7 @@ from torch.nn.utils import clip_grad_norm_
 from pcvae.bench.plain import PlainSeq2Seq, padded
 from pcvae.bench.timing import alternate
 from pcvae.models.build import new_model
+from pcvae.models.products import product
 from pcvae.settings.fields import Settings
 from pcvae.training.feed import feed
 from pcvae.training.loop import Trainer
@@ -46,7 +47,7 @@ def compare(seq2seq: Trainer, pcvae: Trainer, rounds: int) -> dict[str, Any]:
     size, repeats = _PRODUCT_SIZE[device.type], _STEPS_A_TURN[device.type]
     mixed = device.type == "cuda" and settings.precision == "bf16"
     matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if mixed else None)
-    product = torch.empty_like(matrix)
+    multiply = product if device.type == "cpu" else torch.mm
 
     def repeated(step: Callable[[], None]) -> Callable[[], object]:
         return lambda: [step() for _ in range(repeats)]
@@ -55,7 +56,7 @@ def compare(seq2seq: Trainer, pcvae: Trainer, rounds: int) -> dict[str, Any]:
     steps["pcvae"] = tuned_step(pcvae)
     times = alternate(
         {name: repeated(step) for name, step in steps.items()}
-        | {"product": lambda: torch.mm(matrix, matrix, out=product)},
+        | {"product": lambda: multiply(matrix, matrix)},
         rounds,
         device,
     )

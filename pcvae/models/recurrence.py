@@ -12,6 +12,7 @@ from torch.autograd.function import once_differentiable
 
 from pcvae.inputs.packing import Packed
 from pcvae.models.memory import large_empty
+from pcvae.models.products import add_by_rows, add_product, sum_over_rows
 
 _tanh_backward = torch.ops.aten.tanh_backward.grad_input
 _sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
@@ -61,7 +62,7 @@ class _Layer(torch.autograd.Function):
     ) -> Tensor:
         (batch, size), sizes = initial.shape, packed.step_sizes
         gates = large_empty(bias, len(inputs), 4 * size).copy_(bias)
-        gates[:, : 3 * size].addmm_(inputs, w_ih.T)
+        add_by_rows(gates[:, : 3 * size], inputs, w_ih.T.contiguous())
         if lookup is not None:
             gates = _rows(gates, lookup)
         states = large_empty(gates, batch + len(gates), size)  # initial states, then outputs
@@ -72,7 +73,7 @@ class _Layer(torch.autograd.Function):
             state = state[: len(output)]
             if row_gates is not None:
                 from_input += row_gates[: len(output)]
-            from_state.addmm_(state, w_state)
+            add_product(from_state, state, w_state)
             rz.sigmoid_()
             n.addcmul_(r, state_n).tanh_()
             state = torch.lerp(n, state, z, out=output)
@@ -105,13 +106,13 @@ class _Layer(torch.autograd.Function):
             torch.mul(d_n, state_n, out=d_r)
             torch.mul(d_n, r, out=d_state_n)
             _sigmoid_backward(d_rz, rz, grad_input=d_rz)
-            d_h.mul_(z).addmm_(d_from_state, w_hh)
+            add_product(d_h.mul_(z), d_from_state, w_hh)
             if d_rows is not None:
                 d_rows[: len(n)] += d_from_input
-        d_w_hh = d_gates[:, size:].T @ before
+        d_w_hh = sum_over_rows(d_gates[:, size:], before)
         if lookup is not None:
             d_gates = d_gates.new_zeros(len(inputs), 4 * size).index_add_(0, lookup, d_gates)
         d_projected = d_gates[:, : 3 * size]
-        d_inputs = torch.mm(d_projected, w_ih, out=large_empty(inputs, *inputs.shape))
-        d_w_ih = d_projected.T @ inputs
+        d_inputs = add_by_rows(large_empty(inputs, *inputs.shape).zero_(), d_projected, w_ih)
+        d_w_ih = sum_over_rows(d_projected, inputs)
         return d_inputs, d_rows, d_state, d_w_ih, d_w_hh, d_gates.sum(0), None, None

@@ -8,8 +8,9 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from pcvae.models.memory import large_empty
+from pcvae.models.products import add_by_rows, product, sum_over_rows
 
-_CHUNK_BYTES = 8 * 2**20
+_CHUNK_ROWS = 256
 
 
 class WordEmbedding(nn.Module):
@@ -25,6 +26,8 @@ class WordOutput(nn.Linear):
     def forward(self, states: Tensor, targets: Tensor | None = None) -> Tensor:
         """(N, H) to logits (N, V), or with `targets` (N,) to their cross entropies (N,)."""
         if targets is None:
+            if states.is_cpu and not torch.is_grad_enabled() and states.dim() == 2:
+                return product(states, self.weight.T).add_(self.bias)
             return super().forward(states)
         if states.is_cuda:
             return F.cross_entropy(super().forward(states), targets, reduction="none")
@@ -38,9 +41,8 @@ class _CrossEntropy(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
         errors = large_empty(states, len(states), len(weight))  # (N, V)
-        rows = max(1, _CHUNK_BYTES // (len(weight) * errors.element_size()))
-        for part, logits in zip(states.split(rows), errors.split(rows), strict=True):
-            torch.softmax(torch.addmm(bias, part, weight.T, out=logits), 1, out=logits)
+        for part, logits in zip(states.split(_CHUNK_ROWS), errors.split(_CHUNK_ROWS), strict=True):
+            torch.softmax(add_by_rows(logits.copy_(bias), part, weight.T), 1, out=logits)
         chosen = errors.gather(1, targets[:, None])
         errors.scatter_(1, targets[:, None], chosen - 1)
         ctx.save_for_backward(states, weight, errors)
@@ -52,4 +54,5 @@ class _CrossEntropy(torch.autograd.Function):
     def backward(ctx: Any, d_losses: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         states, weight, errors = ctx.saved_tensors
         scale = d_losses[:, None]
-        return (errors @ weight) * scale, errors.T @ (states * scale), d_losses @ errors, None
+        d_states = add_by_rows(torch.zeros_like(states), errors, weight).mul_(scale)
+        return d_states, sum_over_rows(errors, states * scale), d_losses @ errors, None

@@ -15,7 +15,7 @@ from pcvae.bench.plain import PlainSeq2Seq, padded
 from pcvae.inputs.examples import Batch
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import pack
-from pcvae.models import words
+from pcvae.models import products, words
 from pcvae.models.build import new_model
 from pcvae.models.gru import PackedGRU
 from pcvae.models.latent import Step
@@ -85,7 +85,7 @@ def test_the_gru_equals_stock_in_outputs_and_gradients(
 
 
 def test_the_fused_output_equals_cross_entropy(monkeypatch):
-    monkeypatch.setattr(words, "_CHUNK_BYTES", 3 * 11 * 8)
+    monkeypatch.setattr(words, "_CHUNK_ROWS", 3)
     torch.manual_seed(0)
     output = words.WordOutput(4, 11).double()
     states = (5 * torch.randn(10, 4)).double().requires_grad_()
@@ -156,3 +156,18 @@ def test_bf16_stays_close_to_fp32():
     assert not torch.equal(gradient, rough_gradient)
     assert_close(rough_loss, loss, rtol=0.01, atol=0)
     assert F.cosine_similarity(gradient, rough_gradient, dim=0) > 0.999
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize("rows", [1, 64, 70, 600])
+def test_onednn_products_equal_torchs(monkeypatch, rows):
+    monkeypatch.setattr(products, "USE_ONEDNN", True)
+    monkeypatch.setattr(products, "_LEAST_WORK", 1)
+    torch.manual_seed(0)
+    # Slices and transposes, as the GRU passes them.
+    left, right, out = torch.randn(rows, 9)[:, 2:], torch.randn(rows, 5), torch.randn(rows, 8)
+    for weight in (torch.randn(7, 5), torch.randn(5, 7).T, torch.randn(7, 9)[:, 4:]):
+        expected = out[:, 3:] + left @ weight
+        assert_close(products.product(left, weight), left @ weight)
+        assert_close(products.add_by_rows(out.clone()[:, 3:], left, weight), expected)
+    assert_close(products.sum_over_rows(left, right), left.T @ right, rtol=1e-4, atol=1e-4)
