@@ -19,16 +19,16 @@ COPIES = 10
 _PCVAE = (sys.executable, "-c", "from client.cli import main; main()")
 
 
-def measure(source: Path, out: Path, *options: str) -> dict[str, Any]:
+def measure(source: Path, out: Path) -> dict[str, Any]:
     """The whole command, start-up included. Memory is summed over it and its workers."""
-    command = [*_PCVAE, "prepare", str(source), "--out", str(out), "--json", *options]
+    command = [*_PCVAE, "prepare", str(source), "--out", str(out), "--json"]
     start, peak = time.perf_counter(), 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     while process.poll() is None:
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.1)
+        time.sleep(0.2)
     seconds = time.perf_counter() - start
     if process.returncode:
         sys.exit(process.stderr.read().decode())
@@ -37,7 +37,6 @@ def measure(source: Path, out: Path, *options: str) -> dict[str, Any]:
         "dialogues": report["dialogues"],
         "seconds": round(seconds, 1),
         "peak_mib": peak >> 20,
-        "fingerprint": report["fingerprint"],
     }
 
 
@@ -58,14 +57,11 @@ def main() -> None:
     corpus = parser.parse_args().corpus
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        results = {
-            "once": measure(corpus, scratch / "once"),
-            "one_process": measure(corpus, scratch / "alone", "--processes", "1"),
-            "tenfold": measure(multiply(corpus, scratch / "copies"), scratch / "tenfold"),
-        }
-    once, tenfold = results["once"], results["tenfold"]
-    ratios = {key: round(tenfold[key] / once[key], 2) for key in ("seconds", "peak_mib")}
-    print(json.dumps(results | {"tenfold_ratio": ratios}, indent=1))
+        once = measure(corpus, scratch / "once")
+        print(json.dumps({"copies": 1, **once}), flush=True)
+        tenfold = measure(multiply(corpus, scratch / "copies"), scratch / "tenfold")
+    ratios = {f"{key}_ratio": round(tenfold[key] / once[key], 2) for key in ("seconds", "peak_mib")}
+    print(json.dumps({"copies": COPIES, **tenfold, **ratios}))
 
 
 if __name__ == "__main__":

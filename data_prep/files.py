@@ -27,7 +27,7 @@ class SourceFile:
     """A plain local file, and what has been learnt about it for the report."""
 
     path: Path  # where it can be read: in the scratch folder, if it came from an archive
-    name: PurePosixPath  # within the source, without ".gz"
+    name: PurePosixPath  # within the source, without ".gz", its extension in lower case
     label: str  # as the user knows it
     encoding: str | None = None
     format: str | None = None
@@ -117,7 +117,8 @@ class _Unpacker:
             is_gzip = raw.read(2) == _GZIP_MAGIC
         if file.name.suffix.lower() == ".gz":  # browsers may unpack it and keep the name
             file.name = file.name.with_suffix("")
-        if not is_gzip and file.name.suffix.lower() != ".zip":
+        file.name = file.name.with_suffix(file.name.suffix.lower())
+        if not is_gzip and file.name.suffix != ".zip":
             yield file
             return
         if depth == _DEEPEST_ARCHIVE:

@@ -28,6 +28,10 @@ _OTHER_KINDS = {
     **dict.fromkeys([".docx", ".doc", ".pdf", ".rtf", ".html"], "a document. Save it as text"),
     **dict.fromkeys([".tar", ".tgz", ".xz", ".bz2", ".7z", ".zst"], "an archive. Unpack it"),
 }
+_CORPUS_MARKS = {
+    " __eou__": "DailyDialog's format. Name it dialogues_train.txt, or _validation or _test",
+    " +++$+++ ": "Cornell's format. Give a folder with movie_lines.txt and movie_conversations.txt",
+}
 _ABOUT_THE_DATA = re.compile(r"(readme|licen[sc]e|notice|changelog|dataset_infos?)\b", re.I)
 _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)*(\{\s*"|\[\s*")')
 _SPLIT_WORDS = {
@@ -39,11 +43,11 @@ _SPLIT_WORDS = {
 
 def is_readable(file: SourceFile) -> bool:
     """Whether a file that was found in a folder is taken to hold conversations."""
-    return file.name.suffix.lower() in _SUFFIXES and not _ABOUT_THE_DATA.match(file.name.name)
+    return file.name.suffix in _SUFFIXES and not _ABOUT_THE_DATA.match(file.name.name)
 
 
 def recognise(file: SourceFile, options: PrepareOptions) -> str:
-    suffix = file.name.suffix.lower()
+    suffix = file.name.suffix
     if suffix in _OTHER_KINDS:
         raise DataError(f"{file.label} is {_OTHER_KINDS[suffix]} first.")
     if _SUFFIXES.get(suffix, "text") != "text":
@@ -54,6 +58,9 @@ def recognise(file: SourceFile, options: PrepareOptions) -> str:
     head = file.head()
     if _STARTS_AS_JSON.match(head):
         return "json"
+    for mark, cure in _CORPUS_MARKS.items():
+        if mark in head.lstrip().partition("\n")[0]:
+            raise DataError(f"{file.label} is in {cure}.")
     # Excel saves "Unicode text" as tab-separated .txt.
     lines = islice(filter(str.strip, head.split("\n")), 5)
     return "csv" if any(find_header(line, options) for line in lines) else "text"

@@ -38,7 +38,7 @@ def is_json_lines(file: SourceFile) -> bool:
         return bool(rest)
     if first.strip() in ("[", "{") or first.rstrip().endswith((",", "[")):
         return False
-    is_named_so = file.name.suffix.lower() in (".jsonl", ".ndjson")
+    is_named_so = file.name.suffix in (".jsonl", ".ndjson")
     return is_named_so or (first.startswith("{") and _is_value(second))
 
 

@@ -30,6 +30,7 @@ def test_a_folder_or_its_zip_gives_every_known_file(write, run, zipped, tmp_path
         ("export", '["a", "b"]'),
         ("a.txt", '{"messages": ["a", "b"]}'),
         ("a.txt", "Context\tResponse\na\tb"),
+        ("dialogues_train.TXT", "a __eou__ b __eou__"),
         ("a.log", "a\nb"),
     ],
 )
@@ -47,6 +48,8 @@ def test_format_overrides_the_name(read):
     ("name", "content", "cause"),
     [
         ("a.xlsx", b"PK", "Save it as CSV"),
+        ("a.txt", "a __eou__ b __eou__\nc __eou__ d __eou__", "DailyDialog's format"),
+        ("a.txt", "L1 +++$+++ a\nL2 +++$+++ b", "Cornell's format"),
         ("a.zip", b"PK", "cannot be unpacked"),
         ("a.txt.gz", gzip.compress(b"a\nb\n" * 99)[:-9], "cannot be unpacked"),
         ("a.parquet", b"PAR1", "cannot be read as Parquet"),
