@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from textual.app import App, SystemCommand
+from textual.driver import Driver
 from textual.screen import Screen
 
 from client.chat.commands import COMMANDS, Command
 from client.chat.dialogs.help import key_name
+from client.chat.paste import with_whole_pastes
 from client.chat.screen import ChatScreen
 from client.chat.session import Session
 from client.chat.themes import remember_theme, remembered_theme
@@ -21,6 +23,9 @@ class ChatApp(App[None]):
         super().__init__()
         self.session = session
         self.theme = remembered_theme(self.available_themes) or self.theme
+
+    def get_driver_class(self) -> type[Driver]:
+        return with_whole_pastes(super().get_driver_class())
 
     def get_default_screen(self) -> ChatScreen:
         return ChatScreen(self.session)

@@ -148,7 +148,9 @@ class ChatScreen(Screen[None]):
         async def run() -> None:
             try:
                 await job()
-                self.unanswered = None
+                if self.unanswered is not None:
+                    self.unanswered = None
+                    self.notice.clear()  # of any request to wait for this reply
             except Exception as error:
                 self.notice.warn(explain(error))
             self._end_job()

@@ -9,8 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from textual.events import Key
 
 from client.chat.export import markdown
+from client.chat.paste import WholePasteParser
 from client.chat.store import Chat
 from client.chat.widgets.composer import MAX_DRAFT_CHARACTERS
 from pcvae.responder import Responder
@@ -88,6 +90,18 @@ def test_exported_markdown_renders_as_the_text_itself(text):
     body = body.replace("<br />", "")
     assert "<" not in body
     assert html.unescape(body).split() == printable(f"x{text}").split()
+
+
+@pytest.mark.parametrize(
+    "text", ["", "\x1b", "\x1b[200~\x1b[201", f"{AWKWARD}\t\r\x11"], ids=range(4)
+)
+def test_a_paste_presses_no_keys_however_the_terminal_divides_it(text):
+    sent = f"a\x1b[200~{text}\x1b[201~\x1b[A" * 2
+    for size in range(1, len(sent) + 1):
+        parser = WholePasteParser()
+        reads = (sent[start : start + size] for start in range(0, len(sent), size))
+        events = [event for data in reads for event in parser.feed(data)]
+        assert [e.key if isinstance(e, Key) else e.text for e in events] == ["a", text, "up"] * 2
 
 
 async def test_a_huge_paste_is_refused_and_keeps_the_draft(run):

@@ -33,8 +33,9 @@ def test_in_a_terminal_it_opens_the_newest_run_without_ray_or_deepspeed(run, mod
     )
     with Terminal([sys.executable, "-c", watched, "chat", "--seed", str(SEED)], os.environ) as tty:
         tty.read_until("Type a message")
-        tty.write(TRAINS + "\r")
+        tty.write(f"\x1b[200~\x1b[31m{TRAINS}\x1b[0m\rred\x1b[201~\r")  # a paste, then Enter
         tty.read_until("Alternatives (")
         assert tty.quit() == 0
-    assert saved_turns() == [[TRAINS, model.reply(TRAINS, SEED)]]
+    message = f"\\x1b[31m{TRAINS}\\x1b[0m\nred"
+    assert saved_turns() == [[message, model.reply(message, SEED)]]
     assert {"torch", "ray", "deepspeed"} & set(modules.read_text().split()) == {"torch"}

@@ -47,6 +47,7 @@ async def test_it_draws_and_takes_a_message_before_the_model_has_loaded(run, mod
         release.set()
         await user.wait()
         assert user.turns == [TRAINS, model.reply(TRAINS, SEED)]
+        assert "not loaded" not in user.reads()
 
 
 async def test_typing_goes_on_during_a_reply_and_escape_gives_the_message_back(run, hold):
