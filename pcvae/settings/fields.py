@@ -49,11 +49,11 @@ class PriorContextSettings(Group):
 
     codebooks: int = setting(4, "N_K: number of codebooks.", ge=1, le=64)
     codebook_size: int = setting(8192, "N_E: codewords in each codebook.", ge=2, le=2**20)
-    codeword_size: int = setting(16, "Width of a codeword.", ge=1)
+    codeword_size: int = setting(8, "Width of a codeword.", ge=1)
     planner_size: int = setting(128, "Width of the planner's GRU.", ge=1)
     beta: float = setting(1.0, "β: weight of one term of the quantisation loss.", ge=0)
-    lambda2: float = setting(0.01, "λ2: weight of ACT; 0 turns it off.", ge=0)
-    aca_weight: float = setting(0.5, "Weight of ACA; 0 turns it off.", ge=0)
+    lambda2: float = setting(0.05, "λ2: weight of ACT; 0 turns it off.", ge=0)
+    aca_weight: float = setting(0.1, "Weight of ACA; 0 turns it off.", ge=0)
     aca_warmup_steps: int = setting(0, "Steps over which ACA's weight rises from zero.", ge=0)
     centre_momentum: float = setting(0.95, "γ_m: momentum of ACT's moving centre.", ge=0, lt=1)
     act_blur: float = setting(0.3, "Sinkhorn's blur; its regulariser is 2 blur².", gt=0)
@@ -73,7 +73,7 @@ class PriorContextSettings(Group):
         "direction", "ACT looks along e_y - centre, or along e_y as Eq. 8 is printed."
     )
     act_targets: Literal["any", "unused"] = setting(
-        "any", "The codewords that ACT's outward probes may choose."
+        "unused", "The codewords that ACT's outward probes may choose."
     )
 
 
@@ -119,7 +119,7 @@ class Decoding(Group):
     selection: Literal["consensus", "similarity"] = setting(
         "consensus", "`similarity` lets the candidate whose encoding best fits the context's win."
     )
-    code_temperature: float = setting(1.0, "Planner temperature; 0 takes its top code.", ge=0)
+    code_temperature: float = setting(0.7, "Planner temperature; 0 takes its top code.", ge=0)
     z_scale: float = setting(1.0, "Scales the prior's spread; 0 takes its mean.", ge=0, le=100)
     beam_width: int = setting(5, "Hypotheses kept by `beam`.", ge=1, le=64)
     temperature: float = setting(1.0, "Word temperature for `sample`.", ge=0)
