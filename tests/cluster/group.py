@@ -22,6 +22,7 @@ import torch
 from torch import distributed as dist
 
 from cluster.group import Group
+from pcvae.training.loop import Trainer
 
 _PATIENCE = 600
 
@@ -60,6 +61,10 @@ def deepspeed_engine(model, workers):
     from cluster.engine import DeepSpeedEngine
 
     return DeepSpeedEngine(model, workers)
+
+
+def train_job(workers, job):
+    return Trainer(job, workers, deepspeed_engine).train()
 
 
 def widen_deepspeed():

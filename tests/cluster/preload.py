@@ -2,7 +2,9 @@
 
 import importlib
 import os
+import warnings
 
 os.environ["DS_ACCELERATOR"] = "cpu"
+warnings.filterwarnings("ignore", "`torch.distributed.*deprecated")  # DeepSpeed's calls
 for name in ("cluster.engine", "pcvae.training.loop", "geomloss", "torch._dynamo"):
     importlib.import_module(name)

@@ -8,6 +8,8 @@ from tests.cluster.steps import assert_identical, new_engine, take_steps, with_s
 from tests.toy import tiny_job
 
 STAGES = [0, 1, 2, 3]
+# For the longer tests: `make test` has the default stage, and `make test-cluster` the others.
+SLOW_STAGES = [2, *(pytest.param(stage, marks=pytest.mark.cluster) for stage in (0, 1, 3))]
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +58,7 @@ def twenty_wide_steps(job):
     return take_steps(job, 20, dtype=torch.float64)
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", SLOW_STAGES)
 @pytest.mark.parametrize("size", [1, 2])
 def test_weights_agree_over_twenty_steps_in_float64(job, twenty_wide_steps, size, stage):
     job = with_settings(job, zero_stage=stage)
@@ -70,7 +72,7 @@ def broken_and_unbroken(workers, job):
     return steps(workers, job, 3, {"start": halfway}), steps(workers, job, 6)
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", SLOW_STAGES)
 def test_a_saved_state_resumes_bit_for_bit(job, stage):
     results = on_workers(2, broken_and_unbroken, with_settings(job, zero_stage=stage))
     for resumed, unbroken in results:
@@ -92,7 +94,7 @@ def alone_fails(loss, step):
     return loss + torch.inf if step.number == 1 else loss
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", SLOW_STAGES)
 @pytest.mark.parametrize("spoil", [loss_fails, gradient_fails])
 def test_one_workers_overflow_skips_the_update_on_all(job, spoil, stage):
     job = with_settings(job, zero_stage=stage)

@@ -1,0 +1,172 @@
+"""Commands and Ray heads as real processes, which end with the test that started them."""
+
+import os
+import re
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parents[2]
+PLUGIN = Path("tests/cluster/gated.py")
+SMALL_NODE = ["--object-store-memory=100000000", "--min-worker-port=0", "--max-worker-port=0"]
+
+_PATIENCE = 600
+
+
+def wait_until(condition, failure=lambda: "it never happened"):
+    deadline = time.monotonic() + _PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, failure()
+        time.sleep(0.1)
+    return result
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def wait_for_exits(processes):
+    def strays():
+        return list(filter(is_alive, processes))
+
+    wait_until(lambda: not strays(), lambda: f"still running: {strays()}")
+
+
+class Command:
+    """Runs in the repository, in a process group of its own."""
+
+    def __init__(self, words, environment=None):
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        self.process = psutil.Popen(
+            [str(word) for word in words],
+            cwd=ROOT,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=self._log,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.kill()
+        print(self.output[-5000:])  # pytest shows it if the test fails
+        self._log.close()
+
+    @property
+    def output(self):
+        return Path(self._log.name).read_text(errors="replace")
+
+    def family(self):
+        with suppress(psutil.NoSuchProcess):
+            return [self.process, *self.process.children(recursive=True)]
+        return []
+
+    def kill(self):
+        for process in self.family():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.process.wait()
+
+    def wait_for(self, condition):
+        """Until a function is true or a pattern has been printed. The command must last so long."""
+
+        def look():
+            ended = not is_alive(self.process)
+            found = condition() if callable(condition) else re.search(condition, self.output, re.S)
+            assert found or not ended, f"it ended before {condition}"
+            return found
+
+        return wait_until(look, lambda: f"never saw {condition}")
+
+    def finish(self, status=0):
+        assert self.process.wait(_PATIENCE) == status
+        return self.output
+
+
+def run(words, environment=None, status=0):
+    with Command(words, environment) as command:
+        return command.finish(status)
+
+
+def sealed_environment(home):
+    """Keeps Ray on loopback, and from contacting anything else."""
+    home.mkdir(exist_ok=True)
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    return {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"} | {
+        "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
+        "HOME": str(home),
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "disabled",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    }
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class Head(Command):
+    """`environment` is for a command that joins it."""
+
+    def __init__(self, *options, port=None, variables=None):
+        self._folder = tempfile.TemporaryDirectory(dir="/tmp")  # a socket's path must be short
+        port, dashboard = port or free_port(), free_port()
+        environment = sealed_environment(Path(self._folder.name) / "home")
+        ports = [
+            f"--port={port}",
+            f"--dashboard-port={dashboard}",
+            f"--dashboard-agent-listen-port={free_port()}",
+            f"--ray-client-server-port={free_port()}",
+        ]
+        start = ["ray", "start", "--head", "--block", f"--temp-dir={self._folder.name}"]
+        super().__init__([*start, *SMALL_NODE, *ports, *options], environment | (variables or {}))
+        self.environment = environment | {"RAY_ADDRESS": f"127.0.0.1:{port}"}
+        self.jobs_environment = environment | {"RAY_ADDRESS": f"http://127.0.0.1:{dashboard}"}
+
+    def ready(self):
+        self.wait_for("Ray runtime started")
+        return self
+
+    def __exit__(self, *error):
+        family = self.family()
+        super().__exit__(*error)
+        wait_for_exits(family)
+        self._folder.cleanup()
+
+
+class Gate:
+    """Controls the model `gated` in workers that have `variables` in their environment."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir()
+        self.variables = {"PCVAE_PLUGINS": str(PLUGIN), "PCVAE_TEST_GATE": str(folder)}
+
+    def set(self, name):
+        (self.folder / name).touch()
+
+    def clear(self):
+        for file in self.folder.iterdir():
+            file.unlink()
+
+    def held(self):
+        """The ids of two workers' processes, by rank, once both are waiting."""
+        names = sorted(file.name for file in self.folder.glob("held-*"))
+        return [int(name.split("-")[2]) for name in names] if len(names) == 2 else None

@@ -1,0 +1,71 @@
+"""Ray's own autoscaler, with its provider that starts each node on this machine."""
+
+import json
+import re
+import signal
+
+import pytest
+
+from tests.cluster.processes import Command, Head, free_port, run
+from tests.cluster.recipe import ENDLESS, train
+
+pytestmark = pytest.mark.cluster
+
+HEAD_ID = "f" * 51 + "00000"
+AUTOSCALER = {
+    "RAY_FAKE_CLUSTER": "1",
+    "RAY_enable_autoscaler_v2": "1",
+    "RAY_CLOUD_INSTANCE_ID": HEAD_ID,
+    "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+}
+
+
+def allow_nodes(file, count, port):
+    """The autoscaler reads this again every second."""
+    provider = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
+    node = {"CPU": 1, "object_store_memory": 100_000_000}
+    config = {
+        "cluster_name": "test",
+        "max_workers": count,
+        "provider": {
+            "type": "external",
+            "module": provider,
+            "gcs_address": f"127.0.0.1:{port}",
+            "use_node_id_as_ip": True,
+            "disable_node_updaters": True,
+            "disable_launch_config_check": True,
+        },
+        "head_node_type": "ray.head.default",
+        "available_node_types": {
+            "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
+            "worker": {"resources": node, "node_config": {}, "max_workers": count},
+        },
+        "file_mounts": {},
+        "cluster_synced_files": [],
+        **{f"{kind}setup_commands": [] for kind in ("", "head_", "worker_")},
+    }
+    draft = file.with_suffix(".draft")
+    draft.write_text(json.dumps(config))
+    draft.replace(file)
+
+
+def test_a_range_of_workers_waits_for_nodes_grows_and_shrinks(gate, toy_data, tmp_path):
+    config, port = tmp_path / "cluster.yaml", free_port()
+    allow_nodes(config, 1, port)
+    start = ["--num-cpus=0", "--include-dashboard=false", f"--autoscaling-config={config}"]
+    with Head(*start, port=port, variables=AUTOSCALER) as head:
+        environment = head.ready().environment | gate.variables
+        refusal = run(train(toy_data, tmp_path / "run", 2), environment, status=2)
+        assert "can never hold 2 workers with 1 CPU each: it has room for 1." in refusal
+
+        gate.set("slow")
+        never = {"max_steps": ENDLESS, "checkpoint_every": 0, "validate_every": ENDLESS}
+        with Command(train(toy_data, tmp_path / "run", "1:2", **never), environment) as job:
+            job.wait_for("Waiting for the cluster to grow.*Training gated")
+            allow_nodes(config, 2, port)
+            job.wait_for("Resuming")  # from a checkpoint that only the resize asked for
+            allow_nodes(config, 1, port)
+            job.wait_for("Resuming.*Resuming")
+            job.process.send_signal(signal.SIGINT)
+            output = job.finish(130)
+    assert re.findall(r"Worker (\d) \(", output) == ["0", "0", "1", "0"]

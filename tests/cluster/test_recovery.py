@@ -1,0 +1,131 @@
+"""Jobs on a real Ray head: submitted, stopped and killed."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import uuid
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from cluster.fit import MOST_FAILURES_WITHOUT_PROGRESS
+from data_prep.storage import Location
+from pcvae.runs.heartbeat import last_beat
+from pcvae.runs.run import Run
+from tests.cluster.processes import ROOT, Command, Head, run, sealed_environment, wait_for_exits
+from tests.cluster.recipe import ENDLESS, MID_EPOCH, RESUMED, assert_same_run, options, train
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture(scope="module")
+def head():
+    with Head("--num-cpus=2", "--num-gpus=0") as head:
+        yield head.ready()
+
+
+def test_ray_job_submit_trains_on_two_workers(head, toy_data, unbroken, tmp_path):
+    script = ["python", "cluster/train.py", *options(toy_data, tmp_path)]
+    output = run(["ray", "job", "submit", "--", *script], head.jobs_environment)
+    assert "Using 2 workers on CPU with gloo, 1 thread each, and DeepSpeed ZeRO-2." in output
+    assert output.count("can read the data and write the run") == 2
+    assert f"pcvae chat {tmp_path}" in output
+    assert_same_run(tmp_path, unbroken)
+
+
+def test_a_killed_worker_is_replaced(head, gate, toy_data, unbroken, tmp_path):
+    words, environment = train(toy_data, tmp_path / "run"), head.environment | gate.variables
+    gate.set(MID_EPOCH)
+    with Command(words, environment) as job:
+        workers = job.wait_for(gate.held)
+        refusal = run(words, environment, status=2)
+        assert f"is being trained by another job (process {job.process.pid}" in refusal
+        os.kill(workers[1], signal.SIGKILL)
+        gate.clear()
+        output = job.finish()
+    assert "A worker failed" in output
+    assert RESUMED in output
+    assert_same_run(tmp_path / "run", unbroken)
+
+
+def test_a_killed_driver_does_not_block_its_successor(head, gate, toy_data, unbroken, tmp_path):
+    environment = head.environment | gate.variables
+    gate.set(MID_EPOCH)
+    with Command(train(toy_data, tmp_path / "run"), environment) as job:
+        workers = [psutil.Process(pid) for pid in job.wait_for(gate.held)]
+        job.process.kill()
+    wait_for_exits(workers)
+    gate.clear()
+    # With a range, Ray would give this job only what the dead one had not claimed.
+    output = run(train(toy_data, tmp_path / "run", "1:2"), environment)
+    assert RESUMED in output
+    assert_same_run(tmp_path / "run", unbroken)
+
+
+@pytest.fixture
+def relative_run():
+    name = f"runs/test-{uuid.uuid4().hex}"
+    yield name
+    shutil.rmtree(ROOT / name, ignore_errors=True)
+    with suppress(OSError):
+        (ROOT / "runs").rmdir()
+
+
+def test_a_stopped_job_leaves_a_run_that_outlives_its_upload(head, gate, toy_data, relative_run):
+    submit = ["ray", "job", "submit", "--submission-id=stopped", "--working-dir", "."]
+    submit.append(f"--runtime-env-json={json.dumps({'env_vars': gate.variables})}")
+    script = options(toy_data, relative_run, model="gated", max_steps=ENDLESS)
+    gate.set(MID_EPOCH)
+    with Command(
+        [*submit, "--", "python", "cluster/train.py", *script], head.jobs_environment
+    ) as job:
+        pids = [*job.wait_for(gate.held), last_beat(Location(ROOT / relative_run))["pid"]]
+        processes = [psutil.Process(pid) for pid in pids]
+        assert all("working_dir_files" in process.cwd() for process in processes)
+        gate.set("slow")
+        (gate.folder / MID_EPOCH).unlink()
+        run(["ray", "job", "stop", "stopped"], head.jobs_environment)
+        wait_for_exits(processes)
+    step = Run(Location(ROOT / relative_run)).progress().step
+    assert step >= 15
+    alone = train(toy_data, relative_run, 0, max_steps=step + 1)
+    assert f"Resuming at step {step:,}:" in run(alone, head.environment | gate.variables)
+
+
+def test_a_run_gives_up_after_failures_without_progress(head, gate, toy_data, tmp_path):
+    gate.set("broken")
+    output = run(train(toy_data, tmp_path / "run", 1), head.environment | gate.variables, status=2)
+    assert output.count("A worker failed") == MOST_FAILURES_WITHOUT_PROGRESS - 1
+    assert re.search("times with no new checkpoint.*this model is broken", output, re.S)
+
+
+def test_more_workers_than_a_fixed_cluster_holds_is_an_error(head, toy_data, tmp_path):
+    output = run(["pcvae", "train", *options(toy_data, tmp_path, 3)], head.environment, status=2)
+    assert "The cluster can never hold 3 workers with 1 CPU each: it has room for 2." in output
+
+
+def test_ctrl_c_saves_and_ends_a_private_cluster(gate, toy_data, tmp_path):
+    # Nothing here keeps Ray on loopback or gives it a token: the command must.
+    sealed = sealed_environment(tmp_path / "home")
+    environment = {k: v for k, v in sealed.items() if not k.startswith(("RAY_", "GLOO_"))}
+    never = {"max_steps": ENDLESS, "checkpoint_every": 0, "validate_every": ENDLESS}
+    gate.set(MID_EPOCH)
+    with Command(train(toy_data, tmp_path / "run", **never), environment | gate.variables) as job:
+        job.wait_for(gate.held)
+        family = job.family()
+        servers = [p for p in family if p.name() in ("gcs_server", "raylet")]
+        ports = [c for p in servers for c in p.net_connections() if c.status == "LISTEN"]
+        assert {port.laddr.ip.removeprefix("::ffff:") for port in ports} == {"127.0.0.1"}
+        os.killpg(job.process.pid, signal.SIGINT)  # as a terminal does
+        gate.clear()
+        output = job.finish(130)
+        wait_for_exits(family)
+    saved = Run(Location(tmp_path / "run")).latest()
+    saved.verify()
+    assert saved.progress.step > 17
+    assert f"Stopped at step {saved.progress.step:,}." in output
+    assert "Traceback" not in output
+    assert last_beat(Location(tmp_path / "run")) is None
