@@ -85,12 +85,10 @@ def plan(
     if isinstance(vectors, str) and vectors not in GLOVE_NAMES:
         choices = {**choices, "word_vectors": str(Location(vectors))}  # workers run elsewhere
     if run is not None and (begun := Run(Location(run))).exists():
-        try:
+        # While nothing is saved, a command that says what to train replaces a mistaken one.
+        says_what = data or init_from or choices.keys() - RuntimeSettings.model_fields.keys()
+        if begun.has_checkpoint() or not says_what:
             return _continuation(begun, choices, data, init_from)
-        except RunError:
-            if begun.has_checkpoint():
-                raise
-            # Nothing was saved, so a corrected command may have the same name.
     elif run is not None and _is_occupied(Location(run)):
         raise RunError(f"{Location(run)} holds something that is not a run. Choose a new folder.")
     parent = None if init_from is None else find_checkpoint(init_from)
@@ -147,9 +145,7 @@ def _continuation(
             f"the data at {prepared.location} is not the data that it was trained on "
             f"(fingerprint {prepared.fingerprint}, not {stored['data']['fingerprint']})"
         )
-    if init_from is not None and not run.has_checkpoint():
-        stored["init_from"] = str(find_checkpoint(init_from).location)
-    elif init_from is not None and stored["init_from"] is None:
+    if init_from is not None and stored["init_from"] is None:
         differences.append("it was started without --init-from")
     if differences:
         raise RunError(

@@ -110,7 +110,9 @@ def test_runtime_settings_may_change(job):
 
 
 def test_a_run_that_saved_nothing_takes_a_corrected_command(job):
+    assert plan({}, None, job.run) == job
     assert plan({"preset": "tiny", "lambda1": 2}, job.data, job.run).settings.lambda1 == 2
+    assert plan({"preset": "tiny"}, job.data, job.run).settings.lambda1 != job.settings.lambda1
 
 
 def test_a_folder_of_other_things_is_not_made_a_run(toy_data, tmp_path):
