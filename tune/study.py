@@ -50,7 +50,11 @@ def study(
     workers: Annotated[
         int | None, _option("N", "Ray workers for each run, or 0 for no Ray. Default: 1.", min=0)
     ] = None,
-    at_once: Annotated[
+    cpus: Annotated[float, _option("N", "CPUs for each Ray worker; may be a fraction.")] = 1,
+    gpus: Annotated[
+        float | None, _option("N", "Each Ray worker's share of a GPU. Default: 1 if there are any.")
+    ] = None,
+    concurrency: Annotated[
         int | None, _option("N", "Runs at a time. Default: what Ray has room for, else 1.", min=1)
     ] = None,
     dry_run: Annotated[
@@ -62,7 +66,7 @@ def study(
 ) -> None:
     """Train and score a grid of variants and seeds, and write its tables and pictures."""
     from cluster import submission
-    from cluster.connection import extra_is_installed, require_extra
+    from cluster.connection import extra_is_installed
     from pcvae.settings.resolve import parse_assignments
     from tune.studies.datasets import open_datasets
     from tune.studies.definition import load_study
@@ -74,8 +78,6 @@ def study(
         return
     if workers is None:
         workers = int(extra_is_installed())
-    if workers:
-        require_extra("A study on workers", "Or run it without Ray, with --workers 0.")
     scale = Scale(
         _given(preset=preset, max_steps=max_steps) | parse_assignments(assignments or []),
         _given(split=split, limit=limit),
@@ -84,16 +86,20 @@ def study(
     )
     for each in studies:
         check_study(each, scale)
+    if workers:
+        _check_workers(workers, str(scale.settings.get("device", "auto")), cpus, gpus)
     plans = [
         make_plan(each, prepared, name, scale)
         for each in studies
         for name, prepared in open_datasets(data or each.data).items()
     ]
-    cells = _remaining(distinct_cells(plans), folder, workers, at_once)
+    cells = _remaining(distinct_cells(plans), folder, workers, concurrency)
     for plan in plans:
         plan.save(folder)
     weights = folder / "runs" if runs is None else submission.lasting(runs)
-    stopped = bool(cells) and not dry_run and _run(cells, folder, weights, workers, at_once)
+    stopped = False
+    if cells and not dry_run:
+        stopped = _run(cells, folder, weights, (workers, cpus, gpus), concurrency)
     _report([(plan.study, plan.outline()) for plan in plans], folder)
     if not dry_run:
         _check_ending(cells, folder, stopped)
@@ -103,8 +109,18 @@ def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def _check_workers(*request: Any) -> None:
+    """Before Ray starts."""
+    from cluster.connection import cluster_address, require_extra
+
+    require_extra("A study on workers", "Or run it without Ray, with --workers 0.")
+    from tune.trials.resources import check_request, trial_layout
+
+    (check_request if cluster_address() else trial_layout)(*request)
+
+
 def _remaining(
-    cells: Sequence["Cell"], out: "Location", workers: int, at_once: int | None
+    cells: Sequence["Cell"], out: "Location", workers: int, concurrency: int | None
 ) -> list["Cell"]:
     """The cells that can and must be run, after saying what they will cost."""
     from tune.studies.cells import read_result
@@ -123,12 +139,16 @@ def _remaining(
     if trainable:
         from tune.studies.estimate import estimate
 
-        log.print(estimate(trainable, at_once or 1))
+        log.print(estimate(trainable, concurrency or 1))
     return possible
 
 
 def _run(
-    cells: Sequence["Cell"], out: "Location", runs: "Location", workers: int, at_once: int | None
+    cells: Sequence["Cell"],
+    out: "Location",
+    runs: "Location",
+    request: tuple[int, float, float | None],
+    concurrency: int | None,
 ) -> bool:
     """Returns whether it was interrupted."""
     from cluster.interruption import interruption
@@ -136,13 +156,13 @@ def _run(
 
     if runs == out / "runs":
         (runs / ".gitignore").write_bytes(b"*\n")  # the rest of `out` is fit to commit
-    if workers:
+    if request[0]:
         from tune.studies.on_ray import run_on_ray
 
-        return run_on_ray(cells, out, runs, workers, at_once)
+        return run_on_ray(cells, out, runs, request, concurrency)
     with interruption() as interrupted:
-        if at_once and at_once > 1:
-            run_in_processes(cells, out, runs, interrupted, at_once)
+        if concurrency and concurrency > 1:
+            run_in_processes(cells, out, runs, interrupted, concurrency)
         else:
             run_here(cells, out, runs, interrupted)
         return interrupted()

@@ -20,7 +20,7 @@ _ASSUMED_EPOCHS = 30  # The paper's schedule stops after 21 plateaus, so after 2
 _BYTES_A_PARAMETER = 4 * 3 * 2  # Weights and two moments, in the best and the last checkpoint.
 
 
-def estimate(cells: Sequence[Cell], at_once: int) -> str:
+def estimate(cells: Sequence[Cell], concurrency: int) -> str:
     """`cells` all need training."""
     # PCVAE's steps cost between Seq2Seq's and SepaCVAE's.
     typical = min(cells, key=lambda cell: cell.settings is None or cell.settings.model != "pcvae")
@@ -29,8 +29,8 @@ def estimate(cells: Sequence[Cell], at_once: int) -> str:
     size = parameters * _BYTES_A_PARAMETER * sum(cell.population for cell in cells)
     open_ended = any(cell.settings and cell.settings.max_steps is None for cell in cells)
     return (
-        f"Roughly {_duration(seconds / min(at_once, len(cells)))} of training, {at_once} at a "
-        f"time, at this machine's {step_seconds:.2g} s a step"
+        f"Roughly {_duration(seconds / min(concurrency, len(cells)))} of training, "
+        f"{concurrency} at a time, at this machine's {step_seconds:.2g} s a step"
         f"{f' and {_ASSUMED_EPOCHS} epochs a run' if open_ended else ''}; "
         f"{_size(size)} of checkpoints."
     )

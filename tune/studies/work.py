@@ -3,7 +3,7 @@
 import platform
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -23,6 +23,14 @@ from pcvae.workers import Workers
 from tune.studies.cells import Cell, Result, read_result, write_result
 
 _SAMPLE_REPLIES = 8
+
+
+class Training(NamedTuple):
+    """The last sitting of a run: on what, for how long, and from which step if that is known."""
+
+    device: str
+    seconds: float
+    first_step: int | None
 
 
 def run_cell(
@@ -46,13 +54,14 @@ def run_cell(
         raise SettingsError("Population-based training needs Ray. Run it with --workers 1.")
     job = job_of(cell, out / "runs" if runs is None else Location(runs))
     started, first_step = time.monotonic(), Run(job.run).progress().step
+    device = choose_device(job.settings.device)
     if not job.is_finished():
-        workers = Workers(choose_device(job.settings.device))
         with job.claimed() as job:
-            progress = Trainer(job, workers, report=report).train(interrupted)
+            progress = Trainer(job, Workers(device), report=report).train(interrupted)
         if not progress.finished(job.settings):
             return None
-    return score_cell(cell, out, job.run, time.monotonic() - started, first_step)
+    training = Training(_describe(device), time.monotonic() - started, first_step)
+    return score_cell(cell, out, job.run, training)
 
 
 def job_of(cell: Cell, runs: Location) -> Job:
@@ -61,11 +70,11 @@ def job_of(cell: Cell, runs: Location) -> Job:
     return plan(cell.settings.model_dump(), cell.data, runs / cell.run_name)
 
 
-def score_cell(cell: Cell, out: Location, run: Location, seconds: float, first_step: int) -> Result:
-    """Score the best checkpoint of a run that took `seconds` from `first_step` to its end."""
+def score_cell(cell: Cell, out: Location, run: Location, training: Training) -> Result:
+    """Score a finished run's best checkpoint. A cluster's head may lack its workers' GPUs."""
     assert cell.settings is not None
     started, data = time.monotonic(), _open_data(cell)
-    responder = load(run, cell.settings.device)
+    responder = load(run, "cpu" if cell.settings.device == "cpu" else "auto")
     testbed = Testbed(data, cell.protocol, responder.vocabulary.words)
     contestant = Contestant(responder, testbed, cell.settings.decoding())
     steps, examples = Run(run).progress().step, len(data.split("train"))
@@ -76,9 +85,12 @@ def score_cell(cell: Cell, out: Location, run: Location, seconds: float, first_s
         "parameters": sum(parameter.numel() for parameter in responder.model.parameters()),
         "steps": steps,
         "epochs": steps * min(cell.settings.batch_size, examples) / examples,
-        "device": _describe(choose_device(cell.settings.device)),
-        "seconds": {"training": round(seconds, 1), "scoring": round(time.monotonic() - started, 1)},
-        "timed_from_step": first_step,
+        "device": training.device,
+        "seconds": {
+            "training": round(training.seconds, 1),
+            "scoring": round(time.monotonic() - started, 1),
+        },
+        "timed_from_step": training.first_step,
     }
     Run(run).prune(keep_latest=1)
     return write_result(out, cell, content)

@@ -103,7 +103,7 @@ def test_an_interrupted_study_finishes_without_repeating_a_cell_or_a_step(
 def test_separate_processes_give_the_same_cells(pcvae_command, finished, copy, toy_data):
     for name in list(cell_files(copy))[:2]:
         (copy / "out" / "cells" / name).write_text("{")  # a damaged cell is run again
-    assert pcvae_command(*arguments(copy, toy_data, "--at-once", "2"))[0] == 0
+    assert pcvae_command(*arguments(copy, toy_data, "--concurrency", "2"))[0] == 0
     assert scores(copy) == scores(finished)
 
 
@@ -204,7 +204,7 @@ def test_ray_tune_gives_the_same_cells_and_runs_the_population(finished, copy, t
     for name, found in scores(copy).items():
         if found["model"] == "pcvae":
             (copy / "out" / "cells" / name).unlink()
-    words = arguments(copy, toy_data, "--seeds", "1", "--workers", "1", "--at-once", "1")
+    words = arguments(copy, toy_data, "--seeds", "1", "--workers", "1", "--concurrency", "1")
     command = [sys.executable, "-c", "from client.cli import main; main()", *words]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
