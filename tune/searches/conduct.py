@@ -1,17 +1,18 @@
 """Carry out a planned search on the connected cluster."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from cluster.layout import Layout
 from data_prep.storage import Location
 from pcvae.errors import RunError, TrainingError
-from pcvae.runs.heartbeat import check_holder, heartbeat
+from pcvae.runs.heartbeat import BEAT_SECONDS, check_holder, heartbeat
 from pcvae.training.job import Job
 from tune.searches.ledger import Search
 from tune.searches.plan import new_search
 from tune.searches.proposals import propose
-from tune.searches.recording import Recording, Report
+from tune.searches.recording import Report
 from tune.searches.space import default_entries
 
 
@@ -55,13 +56,16 @@ def conduct(
     from tune.searches.population import Population
     from tune.trials.runner import run
 
+    kind = Population if search.method.scheduler == "pbt" else Halving
+    schedule, checked_at = kind(search, report), time.monotonic()
+
     def must_stop() -> bool:
-        check_holder(search.location, holder)
+        nonlocal checked_at
+        if time.monotonic() - checked_at > BEAT_SECONDS:
+            checked_at = time.monotonic()
+            check_holder(search.location, holder)
         return schedule.is_out_of_time() or interrupted()
 
-    schedule: Recording = (Population if search.method.scheduler == "pbt" else Halving)(
-        search, report
-    )
     run(schedule, layout, must_stop, concurrency)
     search.save()
 

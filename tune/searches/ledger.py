@@ -59,7 +59,7 @@ class Search(BaseModel, arbitrary_types_allowed=True):
         if not (location.is_dir() and file.exists()):
             return None
         try:
-            return cls(**read_manifest(file, "search") | {"location": location})
+            return cls.model_validate(read_manifest(file, "search") | {"location": location})
         except ValidationError as error:
             where = ".".join(map(str, error.errors()[0]["loc"]))
             raise DamagedError(f"{file} is damaged at {where}. Restore it.") from error

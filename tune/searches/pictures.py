@@ -78,8 +78,10 @@ def _effect(axes: Any, search: Search, name: str, height: Callable[[Trial], Any]
     dimension, default = search.space[name], search.trials[0].values[name]
     if isinstance(dimension, Range):
         _scatter(axes, search, lambda trial: (trial.values[name], height(trial)))
-        if dimension.log:
-            axes.set_xscale(**{"value": "log"} if default > 0 else _with_zero(dimension))
+        if dimension.log and default > 0:
+            axes.set_xscale("log")
+        elif dimension.log:
+            axes.set_xscale("symlog", linthresh=dimension.min)
     else:
         values = dimension if default in dimension else [default, *dimension]
         _scatter(axes, search, lambda trial: (values.index(trial.values[name]), height(trial)))
@@ -88,16 +90,12 @@ def _effect(axes: Any, search: Search, name: str, height: Callable[[Trial], Any]
     axes.set_xlabel(heading(name))
 
 
-def _with_zero(dimension: Range) -> dict[str, Any]:
-    return {"value": "symlog", "linthresh": dimension.min}
-
-
 def _scatter(axes: Any, search: Search, place: Callable[[Trial], tuple[Any, Any]]) -> None:
     trials = search.scored()
     finished = [trial for trial in trials if trial.status == "finished"]
     others = [trial for trial in trials if trial.status != "finished"]
     default = [trial for trial in trials if trial is search.trials[0]]
-    groups = [
+    groups: list[tuple[str, list[Trial], dict[str, Any]]] = [
         ("stopped early", others, {"facecolors": "none", "edgecolors": "grey"}),
         ("finished", finished, {"color": "tab:blue"}),
         ("default", default, {"color": "black", "marker": "s"}),

@@ -8,10 +8,10 @@ from concurrent.futures import Future, wait
 from typing import Any
 
 import ray
-from ray.train import FailureConfig, RunConfig, ScalingConfig
-from ray.train.torch import TorchTrainer
 from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
+from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.torch.torch_trainer import TorchTrainer
 
 from cluster.layout import Layout
 from cluster.relay import STOP
@@ -43,7 +43,7 @@ class Crew:
 
     def __init__(self, layout: Layout) -> None:
         self.placement: Any = None  # the workers' placement group, once they have started
-        self.closed = False
+        self.busy = self.closed = False
         self._controller: Any = None
         self._desk = desk = start_desk()
         self._scratch = tempfile.TemporaryDirectory(prefix="pcvae-ray-")
@@ -74,15 +74,17 @@ class Crew:
     def train(self, leg: Leg) -> Iterator[list[Record]]:
         """The leader's records, every second at least, until the leg is saved."""
         self._desk.assign.remote(leg)
+        self.busy = True
         while not self._outcome.done():
             records = self._hear()
             for ending in (record for record in records if "error" in record):
+                self.busy = False
                 if ending["kind"] == "broken":  # the other workers may be waiting for that one
                     self._abort()
                 if ending["error"]:
                     raise TrainingError(ending["error"])
             yield [r for r in records if r["kind"] in ("start", "train", "checkpoint", "warning")]
-            if any(record["kind"] == "end" for record in records):
+            if not self.busy:
                 return
         self._abort()
         cause = str(self._outcome.exception()).strip().splitlines()[-1]

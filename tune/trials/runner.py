@@ -7,7 +7,14 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import ray
-from ray.tune import PlacementGroupFactory, RunConfig, TuneConfig, Tuner, with_resources
+from ray.tune import (
+    CheckpointConfig,
+    PlacementGroupFactory,
+    RunConfig,
+    TuneConfig,
+    Tuner,
+    with_resources,
+)
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
@@ -66,7 +73,11 @@ def run(
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
             ),
-            run_config=RunConfig(storage_path=scratch, verbose=0),
+            run_config=RunConfig(
+                storage_path=scratch,
+                checkpoint_config=CheckpointConfig(checkpoint_at_end=False),
+                verbose=0,
+            ),
         ).fit()
     if dispatch.error is not None:
         raise dispatch.error
@@ -119,6 +130,7 @@ class _Dispatch:
             if record["kind"] == "end":
                 self.end(trial_id, record["error"])
             elif self._ask(self.schedule.hear, self.running[trial_id], record) is False:
+                del self.running[trial_id]
                 return False
         # An idle trial stays while the schedule waits, or Tune would send its workers away.
         return bool(self._ask(lambda: trial_id in self.running or self.schedule.is_waiting()))

@@ -29,6 +29,8 @@ class JobTrainable(Trainable):
         self._records = self._work(config["order"])
 
     def reset_config(self, config: dict[str, Any]) -> bool:
+        if self._crew is not None and self._crew.busy:  # it was interrupted between validations
+            self._dismiss()
         self._records.close()
         self._records = self._work(config["order"])
         return True
