@@ -5,6 +5,7 @@ python benchmarks/prepare.py MULTIWOZ_FOLDER
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -22,7 +23,7 @@ _PCVAE = (sys.executable, "-c", "from client.cli import main; main()")
 def measure(source: Path, out: Path) -> dict[str, Any]:
     """The whole command, start-up included. Memory is summed over it and its workers."""
     command = [*_PCVAE, "prepare", str(source), "--out", str(out), "--json"]
-    start, peak = time.perf_counter(), 0
+    start, cpu_start, peak = time.perf_counter(), _cpu_seconds(), 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     while process.poll() is None:
         with suppress(psutil.Error):
@@ -36,8 +37,15 @@ def measure(source: Path, out: Path) -> dict[str, Any]:
     return {
         "dialogues": report["dialogues"],
         "seconds": round(seconds, 1),
+        "cpu_seconds": round(_cpu_seconds() - cpu_start, 1),
         "peak_mib": peak >> 20,
     }
+
+
+def _cpu_seconds() -> float:
+    """Of the child processes that have ended. Unlike wall time, it holds on a busy machine."""
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def multiply(corpus: Path, folder: Path) -> Path:
@@ -60,8 +68,8 @@ def main() -> None:
         once = measure(corpus, scratch / "once")
         print(json.dumps({"copies": 1, **once}), flush=True)
         tenfold = measure(multiply(corpus, scratch / "copies"), scratch / "tenfold")
-    ratios = {f"{key}_ratio": round(tenfold[key] / once[key], 2) for key in ("seconds", "peak_mib")}
-    print(json.dumps({"copies": COPIES, **tenfold, **ratios}))
+    ratios = {key: round(tenfold[key] / once[key], 2) for key in once}
+    print(json.dumps({"copies": COPIES, **tenfold, "ratios": ratios}))
 
 
 if __name__ == "__main__":
