@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 from rich.console import Group
@@ -11,7 +12,7 @@ from rich.text import Text
 from pcvae.runs.run import Record
 from pcvae.terminal import log, out, printable
 from tune.searches import leaderboard
-from tune.searches.leaderboard import figure, label, show, table
+from tune.searches.leaderboard import figure, heading, label, show
 from tune.searches.ledger import Search, Trial
 from tune.searches.space import Values
 
@@ -80,7 +81,7 @@ class Display:
         ended = len(ranked) - len(waiting)
         clock = timedelta(seconds=round(search.seconds))
         return Group(
-            table(search, [trial for trial in ranked if trial in first], waiting | self._now),
+            _table(search, [t for t in ranked if t in first], waiting | self._now, log.width),
             Text(f"{ended} of {search.method.trials} trials done, {clock}. Ctrl-C saves.", "dim"),
         )
 
@@ -93,7 +94,7 @@ class Display:
 def show_results(search: Search) -> None:
     ranked, best = search.ranking(), search.scored()[0]
     shown = [t for rank, t in enumerate(ranked) if rank < _MOST_ROWS or t is search.trials[0]]
-    out.print(table(search, shown))
+    out.print(_table(search, shown, {}, out.width))
     if best is search.trials[0]:
         out.print("\nNo trial beat the default settings.")
     else:
@@ -112,6 +113,23 @@ def show_results(search: Search) -> None:
     out.print(f"{files} are in {folder}")
     out.print(f"\nChat with the best, or train with its settings:\n  pcvae chat {folder}")
     out.print(f"  pcvae train --data {data} --config {config}")
+
+
+def _table(
+    search: Search, trials: Sequence[Trial], now: Mapping[str, tuple[str, int]], width: int
+) -> Text:
+    """`now` has the status and step of the trials that are under way."""
+    metrics = list(dict.fromkeys([search.method.metric, "relevance", "diversity"]))
+    rows = [["trial", "status", "step", *map(heading, search.space), *metrics]]
+    for trial in trials:
+        status, step = now.get(trial.name, (trial.status, trial.step))
+        values = [printable(show(trial.values[name])) for name in search.space]
+        figures = [figure(search.peak(trial).get(name)) for name in metrics]
+        rows.append([label(search, trial), status, f"{step:,}", *values, *figures])
+    sizes = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    gap = "  " if sum(sizes) + 2 * (len(sizes) - 1) <= width else " "  # never split a number
+    header, *lines = (gap.join(map(str.rjust, row, sizes)) for row in rows)
+    return Text("\n").join([Text(header, "bold"), *map(Text, lines)])
 
 
 def _listed(values: Values) -> str:

@@ -1,12 +1,10 @@
-"""A search's results, as a table, files and JSON. All are made from `search.json` alone."""
+"""A search's results, as files and JSON. All are made from `search.json` alone."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import yaml
 
-from pcvae.evaluation.tables import Table, csv_bytes
-from pcvae.runs.run import Record
+from pcvae.evaluation.tables import csv_bytes
 from pcvae.settings.resolve import changed, resolve
 from tune.searches.ledger import Search, Trial
 from tune.searches.objective import DIRECTIONS
@@ -26,11 +24,11 @@ def write_results(search: Search) -> None:
     folder, lines = search.location, rows(search)
     header = [name for name in lines[0] if name != "values"]
     place = header.index("best_step")
-    table = [[*header[:place], *search.space, *header[place:]]]
+    cells = [[*header[:place], *search.space, *header[place:]]]
     for line in lines:
-        cells = [line[name] for name in header]
-        table.append([*cells[:place], *line["values"].values(), *cells[place:]])
-    (folder / LEADERBOARD).write_bytes(csv_bytes(table))
+        own = [line[name] for name in header]
+        cells.append([*own[:place], *line["values"].values(), *own[place:]])
+    (folder / LEADERBOARD).write_bytes(csv_bytes(cells))
     (folder / BEST_SETTINGS).write_bytes(best_settings(search).encode())
     (folder / EFFECTS).write_bytes(effects(search))
     (folder / FRONT).write_bytes(front(search))
@@ -91,21 +89,6 @@ def best_settings(search: Search) -> str:
         if value != usual[name] and name not in (*best.values, "device")
     }
     return yaml.safe_dump(basis | best.values | others, sort_keys=False, allow_unicode=True)
-
-
-def table(
-    search: Search, trials: Sequence[Trial], now: Mapping[str, tuple[str, int]] | None = None
-) -> Table:
-    """`now` has the status and step of the trials that are under way."""
-    metrics = list(dict.fromkeys([search.method.metric, "relevance", "diversity"]))
-    lines = []
-    for trial in trials:
-        status, step = (now or {}).get(trial.name, (trial.status, trial.step))
-        peak: Record = search.peak(trial)
-        values = [show(trial.values[name]) for name in search.space]
-        figures = [figure(peak.get(name)) for name in metrics]
-        lines.append([label(search, trial), status, f"{step:,}", *values, *figures])
-    return Table(["trial", "status", "step", *map(heading, search.space), *metrics], lines)
 
 
 def label(search: Search, trial: Trial) -> str:

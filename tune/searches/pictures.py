@@ -58,7 +58,9 @@ def front(search: Search) -> bytes:
     _scatter(axes, search, lambda trial: points[trial.name])
     for point in edge:
         name = label(search, next(t for t in search.scored() if points[t.name] == point))
-        axes.annotate(name, point, (5, 6), textcoords="offset points", fontsize=8)
+        axes.annotate(
+            name.removeprefix("trial-"), point, (5, 6), textcoords="offset points", fontsize=8
+        )
     axes.set_xlabel("diversity: Distinct-2 as a share of the true replies'")
     axes.set_ylabel("relevance: n-gram F1 above chance")
     axes.margins(0.1)
@@ -82,6 +84,10 @@ def _effect(axes: Any, search: Search, name: str, height: Callable[[Trial], Any]
             axes.set_xscale("log")
         elif dimension.log:
             axes.set_xscale("symlog", linthresh=dimension.min)
+        axes.xaxis.set_major_formatter("{x:g}")
+        is_narrow = dimension.log and dimension.max < 10 * dimension.min
+        axes.xaxis.set_minor_formatter("{x:g}" if is_narrow else "")
+        axes.tick_params("x", which="both", labelsize=8)
     else:
         values = dimension if default in dimension else [default, *dimension]
         _scatter(axes, search, lambda trial: (values.index(trial.values[name]), height(trial)))
