@@ -86,9 +86,10 @@ register("pcvae-aca", PRIOR_CONTEXT, lambda2=0.0)
 register("pcvae-restart", PRIOR_CONTEXT, lambda2=0.0, restart_every=200)
 
 _BASELINE: dict[str, Any] = {"lambda1": 1.0}
-_ANNEALED: dict[str, Any] = _BASELINE | {"kl_warmup_steps": 1000, "bow_weight": 1.0}
-register("cvae", f"{BASELINES}.cvae:CVAE", **_ANNEALED)
-register("kgcvae", f"{BASELINES}.kgcvae:KnowledgeGuidedCVAE", needs_acts=True, **_ANNEALED)
-register("sepacvae", f"{BASELINES}.sepacvae:SeparatedCVAE", **dict(_ANNEALED, bow_weight=0.0))
-register("dcvae", f"{BASELINES}.dcvae:DiscreteCVAE", **_ANNEALED)
+_ANNEALED: dict[str, Any] = _BASELINE | {"kl_warmup_steps": 1000}
+_WITH_BOW: dict[str, Any] = _ANNEALED | {"bow_weight": 1.0}
+register("cvae", f"{BASELINES}.cvae:CVAE", **_WITH_BOW)
+register("kgcvae", f"{BASELINES}.kgcvae:KnowledgeGuidedCVAE", needs_acts=True, **_WITH_BOW)
+register("sepacvae", f"{BASELINES}.sepacvae:SeparatedCVAE", **_ANNEALED, bow_weight=0.0)
+register("dcvae", f"{BASELINES}.dcvae:DiscreteCVAE", **_WITH_BOW)
 register("nexus", f"{BASELINES}.nexus:Nexus", needs_future=True, kl_warmup_steps=0, **_BASELINE)
