@@ -23,6 +23,7 @@ from client.chat.widgets.notice import Notice
 from client.chat.widgets.panel import Alternatives, Codewords, Panel
 from client.chat.widgets.transcript import Transcript
 from data_prep.errors import PcvaeError
+from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place
 
 WATCH_SECONDS = 5.0  # between looks for a better checkpoint
@@ -175,7 +176,7 @@ class ChatScreen(Screen[None]):
         except PcvaeError as error:
             self.notice.warn(str(error))
         else:
-            self.header.offer(None)
+            self._offer(None)
             if announce:
                 self.notice.tell(f"Loaded {standing(self.session.checkpoint)}.")
             if self.job is None:
@@ -187,6 +188,10 @@ class ChatScreen(Screen[None]):
     async def _watch_run(self) -> None:
         better = await self.session.better_checkpoint()
         if not self.model_loading:
+            self._offer(better)
+
+    def _offer(self, better: Checkpoint | None) -> None:
+        if self.app.is_running:
             self.header.offer(better)
 
     def _save_and_show(self) -> None:
@@ -199,6 +204,8 @@ class ChatScreen(Screen[None]):
         self.show()
 
     def show(self) -> None:
+        if not self.app.is_running:
+            return  # work in the background may end while the widgets are being taken down
         self.header.show(self.session, self.model_loading)
         self.transcript.show(self.session.chat, self.session.first_seen(), self.unanswered)
         self.panel.show(self.session)
