@@ -12,10 +12,12 @@ import pytest
 import pcvae
 from pcvae.errors import TrainingError
 from pcvae.training.loop import Trainer
+from tests.toy_dialogues import write_dialogues
 from tune.studies import report
+from tune.studies.definition import load_study
 
 STUDY = """
-settings: {preset: tiny, max_steps: 4, max_reply_tokens: 5, device: cpu}
+settings: {preset: tiny, max_steps: 4, validate_every: 2, max_reply_tokens: 5, device: cpu}
 evaluation: {limit: 12, probe_limit: 4, samples: 2, self_chat_turns: 2}
 seeds: 2
 rows:
@@ -171,6 +173,16 @@ def test_a_failing_cell_does_not_cost_the_others(pcvae_command, toy_data, tmp_pa
     assert status == 2
     assert "It diverged." in errors
     assert [found["model"] for found in scores(tmp_path).values()] == ["pcvae"]
+
+
+def test_every_model_of_the_main_study_fills_its_row(pcvae_command, tmp_path):
+    data = write_dialogues(tmp_path)
+    scale = "--preset tiny --seeds 1 --max-steps 2 --limit 4 --set max_reply_tokens=3 --workers 0"
+    assert pcvae_command("study", "main", "--data", data, *scale.split())[0] == 0
+    with open(tmp_path / "studies" / "main-data.csv") as file:
+        rows = {row["system"]: row for row in csv.DictReader(file)}
+    for label in load_study("main").rows:
+        assert float(rows[label]["nll_bound"]) >= float(rows[label]["reconstruction"]) > 0
 
 
 def test_a_dry_run_of_the_built_in_studies_trains_nothing(pcvae_command, toy_data, tmp_path):
