@@ -88,13 +88,19 @@ def _start(**options: Any) -> None:
     ray_constants.ENABLE_RAY_CLUSTER = False  # this process may have read that variable already
     variables, resources = _forwarded() | {"HOME": str(Path.home())}, local_resources()
     with _environment(private):
-        ray.init(
-            "local",
-            num_cpus=int(resources["CPU"]),
-            num_gpus=int(resources["GPU"]),
-            runtime_env={"env_vars": variables},
-            **options,
-        )
+        try:
+            ray.init(
+                "local",
+                num_cpus=int(resources["CPU"]),
+                num_gpus=int(resources["GPU"]),
+                runtime_env={"env_vars": variables},
+                **options,
+            )
+        except Exception as error:  # Ray raises the base class when a busy machine is too slow
+            raise ClusterError(
+                f"Ray did not start on this machine: {error} Repeat the command; `pcvae train` "
+                "can also do without Ray, with --workers 0."
+            ) from error
 
 
 def _head_home() -> Path:

@@ -20,7 +20,7 @@ from pcvae.runs.progress import Progress
 from pcvae.runs.run import Record, Run
 from pcvae.training.job import Job
 
-MOST_FAILURES_WITHOUT_PROGRESS = 4
+MOST_FAILURES_WITHOUT_PROGRESS = 3
 _POLL_SECONDS = 0.2
 _SECONDS_BETWEEN_REMINDERS = 30
 _ABORT_SECONDS = 2

@@ -7,7 +7,7 @@ from typing import Any
 
 import ray
 
-from pcvae.runs.run import Record
+Record = dict[str, Any]  # as in pcvae.runs.run, which would take this process seconds to import
 
 STOP = "stop"  # save a checkpoint, then end
 SAVE = "save"  # save a checkpoint, and go on

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -18,6 +18,13 @@ PLUGIN = Path("tests/cluster/gated.py")
 SMALL_NODE = ["--object-store-memory=100000000", "--min-worker-port=0", "--max-worker-port=0"]
 
 _PATIENCE = 600
+# On a busy machine, Ray's defaults starve its workers and then give up on them.
+_RAY_PATIENCE = {
+    "RAY_worker_niceness": "0",
+    "RAY_worker_register_timeout_seconds": "600",
+    "RAY_agent_register_timeout_ms": "600000",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "600",
+}
 
 
 def wait_until(condition, failure=lambda: "it never happened"):
@@ -107,6 +114,7 @@ def sealed_environment(home):
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     return {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"} | {
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
+        **_RAY_PATIENCE,
         "HOME": str(home),
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -120,6 +128,22 @@ def sealed_environment(home):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def started(start):
+    """`start()` runs `ray start`, which a busy machine can push past a fixed limit of 30 s."""
+    for _ in range(5):
+        node = start()
+        if node.wait_for("Ray runtime started|timed out during startup")[0].endswith("started"):
+            return node
+        node.kill()
+    raise AssertionError("Ray never started")
+
+
+@contextmanager
+def ray_head(*options, **keywords):
+    with ExitStack() as stack:
+        yield started(lambda: stack.enter_context(Head(*options, **keywords)))
 
 
 class Head(Command):
@@ -139,10 +163,6 @@ class Head(Command):
         super().__init__([*start, *SMALL_NODE, *ports, *options], environment | (variables or {}))
         self.environment = environment | {"RAY_ADDRESS": f"127.0.0.1:{port}"}
         self.jobs_environment = environment | {"RAY_ADDRESS": f"http://127.0.0.1:{dashboard}"}
-
-    def ready(self):
-        self.wait_for("Ray runtime started")
-        return self
 
     def __exit__(self, *error):
         family = self.family()

@@ -8,14 +8,15 @@ SETTINGS = {
     "preset": "tiny",
     "device": "cpu",
     "dropout": 0.2,
-    "max_steps": 30,
-    "validate_every": 10,
-    "checkpoint_every": 5,
-    "log_every": 5,
+    "batch_size": 32,
+    "max_steps": 8,
+    "validate_every": 6,
+    "checkpoint_every": 2,
+    "log_every": 1,
 }
-# An epoch has 12 steps, so this and the checkpoint before it are both inside one.
-MID_EPOCH = "hold-17"
-RESUMED = "Resuming at step 15:"
+# An epoch has 6 steps, so this and the checkpoint before it are both inside one.
+MID_EPOCH = "hold-5"
+RESUMED = "Resuming at step 4:"
 ENDLESS = 1_000_000
 
 

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.cluster.processes import Command, Head, free_port, run
+from tests.cluster.processes import Command, free_port, ray_head, run
 from tests.cluster.recipe import ENDLESS, train
 
 pytestmark = pytest.mark.cluster
@@ -53,8 +53,8 @@ def test_a_range_of_workers_waits_for_nodes_grows_and_shrinks(gate, toy_data, tm
     config, port = tmp_path / "cluster.yaml", free_port()
     allow_nodes(config, 1, port)
     start = ["--num-cpus=0", "--include-dashboard=false", f"--autoscaling-config={config}"]
-    with Head(*start, port=port, variables=AUTOSCALER) as head:
-        environment = head.ready().environment | gate.variables
+    with ray_head(*start, port=port, variables=AUTOSCALER) as head:
+        environment = head.environment | gate.variables
         refusal = run(train(toy_data, tmp_path / "run", 2), environment, status=2)
         assert "can never hold 2 workers with 1 CPU each: it has room for 1." in refusal
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.network import HUB, Network, can_make_namespaces
-from tests.cluster.processes import ROOT, SMALL_NODE, sealed_environment
+from tests.cluster.processes import ROOT, SMALL_NODE, sealed_environment, started
 from tests.cluster.recipe import MID_EPOCH, RESUMED, assert_same_run, train
 
 pytestmark = pytest.mark.cluster
@@ -46,7 +46,10 @@ def network(gate, tmp_path):
         sealed = sealed_environment(tmp_path / "home")
         environment = {k: v for k, v in sealed.items() if not k.startswith("AWS_")} | {
             **gate.variables,
-            **{"HOME": disk, "TMPDIR": disk, "PCVAE_HOME": disk, "PCVAE_CACHE": f"{disk}/cache"},
+            "HOME": disk,
+            "TMPDIR": disk,
+            "PCVAE_HOME": disk,
+            "PCVAE_CACHE": f"{disk}/cache",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
             "GLOO_SOCKET_IFNAME": "eth0",
             "AWS_EC2_METADATA_DISABLED": "true",
@@ -64,7 +67,7 @@ def network(gate, tmp_path):
 def start_node(network, name, *options):
     machine = network.add(name)
     start = ["ray", "start", "--block", f"--node-ip-address={machine.address}", *SMALL_NODE]
-    machine.start(*start, "--num-cpus=1", "--num-gpus=0", *options).wait_for("Ray runtime started")
+    started(lambda: machine.start(*start, "--num-cpus=1", "--num-gpus=0", *options))
     return machine
 
 
