@@ -4,15 +4,15 @@ torch multiplies with MKL, which leaves AVX-512 unused on AMD's processors. Ther
 torch also carries, is twice as fast.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import torch
 from torch import Tensor
 
-_CPU = getattr(torch.cpu, "get_capabilities", dict)()
-USE_ONEDNN = bool(
-    torch.backends.mkldnn.is_available() and "AMD" in _CPU.get("cpu_name", "")
-) and _CPU.get("avx512_f", False)
+_CPU: Mapping[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+_IS_WIDE_AMD = "AMD" in _CPU.get("cpu_name", "") and _CPU.get("avx512_f", False)
+USE_ONEDNN = _IS_WIDE_AMD and torch.backends.mkldnn.is_available()
 
 _LEAST_WORK = 2**21  # multiplications; below this, calling oneDNN costs more than it saves
 _MOST_ROWS, _ROW_MULTIPLE = 512, 64

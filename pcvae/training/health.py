@@ -16,7 +16,8 @@ def collapse_warnings(validation: Mapping[str, Any]) -> list[str]:
             warnings.append(
                 f"The latent has collapsed: in {collapsed} of {len(perplexities)} codebooks nearly "
                 "every reply gets the same codeword, so the codes say nothing about the reply. "
-                "Keep normalise_codes and decoder_sees_codes on, or lower aca_weight and lambda2."
+                "For PCVAE, keep normalise_codes and decoder_sees_codes on, or lower beta and "
+                "aca_weight. For another model, raise kl_warmup_steps or lower lambda1."
             )
     elif validation.get("kl", math.inf) < _LEAST_KL:
         warnings.append(
