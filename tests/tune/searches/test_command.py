@@ -13,7 +13,7 @@ from data_prep.storage import Location
 from pcvae.runs.heartbeat import last_beat
 from pcvae.runs.run import Run
 from tests.client.chat.driver import SEED, chatting
-from tests.cluster.processes import Command, Head, run, sealed_environment
+from tests.cluster.processes import Command, ray_head, run, sealed_environment
 from tune.searches.ledger import Search
 
 pytestmark = pytest.mark.cluster
@@ -37,7 +37,7 @@ def resumed(toy_data, tmp_path_factory):
         return [trial for trial in search.trials if trial.status != "unfinished"] if search else []
 
     # The cluster holds one trial, so the second command runs only if the first left nothing held.
-    with Head("--num-cpus=1", "--num-gpus=0").ready() as head:
+    with ray_head("--num-cpus=1", "--num-gpus=0") as head:
         variables = {"PCVAE_HOME": str(folder.parent / "home")}
         submit = ["ray", "job", "submit", "--runtime-env-json", json.dumps({"env_vars": variables})]
         with Command([*submit, "--", "python", *words], head.jobs_environment) as job:
