@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cluster.autoscaler import Nodes, possible_nodes
@@ -109,8 +109,8 @@ def choose_layout(
         count = max(1, min(_DEFAULT_CPU_WORKERS, cluster.ever({"CPU": cpus or 1})))
         workers = workers or WorkerRange(count, count)
         layout = Layout(workers, cpus or _default_threads(cluster, workers.most))
+    room = cluster.ever(layout.resources)
     if cluster.can_never_hold(layout):
-        room = cluster.ever(layout.resources)
         each = " and ".join(f"{amount:g} {name}" for name, amount in layout.resources.items())
         where = "The cluster" if cluster_address() else "This machine"
         cure = "fewer --workers" if room else "device=cpu" if layout.gpus else "fewer --threads"
@@ -118,6 +118,9 @@ def choose_layout(
             f"{where} can never hold {layout.workers} with {each} each: it has room for {room}. "
             f"Ask for {cure}, or use a larger cluster."
         )
+    if cluster.possible and room < layout.workers.most:
+        # An autoscaler adds no node at all for a request that it cannot meet in full.
+        return replace(layout, workers=WorkerRange(layout.workers.least, room))
     return layout
 
 

@@ -1,7 +1,6 @@
 """Ray's own autoscaler, with its provider that starts each node on this machine."""
 
 import json
-import re
 import signal
 
 import pytest
@@ -49,23 +48,30 @@ def allow_nodes(file, count, port):
     draft.replace(file)
 
 
-def test_a_range_of_workers_waits_for_nodes_grows_and_shrinks(gate, toy_data, tmp_path):
+def sizes(output):
+    """How many workers each start had."""
+    return [part.count("can read the data") for part in output.split("steps an epoch")[:-1]]
+
+
+def test_a_range_of_workers_waits_for_nodes_shrinks_and_grows(gate, toy_data, tmp_path):
     config, port = tmp_path / "cluster.yaml", free_port()
-    allow_nodes(config, 1, port)
+    allow_nodes(config, 2, port)
     start = ["--num-cpus=0", "--include-dashboard=false", f"--autoscaling-config={config}"]
     with ray_head(*start, port=port, variables=AUTOSCALER) as head:
         environment = head.environment | gate.variables
-        refusal = run(train(toy_data, tmp_path / "run", 2), environment, status=2)
-        assert "can never hold 2 workers with 1 CPU each: it has room for 1." in refusal
+        refusal = run(train(toy_data, tmp_path / "run", 3), environment, status=2)
+        assert "can never hold 3 workers with 1 CPU each: it has room for 2." in refusal
 
         gate.set("slow")
         never = {"max_steps": ENDLESS, "checkpoint_every": 0, "validate_every": ENDLESS}
-        with Command(train(toy_data, tmp_path / "run", "1:2", **never), environment) as job:
-            job.wait_for("Waiting for the cluster to grow.*Training gated")
-            allow_nodes(config, 2, port)
-            job.wait_for("Resuming")  # from a checkpoint that only the resize asked for
+        with Command(train(toy_data, tmp_path / "run", "1:3", **never), environment) as job:
+            job.wait_for("Using 1 to 2 workers.*Waiting for the cluster to grow")
+            job.wait_for(lambda: sizes(job.output)[-1:] == [2])
             allow_nodes(config, 1, port)
-            job.wait_for("Resuming.*Resuming")
+            job.wait_for(lambda: sizes(job.output)[-2:] == [2, 1])
+            allow_nodes(config, 2, port)
+            job.wait_for(lambda: sizes(job.output)[-3:] == [2, 1, 2])
             job.process.send_signal(signal.SIGINT)
             output = job.finish(130)
-    assert re.findall(r"Worker (\d) \(", output) == ["0", "0", "1", "0"]
+    # It grew from a checkpoint that only the resize had asked for.
+    assert "Resuming at step" in output.split("The cluster has changed size")[-1]

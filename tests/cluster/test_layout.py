@@ -38,6 +38,7 @@ def choose(cluster, workers, device="auto"):
         (ONE_GPU, "2", "auto", ((2, 2), 4, 0)),
         (ONE_GPU, "1", "cpu", ((1, 1), 4, 0)),
         (IDLE_CLOUD, "2:8", "auto", ((2, 8), 1, 1)),
+        (IDLE_CLOUD, "2:99", "auto", ((2, 8), 1, 1)),
         (KUBERAY, "16", "cuda", ((16, 16), 1, 1)),
     ],
 )
