@@ -1,12 +1,17 @@
 """`pcvae evaluate`."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from client.commands.options import DecodingOption, LastFlag
 from pcvae.terminal import JsonFlag, log, out, print_json, printable
+
+if TYPE_CHECKING:
+    from pcvae.evaluation.rows import Row
+
+_SYSTEM_WIDTH = 16
 
 
 def evaluate(
@@ -70,20 +75,29 @@ def evaluate(
 
 def _print_table(results: Sequence[dict[str, Any]]) -> None:
     from pcvae.evaluation.notes import notes
-    from pcvae.evaluation.rows import DECODINGS, Row, baseline_rows, score_table, scored
+    from pcvae.evaluation.rows import DECODINGS, Row, baseline_rows, scored
 
     models = [Row(scores["run"], [scores]) for scores in results]
     rows = [row for model in models for row in (model, *map(model.under, DECODINGS)) if row.seeds]
-    rows += baseline_rows(results[0]["baselines"])
+    rows += (baselines := baseline_rows(results[0]["baselines"]))
     keys = scored(rows)
     for scores in results:
         out.print(printable("{run}: {model} at step {step:,}, {split} split".format(**scores)))
-    # Systems go across, as many as fit, because there are fewer of them than scores.
-    across = max(1, (out.width - 26) // 16)
-    for start in range(0, len(rows), across):
-        some = rows[start : start + across]
-        out.print()
-        out.print(score_table(some, scored(some)).transposed(), soft_wrap=False)
+    of_texts = scored(baselines)
+    _print_across(rows, of_texts)
+    _print_across(models, [key for key in keys if key not in of_texts])
     out.print()
     for note in notes(rows, keys):
         out.print(printable(note), style="dim")
+
+
+def _print_across(rows: Sequence["Row"], keys: Sequence[str]) -> None:
+    """Systems go across, as many as fit, because there are fewer of them than scores."""
+    from pcvae.evaluation.columns import COLUMNS
+    from pcvae.evaluation.rows import score_table
+
+    margin = max(len(COLUMNS[key].heading) for key in keys)
+    across = max(1, (out.width - margin) // _SYSTEM_WIDTH)
+    for start in range(0, len(rows), across):
+        out.print()
+        out.print(score_table(rows[start : start + across], keys).transposed(), soft_wrap=False)
