@@ -136,6 +136,7 @@ class _Driver:
                 pass
             case kind:
                 self.training |= kind == "start"
+                self.reminded_at = time.monotonic()
                 self.failures = 0 if kind == "checkpoint" else self.failures
                 self.report(record)
 

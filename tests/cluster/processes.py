@@ -9,14 +9,15 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 import psutil
 
 ROOT = Path(__file__).resolve().parents[2]
 PLUGIN = Path("tests/cluster/gated.py")
-SMALL_NODE = ["--object-store-memory=100000000", "--min-worker-port=0", "--max-worker-port=0"]
 
+_PORTS = count(21_000 + secrets.randbelow(10_000))
 _PATIENCE = 600
 # On a busy machine, Ray's defaults starve its workers and then give up on them.
 _RAY_PATIENCE = {
@@ -126,8 +127,22 @@ def sealed_environment(home):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """Below the range from which the system picks, so that nothing else takes it meanwhile."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := next(_PORTS))):
+            return port
+
+
+def node_options():
+    # A raylet that must wait to learn its agents' ports gives up on a busy machine.
+    agents = (
+        "dashboard-agent-listen",
+        "dashboard-agent-grpc",
+        "metrics-export",
+        "runtime-env-agent",
+    )
+    ports = [f"--{name}-port={free_port()}" for name in agents]
+    return [*ports, "--min-worker-port=0", "--max-worker-port=0", "--object-store-memory=100000000"]
 
 
 def started(start):
@@ -156,11 +171,12 @@ class Head(Command):
         ports = [
             f"--port={port}",
             f"--dashboard-port={dashboard}",
-            f"--dashboard-agent-listen-port={free_port()}",
             f"--ray-client-server-port={free_port()}",
         ]
         start = ["ray", "start", "--head", "--block", f"--temp-dir={self._folder.name}"]
-        super().__init__([*start, *SMALL_NODE, *ports, *options], environment | (variables or {}))
+        super().__init__(
+            [*start, *node_options(), *ports, *options], environment | (variables or {})
+        )
         self.environment = environment | {"RAY_ADDRESS": f"127.0.0.1:{port}"}
         self.jobs_environment = environment | {"RAY_ADDRESS": f"http://127.0.0.1:{dashboard}"}
 

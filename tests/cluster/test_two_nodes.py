@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.cluster.network import HUB, Network, can_make_namespaces
-from tests.cluster.processes import ROOT, SMALL_NODE, sealed_environment, started
+from tests.cluster.processes import ROOT, node_options, sealed_environment, started
 from tests.cluster.recipe import MID_EPOCH, RESUMED, assert_same_run, train
 
 pytestmark = pytest.mark.cluster
@@ -66,7 +66,7 @@ def network(gate, tmp_path):
 
 def start_node(network, name, *options):
     machine = network.add(name)
-    start = ["ray", "start", "--block", f"--node-ip-address={machine.address}", *SMALL_NODE]
+    start = ["ray", "start", "--block", f"--node-ip-address={machine.address}", *node_options()]
     started(lambda: machine.start(*start, "--num-cpus=1", "--num-gpus=0", *options))
     return machine
 
