@@ -45,7 +45,8 @@ def _monitor_options() -> dict[str, str] | None:
     import psutil
     import ray
 
-    ours = f"--logs-dir={ray._private.worker._global_node.get_logs_dir_path()}"  # type: ignore[union-attr]
+    node: Any = ray._private.worker._global_node
+    ours = f"--logs-dir={node.get_logs_dir_path()}"
     for process in psutil.process_iter(["cmdline"]):
         words = process.info["cmdline"] or []
         if ours in words and any(Path(word).name == "monitor.py" for word in words):

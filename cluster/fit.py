@@ -68,10 +68,11 @@ class _Driver:
 
             work(job, layout.threads, relay)
 
-        trainer = TorchTrainer(
+        # Ray's annotations describe the older Train, which it replaces on import.
+        trainer: Any = TorchTrainer(
             work,
-            scaling_config=ScalingConfig(
-                num_workers=least if least == most else (least, most),
+            scaling_config=ScalingConfig(  # type: ignore[call-arg]
+                num_workers=least if least == most else (least, most),  # type: ignore[arg-type]
                 use_gpu=layout.gpus > 0,
                 resources_per_worker=layout.resources,
                 elastic_resize_monitor_interval_s=_RESIZE_SECONDS,
@@ -80,7 +81,7 @@ class _Driver:
             run_config=RunConfig(
                 storage_path=scratch,
                 failure_config=FailureConfig(max_failures=-1),
-                callbacks=[Watcher(relay)],
+                callbacks=[Watcher(relay)],  # type: ignore[list-item]
             ),
         )
         # Ray keeps a killed job's claim on the cluster for three minutes, under this id. With the
