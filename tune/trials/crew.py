@@ -66,7 +66,7 @@ class Crew:
             run_config=RunConfig(
                 storage_path=self._scratch.name,
                 failure_config=FailureConfig(max_failures=0, max_preemption_failures=0),
-                callbacks=[Watcher(desk)],
+                callbacks=[Watcher(desk)],  # type: ignore[list-item]
             ),
         )
         threading.Thread(target=self._fit, args=(trainer,), daemon=True).start()
