@@ -18,7 +18,8 @@ def trial_layout(
         has_cards = cluster.ever({"CPU": cpus, "GPU": 1}) >= workers
         gpus = int(device == "cuda" or (device == "auto" and has_cards))
     layout = Layout(WorkerRange(workers, workers), cpus, gpus)
-    if (room := cluster.ever(layout.resources)) < workers:
+    if cluster.can_never_hold(layout):
+        room = cluster.ever(layout.resources)
         each = " and ".join(f"{amount:g} {name}" for name, amount in layout.resources.items())
         no_cards = gpus and not cluster.ever({"GPU": gpus})
         cure = "fewer --workers" if room else "device=cpu" if no_cards else "fewer --cpus"

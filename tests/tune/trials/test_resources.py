@@ -24,6 +24,7 @@ ENDLESS = Capacity([], [Nodes({"CPU": 8}, sys.maxsize)])
         (CARDS, {"device": "cpu"}, 0, 64),
         (GROWING, {}, 1, 10),
         (ENDLESS, {}, 0, 1000),
+        (Capacity([], None), {}, 0, 1),  # it may grow from nothing, to a size that is not stated
     ],
 )
 def test_trials_fill_the_cluster(monkeypatch, cluster, asked, gpus, at_once):
