@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,7 +11,7 @@ if __name__ == "__main__" and not __package__:
     # A script sees only its own folder, and the project may not be installed on a cluster.
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from pcvae.terminal import log, new_app, printable, run_app
+from pcvae.terminal import INTERRUPTED, log, new_app, option, printable, run_app
 
 if TYPE_CHECKING:
     from cluster.layout import WorkerRange
@@ -19,37 +19,31 @@ if TYPE_CHECKING:
     from pcvae.training.display import Display
     from pcvae.training.job import Job
 
-_INTERRUPTED = 130
-
-
-def _option(metavar: str, meaning: str, *names: str, **limits: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=meaning, **limits)
-
 
 def train(
     data: Annotated[
-        str | None, _option("DIR", "Prepared data. Default: the built-in corpus.")
+        str | None, option("DIR", "Prepared data. Default: the built-in corpus.")
     ] = None,
     run: Annotated[
-        str | None, _option("DIR", "The run to create or resume. Default: a new name.")
+        str | None, option("DIR", "The run to create or resume. Default: a new name.")
     ] = None,
-    model: Annotated[str | None, _option("NAME", "The variant. Default: pcvae.")] = None,
-    preset: Annotated[str | None, _option("NAME", "tiny, small (the default) or paper.")] = None,
+    model: Annotated[str | None, option("NAME", "The variant. Default: pcvae.")] = None,
+    preset: Annotated[str | None, option("NAME", "tiny, small (the default) or paper.")] = None,
     workers: Annotated[
         str | None,
-        _option("N", "Ray workers: N, MIN:MAX, or 0 for this process. Default: each GPU, or 2."),
+        option("N", "Ray workers: N, MIN:MAX, or 0 for this process. Default: each GPU, or 2."),
     ] = None,
     threads: Annotated[
-        int | None, _option("N", "Each worker's CPU threads. Default: its share.", min=1)
+        int | None, option("N", "Each worker's CPU threads. Default: its share.", min=1)
     ] = None,
-    max_steps: Annotated[int | None, _option("N", "Stop after this many steps in all.")] = None,
-    seed: Annotated[int | None, _option("N", "Decides weights, batches and noise.")] = None,
-    config: Annotated[str | None, _option("FILE", "Settings, as YAML.")] = None,
+    max_steps: Annotated[int | None, option("N", "Stop after this many steps in all.")] = None,
+    seed: Annotated[int | None, option("N", "Decides weights, batches and noise.")] = None,
+    config: Annotated[str | None, option("FILE", "Settings, as YAML.")] = None,
     assignments: Annotated[
-        list[str] | None, _option("KEY=VALUE", "A setting; may be repeated.", "--set")
+        list[str] | None, option("KEY=VALUE", "A setting; may be repeated.", "--set")
     ] = None,
     init_from: Annotated[
-        str | None, _option("RUN", "Start a new run from this one's best weights.")
+        str | None, option("RUN", "Start a new run from this one's best weights.")
     ] = None,
 ) -> None:
     """Train a model, or resume the one in --run."""
@@ -88,7 +82,7 @@ def train(
         if not (progress := Run(job.run).progress()).finished(job.settings):
             where = printable(f"--run {job.run}")
             log.print(f"Stopped at step {progress.step:,}. Train with {where} to resume.")
-            raise typer.Exit(_INTERRUPTED)
+            raise typer.Exit(INTERRUPTED)
     show_ending(job)
 
 

@@ -18,11 +18,7 @@ from pcvae.training.loop import Trainer
 
 
 def work(job: Job, threads: int, relay: Any) -> None:
-    torch.set_num_threads(threads)
-    device = ray.train.torch.get_device()
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-    os.environ["DS_ACCELERATOR"] = device.type
+    device = take_device(threads)
     from cluster.engine import DeepSpeedEngine
 
     workers, requests = Group(device), Requests(relay)
@@ -45,6 +41,16 @@ def work(job: Job, threads: int, relay: Any) -> None:
         ending = {"kind": "error", "error": error}
     if workers.leads or ending["kind"] == "error":
         ray.get(relay.tell.remote(ending))
+
+
+def take_device(threads: int) -> torch.device:
+    """Call this before importing DeepSpeed, which chooses its accelerator once."""
+    torch.set_num_threads(threads)
+    device = ray.train.torch.get_device()
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    os.environ["DS_ACCELERATOR"] = device.type
+    return device
 
 
 def check_storage(job: Job, rank: int) -> None:

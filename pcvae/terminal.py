@@ -14,6 +14,8 @@ from data_prep.errors import PcvaeError
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 log = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
+INTERRUPTED = 130  # the exit status of a command that was stopped and can resume
+
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
 _DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
@@ -32,6 +34,10 @@ def _is_control(char: str) -> bool:
 
 def print_json(value: Any) -> None:
     print(json.dumps(value), flush=True)
+
+
+def option(metavar: str, meaning: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=meaning, **limits)
 
 
 def new_app(help: str | None = None) -> typer.Typer:

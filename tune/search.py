@@ -10,56 +10,59 @@ if __name__ == "__main__" and not __package__:
     # A script sees only its own folder, and the project may not be installed on a cluster.
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from pcvae.terminal import JsonFlag, log, new_app, print_json, printable, run_app
+from pcvae.terminal import (
+    INTERRUPTED,
+    JsonFlag,
+    log,
+    new_app,
+    option,
+    print_json,
+    printable,
+    run_app,
+)
 
 if TYPE_CHECKING:
     from tune.searches.ledger import Search
 
-_INTERRUPTED = 130
-
-
-def _option(metavar: str, meaning: str, *names: str, **limits: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=meaning, **limits)
-
 
 def tune(
     data: Annotated[
-        str | None, _option("DIR", "Prepared data. Default: the built-in corpus.")
+        str | None, option("DIR", "Prepared data. Default: the built-in corpus.")
     ] = None,
     run: Annotated[
-        str | None, _option("DIR", "The search to create or resume. Default: a new name.")
+        str | None, option("DIR", "The search to create or resume. Default: a new name.")
     ] = None,
     trials: Annotated[
-        int | None, _option("N", "Trials in all. Default: 16, the whole grid, or 8 for pbt.")
+        int | None, option("N", "Trials in all. Default: 16, the whole grid, or 8 for pbt.")
     ] = None,
-    minutes: Annotated[float | None, _option("N", "Stop after this long in all.")] = None,
+    minutes: Annotated[float | None, option("N", "Stop after this long in all.")] = None,
     space: Annotated[
-        str | None, _option("FILE", "Settings to search beside λ1, λ2, β and N_E, as YAML.")
+        str | None, option("FILE", "Settings to search beside λ1, λ2, β and N_E, as YAML.")
     ] = None,
-    sampler: Annotated[str | None, _option("NAME", "optuna (the default), random or grid.")] = None,
-    scheduler: Annotated[str | None, _option("NAME", "asha (the default), pbt or none.")] = None,
+    sampler: Annotated[str | None, option("NAME", "optuna (the default), random or grid.")] = None,
+    scheduler: Annotated[str | None, option("NAME", "asha (the default), pbt or none.")] = None,
     interval: Annotated[
-        int | None, _option("N", "Steps before the scheduler decides. Default: one validation.")
+        int | None, option("N", "Steps before the scheduler decides. Default: one validation.")
     ] = None,
     metric: Annotated[
         str | None,
-        _option("NAME", "score (the default), relevance, diversity, bleu, distinct_2, nll_bound."),
+        option("NAME", "score (the default), relevance, diversity, bleu, distinct_2, nll_bound."),
     ] = None,
-    model: Annotated[str | None, _option("NAME", "The variant. Default: pcvae.")] = None,
-    preset: Annotated[str | None, _option("NAME", "tiny, small (the default) or paper.")] = None,
-    max_steps: Annotated[int | None, _option("N", "Steps in a whole trial.")] = None,
-    seed: Annotated[int | None, _option("N", "Decides the proposals and the training.")] = None,
-    config: Annotated[str | None, _option("FILE", "Fixed settings, as YAML.")] = None,
+    model: Annotated[str | None, option("NAME", "The variant. Default: pcvae.")] = None,
+    preset: Annotated[str | None, option("NAME", "tiny, small (the default) or paper.")] = None,
+    max_steps: Annotated[int | None, option("N", "Steps in a whole trial.")] = None,
+    seed: Annotated[int | None, option("N", "Decides the proposals and the training.")] = None,
+    config: Annotated[str | None, option("FILE", "Fixed settings, as YAML.")] = None,
     assignments: Annotated[
-        list[str] | None, _option("KEY=VALUE", "A fixed setting; may be repeated.", "--set")
+        list[str] | None, option("KEY=VALUE", "A fixed setting; may be repeated.", "--set")
     ] = None,
-    workers: Annotated[int, _option("N", "Ray workers in each trial.")] = 1,
-    cpus: Annotated[float, _option("N", "CPUs for each worker; may be a fraction.")] = 1,
+    workers: Annotated[int, option("N", "Ray workers in each trial.")] = 1,
+    cpus: Annotated[float, option("N", "CPUs for each worker; may be a fraction.")] = 1,
     gpus: Annotated[
-        float | None, _option("N", "Each worker's share of a GPU. Default: 1 if there are any.")
+        float | None, option("N", "Each worker's share of a GPU. Default: 1 if there are any.")
     ] = None,
     concurrency: Annotated[
-        int | None, _option("N", "Most trials at once. Default: as many as fit.", min=1)
+        int | None, option("N", "Most trials at once. Default: as many as fit.", min=1)
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
@@ -91,7 +94,7 @@ def tune(
         log.print(printable(f"Stopped. Search with --run {search.location} to resume."))
         if search.best() is not None:
             write_results(search)
-        raise typer.Exit(_INTERRUPTED)
+        raise typer.Exit(INTERRUPTED)
     check_outcome(search)
     write_results(search)
     if as_json:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pcvae.terminal import log, printable
+from pcvae.terminal import INTERRUPTED, log, option, printable
 from pcvae.terminal import out as terminal
 
 if TYPE_CHECKING:
@@ -13,12 +13,6 @@ if TYPE_CHECKING:
     from tune.studies.cells import Cell
     from tune.studies.definition import Study
     from tune.studies.plans import Outline
-
-_INTERRUPTED = 130
-
-
-def _option(metavar: str, meaning: str, *names: str, **limits: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=meaning, **limits)
 
 
 def study(
@@ -30,32 +24,32 @@ def study(
         ),
     ],
     data: Annotated[
-        list[str] | None, _option("DIR", "Prepared data, in place of the study's; may be repeated.")
+        list[str] | None, option("DIR", "Prepared data, in place of the study's; may be repeated.")
     ] = None,
     out: Annotated[
-        str, _option("DIR", "Holds the finished cells, tables and pictures.")
+        str, option("DIR", "Holds the finished cells, tables and pictures.")
     ] = "studies",
-    runs: Annotated[str | None, _option("DIR", "Holds the weights. Default: OUT/runs.")] = None,
-    preset: Annotated[str | None, _option("NAME", "tiny, small or paper (the default).")] = None,
-    seeds: Annotated[int | None, _option("N", "Seeds for each row.", min=1, max=100)] = None,
-    max_steps: Annotated[int | None, _option("N", "Steps for each run.", min=1)] = None,
+    runs: Annotated[str | None, option("DIR", "Holds the weights. Default: OUT/runs.")] = None,
+    preset: Annotated[str | None, option("NAME", "tiny, small or paper (the default).")] = None,
+    seeds: Annotated[int | None, option("N", "Seeds for each row.", min=1, max=100)] = None,
+    max_steps: Annotated[int | None, option("N", "Steps for each run.", min=1)] = None,
     assignments: Annotated[
-        list[str] | None, _option("KEY=VALUE", "A setting for every row.", "--set")
+        list[str] | None, option("KEY=VALUE", "A setting for every row.", "--set")
     ] = None,
     only: Annotated[
-        list[str] | None, _option("ROW", "Keep this row or model; may be repeated.")
+        list[str] | None, option("ROW", "Keep this row or model; may be repeated.")
     ] = None,
-    split: Annotated[str | None, _option("NAME", "The split to score. Default: test.")] = None,
-    limit: Annotated[int | None, _option("N", "Score a fixed sample of contexts.", min=1)] = None,
+    split: Annotated[str | None, option("NAME", "The split to score. Default: test.")] = None,
+    limit: Annotated[int | None, option("N", "Score a fixed sample of contexts.", min=1)] = None,
     workers: Annotated[
-        int | None, _option("N", "Ray workers for each run, or 0 for no Ray. Default: 1.", min=0)
+        int | None, option("N", "Ray workers for each run, or 0 for no Ray. Default: 1.", min=0)
     ] = None,
-    cpus: Annotated[float, _option("N", "CPUs for each Ray worker; may be a fraction.")] = 1,
+    cpus: Annotated[float, option("N", "CPUs for each Ray worker; may be a fraction.")] = 1,
     gpus: Annotated[
-        float | None, _option("N", "Each Ray worker's share of a GPU. Default: 1 if there are any.")
+        float | None, option("N", "Each Ray worker's share of a GPU. Default: 1 if there are any.")
     ] = None,
     concurrency: Annotated[
-        int | None, _option("N", "Runs at a time. Default: what Ray has room for, else 1.", min=1)
+        int | None, option("N", "Runs at a time. Default: what Ray has room for, else 1.", min=1)
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Plan, estimate and tabulate, but run nothing.")
@@ -191,7 +185,7 @@ def _check_ending(cells: Sequence["Cell"], out: "Location", stopped: bool) -> No
     left = sum(not read_result(out, cell.name) for cell in cells)
     if left and stopped:
         log.print(f"Stopped, with {left:,} of these cells to go. Repeat the command to go on.")
-        raise typer.Exit(_INTERRUPTED)
+        raise typer.Exit(INTERRUPTED)
     if left:
         raise TrainingError(
             f"{left:,} of the cells failed, as said above. Cure the cause and repeat the command; "

@@ -16,6 +16,8 @@ AUTOSCALER = {
     "RAY_enable_autoscaler_v2": "1",
     "RAY_CLOUD_INSTANCE_ID": HEAD_ID,
     "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+    # A start that counted on a node which has just gone ends only by this timeout.
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "30",
 }
 
 

@@ -1,17 +1,15 @@
 """What each worker of a crew runs: the one training loop, for one leg after another."""
 
 import gc
-import os
 from itertools import count
 from typing import Any
 
 import ray
-import ray.train.torch
 import torch
 
 from cluster.group import Group
 from cluster.relay import SAVE, STOP, Requests
-from cluster.worker import check_storage
+from cluster.worker import check_storage, take_device
 from data_prep.errors import PcvaeError
 from pcvae.errors import TrainingError
 from pcvae.runs.run import Record
@@ -20,11 +18,7 @@ from tune.trials.desk import Leg
 
 
 def serve(threads: int, desk: Any) -> None:
-    torch.set_num_threads(threads)
-    device = ray.train.torch.get_device()
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-    os.environ["DS_ACCELERATOR"] = device.type
+    device = take_device(threads)
     from cluster.engine import DeepSpeedEngine
 
     workers, requests = Group(device), Requests(desk)
