@@ -11,11 +11,7 @@ import typer
 from client.data_summary import show_report, show_row, show_warnings
 from data_prep.errors import PcvaeError
 from data_prep.options import PrepareOptions
-from pcvae.terminal import JsonFlag, log, print_json
-
-
-def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help)
+from pcvae.terminal import JsonFlag, log, option, print_json
 
 
 def _flag(name: str, help: str) -> Any:
@@ -23,7 +19,7 @@ def _flag(name: str, help: str) -> Any:
 
 
 def _column(holds: str) -> Any:
-    return _option("COLUMN", f"The column of a table that holds {holds}.")
+    return option("COLUMN", f"The column of a table that holds {holds}.")
 
 
 def prepare(
@@ -35,20 +31,20 @@ def prepare(
             help="A file, folder or zip; or multiwoz, cornell, dailydialog or chitchat.",
         ),
     ],
-    out: Annotated[str, _option("DIR", "The folder or URI to write.")],
+    out: Annotated[str, option("DIR", "The folder or URI to write.")],
     more_names: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="NAME")] = None,
     respond: Annotated[
-        str | None, _option("all|assistant", "Learn every turn, or one side's. Default: by roles.")
+        str | None, option("all|assistant", "Learn every turn, or one side's. Default: by roles.")
     ] = None,
-    assistant: Annotated[list[str] | None, _option("NAME...", "The speakers to learn.")] = None,
+    assistant: Annotated[list[str] | None, option("NAME...", "The speakers to learn.")] = None,
     max_reply_words: Annotated[
-        int | None, _option("N", "Leave longer replies out. Default: 0, no limit; 20 for chitchat.")
+        int | None, option("N", "Leave longer replies out. Default: 0, no limit; 20 for chitchat.")
     ] = None,
     format: Annotated[
         str | None,
-        _option("KIND", "json, jsonl, csv, tsv, parquet, text, multiwoz, cornell or dailydialog."),
+        option("KIND", "json, jsonl, csv, tsv, parquet, text, multiwoz, cornell or dailydialog."),
     ] = None,
-    encoding: Annotated[str | None, _option("NAME", "The files' encoding, such as cp1251.")] = None,
+    encoding: Annotated[str | None, option("NAME", "The files' encoding, such as cp1251.")] = None,
     skip_bad: Annotated[bool, _flag("--skip-bad", "Count broken records and go on.")] = False,
     conversation_column: Annotated[str | None, _column("the conversation id, or `none`")] = None,
     speaker_column: Annotated[str | None, _column("the speaker, or `none`")] = None,
@@ -57,31 +53,31 @@ def prepare(
     context_column: Annotated[str | None, _column("a pair's context")] = None,
     response_column: Annotated[str | None, _column("a pair's response")] = None,
     time_format: Annotated[
-        str | None, _option("FORMAT", "How to read the order column, such as '%d/%m/%Y %H:%M'.")
+        str | None, option("FORMAT", "How to read the order column, such as '%d/%m/%Y %H:%M'.")
     ] = None,
     redact: Annotated[
         bool, _flag("--redact", "Replace e-mail addresses and long numbers with placeholders.")
     ] = False,
     redact_pattern: Annotated[
-        list[str] | None, _option("REGEX", "Redact, and replace this too. May be repeated.")
+        list[str] | None, option("REGEX", "Redact, and replace this too. May be repeated.")
     ] = None,
     holdout: Annotated[
-        float, _option("SHARE", "The share of dialogues for validation, and again for test.")
+        float, option("SHARE", "The share of dialogues for validation, and again for test.")
     ] = PrepareOptions.holdout,
     drop_overlap: Annotated[
         bool, _flag("--drop-overlap", "Drop held-out examples that also occur in training.")
     ] = False,
     vocabulary_size: Annotated[
-        int, _option("N", "The most words to keep.")
+        int, option("N", "The most words to keep.")
     ] = PrepareOptions.vocabulary_size,
     min_count: Annotated[
-        int | None, _option("N", "Keep words seen this often. Default: 2, or 1 in a small corpus.")
+        int | None, option("N", "Keep words seen this often. Default: 2, or 1 in a small corpus.")
     ] = None,
     processes: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Worker processes. Default: every core.")
     ] = None,
     ray_address: Annotated[
-        str | None, _option("ADDRESS", "Work on the Ray cluster at HOST:PORT, or `auto`.")
+        str | None, option("ADDRESS", "Work on the Ray cluster at HOST:PORT, or `auto`.")
     ] = None,
     json: JsonFlag = False,
 ) -> None:
