@@ -55,4 +55,4 @@ def _replay(module: nn.Module, arguments: list, device: torch.device, mixed: boo
     with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
         result = module(*arguments)
     outputs = result if isinstance(result, tuple) else (result,)
-    sum(out.sum() for out in outputs if out is not None and out.requires_grad).backward()
+    torch.autograd.backward([out.sum() for out in outputs if out is not None and out.requires_grad])

@@ -49,7 +49,7 @@ def compare(seq2seq: Trainer, pcvae: Trainer, rounds: int) -> dict[str, Any]:
     matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if mixed else None)
     multiply = product if device.type == "cpu" else torch.mm
 
-    def repeated(step: Callable[[], None]) -> Callable[[], object]:
+    def repeated(step: Callable[[], object]) -> Callable[[], object]:
         return lambda: [step() for _ in range(repeats)]
 
     steps = {"plain": plain_step(seq2seq), "seq2seq": tuned_step(seq2seq)}
