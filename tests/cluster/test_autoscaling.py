@@ -16,9 +16,9 @@ AUTOSCALER = {
     "RAY_enable_autoscaler_v2": "1",
     "RAY_CLOUD_INSTANCE_ID": HEAD_ID,
     "AUTOSCALER_UPDATE_INTERVAL_S": "1",
-    # A start that counted on a node which has just gone ends only by this timeout.
-    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "30",
 }
+# A start that counted on a node which has just gone ends only by this timeout of the job's.
+SHORT_START = {"RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "10"}
 
 
 def allow_nodes(file, count, port):
@@ -60,7 +60,7 @@ def test_a_range_of_workers_waits_for_nodes_shrinks_and_grows(gate, toy_data, tm
     allow_nodes(config, 2, port)
     start = ["--num-cpus=0", "--include-dashboard=false", f"--autoscaling-config={config}"]
     with ray_head(*start, port=port, variables=AUTOSCALER) as head:
-        environment = head.environment | gate.variables
+        environment = head.environment | gate.variables | SHORT_START
         refusal = run(train(toy_data, tmp_path / "run", 3), environment, status=2)
         assert "can never hold 3 workers with 1 CPU each: it has room for 2." in refusal
 
