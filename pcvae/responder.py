@@ -13,7 +13,7 @@ from pcvae.devices import choose_device
 from pcvae.errors import ConversationError, SettingsError
 from pcvae.inputs.examples import join_turns
 from pcvae.inputs.packing import Ids
-from pcvae.models.build import restored_model
+from pcvae.models.build import restored_model, store_by_columns
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place, find_checkpoint
 from pcvae.settings.resolve import changed
@@ -37,7 +37,9 @@ class Responder:
         self.step = checkpoint.progress.step
         self.vocabulary = checkpoint.vocabulary()
         model = restored_model(self.settings, len(self.vocabulary), checkpoint.tensors())
-        self.model = model.to(choose_device(device))
+        if (chosen := choose_device(device)).type == "cpu":
+            store_by_columns(model)
+        self.model = model.to(chosen)
         self.code_sizes = model.latent.code_sizes
         # Read now: a run that is still training may prune this checkpoint.
         self._examples = checkpoint.codeword_examples()

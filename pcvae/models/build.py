@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from data_prep.errors import DataError
 from data_prep.vocabulary import Vocabulary
 from data_prep.word_vectors import read_word_vectors
 from pcvae.errors import RunError
 from pcvae.models.dialogue import DialogueModel
+from pcvae.models.gru import PackedGRU
+from pcvae.models.prior_context.planner import CodeOutput
 from pcvae.models.words import WordEmbedding, WordOutput
 from pcvae.settings.fields import Settings
 
@@ -30,6 +32,15 @@ def restored_model(settings: Settings, words: int, weights: Mapping[str, Tensor]
     except RuntimeError as error:
         raise RunError(f"The weights do not fit the model {settings.model!r}: {error}") from None
     return model.eval().requires_grad_(False)
+
+
+def store_by_columns(model: DialogueModel) -> None:
+    """Change the layout of the weights, not their values, to suit decoding on a CPU. With several
+    threads, MKL multiplies a few rows by a transposed weight up to four times slower."""
+    for module in model.modules():
+        if type(module) in (nn.Linear, WordOutput, PackedGRU, CodeOutput):
+            for weight in (w for name, w in module.named_parameters() if "weight" in name):
+                weight.data = weight.mT.contiguous().mT
 
 
 @torch.no_grad()

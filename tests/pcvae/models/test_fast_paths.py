@@ -1,5 +1,7 @@
 """Each tuned path against stock torch."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -12,11 +14,12 @@ from torch.testing import assert_close
 
 from data_prep.vocabulary import BOS, EOS
 from pcvae.bench.plain import PlainSeq2Seq, padded
+from pcvae.decoding.generate import generate
 from pcvae.inputs.examples import Batch
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import pack
 from pcvae.models import products, words
-from pcvae.models.build import new_model
+from pcvae.models.build import new_model, store_by_columns
 from pcvae.models.gru import PackedGRU
 from pcvae.models.latent import Step
 from pcvae.models.prior_context import quantiser
@@ -171,3 +174,21 @@ def test_onednn_products_equal_torchs(monkeypatch, rows):
         assert_close(products.product(left, weight), left @ weight)
         assert_close(products.add_by_rows(out.clone()[:, 3:], left, weight), expected)
     assert_close(products.sum_over_rows(left, right), left.T @ right, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("onednn", sorted({False, torch.backends.mkldnn.is_available()}))
+def test_weights_stored_by_columns_give_the_same_replies(monkeypatch, onednn):
+    monkeypatch.setattr(products, "USE_ONEDNN", onednn)
+    monkeypatch.setattr(products, "_LEAST_WORK", 1)
+    model = new_model(resolve({"preset": "tiny"}), 9).eval().requires_grad_(False)
+    ids_as_text = SimpleNamespace(text=str)
+
+    def replies():
+        contexts, decoding = sequences([3, 7, 1]), model.settings.decoding()
+        found = generate(model, ids_as_text, contexts, decoding, seed=0, keep=None)
+        return [(candidate.text, candidate.codes) for each in found for candidate in each]
+
+    by_rows = replies()
+    store_by_columns(model)
+    assert model.backbone.output.weight.T.is_contiguous()
+    assert replies() == by_rows
