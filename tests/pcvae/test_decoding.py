@@ -99,3 +99,10 @@ def test_noise_is_standard_normal_and_follows_its_key():
     assert values.mean().abs() < 0.02
     assert torch.equal(Noise(mix(7, [31, 2])).normal("z", like), values[[31, 2]])
     assert not torch.equal(Noise(mix(7, [31, 2])).normal("other", like), values[[31, 2]])
+
+
+def test_a_first_state_that_alone_carries_the_context_cannot_saturate():
+    backbone = new_model(resolve({"preset": "tiny", "model": "pcvae-literal"}), 9).backbone
+    e_c = 1000 * torch.randn(6, 32, generator=torch.Generator().manual_seed(0))
+    hidden = backbone.start(e_c, torch.zeros(6, 4)).hidden
+    assert (hidden.abs() < 0.99).float().mean() > 0.9
