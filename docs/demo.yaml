@@ -1,4 +1,4 @@
-# `make demo`: the small preset, cut down to a few minutes on two cores.
+# `make demo`: the small preset, cut down to half the steps on shorter turns.
 context_turns: 2
 turn_tokens: 24
 max_vocabulary: 3000
