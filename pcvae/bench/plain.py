@@ -40,9 +40,7 @@ class PlainSeq2Seq(nn.Module):
             finals.append(states[ends, rows])
         e_d = self.reconstruct(self.compress(torch.cat(finals, 1)))
         joined = self.first_state(e_d)
-        if not self.every_step:
-            joined = F.layer_norm(joined, joined.shape[1:])
-        first = joined.tanh().chunk(len(self.decoder), 1)
+        first = (joined.tanh() if self.every_step else joined).chunk(len(self.decoder), 1)
         states = self.embedding(torch.cat([torch.full_like(reply[:1], BOS), reply[:-1]]))
         if self.every_step:
             states = torch.cat([states, e_d.expand(len(reply), -1, -1)], 2)

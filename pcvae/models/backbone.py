@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import Packed
@@ -73,13 +72,11 @@ class Backbone(nn.Module):
 
     def start(self, e_c: Tensor, latent: Tensor) -> DecoderState:
         e_d = self.reconstruct(torch.cat([e_c, latent], 1))  # (B, D)
-        first = self.first_state(e_d)
-        condition = e_d if self.settings.condition_every_step else None
-        if condition is None:
-            # The context has no other way in, and a saturated tanh would shut it out for good.
-            first = F.layer_norm(first, first.shape[1:])
-        hidden = first.tanh().unflatten(1, (self.decoder.layers, -1))
-        return DecoderState(hidden.transpose(0, 1), condition)
+        hidden = self.first_state(e_d).unflatten(1, (self.decoder.layers, -1)).transpose(0, 1)
+        if self.settings.condition_every_step:
+            return DecoderState(hidden.tanh(), e_d)
+        # The context has no other way in, and a saturated tanh would shut it out for good.
+        return DecoderState(hidden, None)
 
     def step(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
         """The last words (B,) to the next words' logits (B, V)."""

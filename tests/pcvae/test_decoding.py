@@ -104,5 +104,7 @@ def test_noise_is_standard_normal_and_follows_its_key():
 def test_a_first_state_that_alone_carries_the_context_cannot_saturate():
     backbone = new_model(resolve({"preset": "tiny", "model": "pcvae-literal"}), 9).backbone
     e_c = 1000 * torch.randn(6, 32, generator=torch.Generator().manual_seed(0))
+    e_c.requires_grad_()
     hidden = backbone.start(e_c, torch.zeros(6, 4)).hidden
-    assert (hidden.abs() < 0.99).float().mean() > 0.9
+    (gradient,) = torch.autograd.grad(hidden.sum(), e_c)
+    assert gradient.norm(dim=1).min() > 0.1
