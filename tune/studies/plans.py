@@ -22,6 +22,7 @@ Outline = dict[str, Any]
 
 MAX_CELLS = 10_000
 _AS_IT_IS = "default"
+_WARM_UPS = ("kl_warmup_steps", "aca_warmup_steps", "keyword_steps")
 
 
 @dataclass(frozen=True)
@@ -156,8 +157,13 @@ def _grid(
 def _resolve(shared: Mapping[str, Any], own: Mapping[str, Any]) -> Settings:
     """A variant's own settings beat the shared ones, or `lambda2=0.1` would undo an ablation."""
     variant = find_variant(str({**shared, **own}.get("model", "pcvae")))
-    choices = {**shared, **variant.settings, **own}
-    settings = resolve(choices)
-    if settings.decay_steps and settings.max_steps and "decay_steps" not in choices:
-        return changed(settings, {"decay_steps": settings.max_steps})  # the schedule scales too
-    return settings
+    chosen = {name: shared[name] for name in shared.keys() - variant.settings.keys()} | dict(own)
+    return resolve(_fitted_schedules(resolve(chosen)) | chosen)
+
+
+def _fitted_schedules(settings: Settings) -> dict[str, int]:
+    """A short run must not spend all its steps warming up, or end before its rate decays."""
+    if not (steps := settings.max_steps):
+        return {}
+    warm_ups = {name: min(getattr(settings, name), steps // 3) for name in _WARM_UPS}
+    return warm_ups | {"decay_steps": steps if settings.decay_steps else 0}

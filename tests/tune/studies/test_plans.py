@@ -81,6 +81,18 @@ def test_fewer_steps_shorten_a_presets_schedule(settings, decay):
     assert resolved_rows(ONE_ROW, Scale({"max_steps": 50, **settings}))["A"][0].decay_steps == decay
 
 
+@pytest.mark.parametrize(("steps", "warm_up"), [(900, 300), (9000, 1000), (None, 1000)])
+def test_a_baselines_warm_ups_take_at_most_a_third_of_the_run(steps, warm_up):
+    rows = resolved_rows(load_study("main"), Scale({"max_steps": steps}))
+    assert rows["DCVAE"][0].keyword_steps == rows["CVAE"][0].kl_warmup_steps == warm_up
+    assert rows["PCVAE"][0].kl_warmup_steps == 0
+
+
+def test_a_chosen_warm_up_is_kept():
+    rows = resolved_rows(load_study("main"), Scale({"max_steps": 900, "keyword_steps": 800}))
+    assert rows["DCVAE"][0].keyword_steps == 800
+
+
 def test_only_takes_labels_and_models():
     rows = resolved_rows(load_study("remedies"), Scale(only=["act", "pcvae-restart"]))
     assert list(rows) == ["Random restart", "ACT"]
