@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from pcvae.inputs.examples import Batch
 from pcvae.models.dialogue import DialogueModel, Outcome
 from pcvae.models.latent import Step
-from pcvae.training.engine import MOMENTS, TrainingState, clip_if_finite, copy
+from pcvae.training.engine import MOMENTS, TrainingState, clip_if_finite, copy, new_adam, set_rates
 from pcvae.workers import Workers
 
 _LARGEST_BUCKET = 50_000_000
@@ -27,7 +27,7 @@ class DeepSpeedEngine:
         self.model, self.workers = model.to(workers.device).train(), workers
         self.stage, self.updates = model.settings.zero_stage, 0
         self.parameters = dict(model.named_parameters())
-        self.adam = torch.optim.Adam(self.parameters.values(), fused=True)
+        self.adam = new_adam(model)
         # DeepSpeed takes its card from this, and would spend a minute compiling that operator.
         os.environ["LOCAL_RANK"] = str(workers.device.index or 0)
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
@@ -44,7 +44,7 @@ class DeepSpeedEngine:
         # DeepSpeed averages where a sum is wanted. The second term makes a non-finite loss
         # spoil the gradients, so every worker learns of it with no further message.
         self.deepspeed.backward(loss * (self.workers.size + 0 * loss.detach()))
-        self.adam.param_groups[0]["lr"] = learning_rate
+        set_rates(self.adam, self.model.settings, learning_rate, self.updates)
         # ZeRO clips and skips by itself. Stage 0 would apply a non-finite gradient.
         if not self.stage and not clip_if_finite(self.model):
             self.deepspeed.zero_grad()
@@ -83,7 +83,7 @@ class DeepSpeedEngine:
         """Adam makes them at its first step, but a checkpoint needs somewhere to go before."""
         zero = self.deepspeed.optimizer
         # Under ZeRO, Adam updates this worker's slice of all the parameters laid end to end.
-        slices = self.adam.param_groups[0]["params"]
+        slices = [held for group in self.adam.param_groups for held in group["params"]]
         for held in zero.fp32_partitioned_groups_flat if self.stage == 3 else slices:
             step = torch.zeros((), dtype=torch.float32, device=held.device)
             self.adam.state[held] = {"step": step, **{m: torch.zeros_like(held) for m in MOMENTS}}

@@ -11,7 +11,7 @@ if __name__ == "__main__" and not __package__:
     # A script sees only its own folder, and the project may not be installed on a cluster.
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from pcvae.terminal import INTERRUPTED, log, new_app, option, printable, run_app
+from pcvae.terminal import INTERRUPTED, BackboneOption, log, new_app, option, printable, run_app
 
 if TYPE_CHECKING:
     from cluster.layout import WorkerRange
@@ -28,7 +28,10 @@ def train(
         str | None, option("DIR", "The run to create or resume. Default: a new name.")
     ] = None,
     model: Annotated[str | None, option("NAME", "The variant. Default: pcvae.")] = None,
-    preset: Annotated[str | None, option("NAME", "tiny, small (the default) or paper.")] = None,
+    backbone: BackboneOption = None,
+    preset: Annotated[
+        str | None, option("NAME", "tiny, small (the default), paper or pretrained.")
+    ] = None,
     workers: Annotated[
         str | None,
         option("N", "Ray workers: N, MIN:MAX, or 0 for this process. Default: each GPU, or 2."),
@@ -60,7 +63,13 @@ def train(
     alone = not extra_is_installed() if count is None else count.most == 0
     if not alone:
         require_extra("Training on workers", "Or train in this process, with --workers 0.")
-    flags = {"model": model, "preset": preset, "max_steps": max_steps, "seed": seed}
+    flags = {
+        "model": model,
+        "backbone": backbone,
+        "preset": preset,
+        "max_steps": max_steps,
+        "seed": seed,
+    }
     job = plan(
         {
             **({} if config is None else read_yaml(config)),

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from data_prep.errors import DataError
-from data_prep.tokenizer import detokenize
+from data_prep.tokenizer import detokenize, tokenize
 
 PAD, UNK, BOS, EOS, SEP = range(5)
 SPECIALS = ("<pad>", "<unk>", "<bos>", "<eos>", "<sep>")
@@ -43,6 +45,12 @@ class Vocabulary:
 
     def encode(self, tokens: Iterable[str]) -> list[int]:
         return [self._ids.get(token, UNK) for token in tokens]
+
+    def read(self, text: str) -> np.ndarray:
+        return np.array(self.encode(tokenize(text)), np.int64)
+
+    def unknown(self, text: str) -> list[str]:
+        return [word for word in dict.fromkeys(tokenize(text)) if word not in self]
 
     def decode(self, ids: Iterable[int]) -> list[str]:
         return [self.words[id] for id in ids]

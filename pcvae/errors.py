@@ -22,6 +22,10 @@ class ConversationError(PcvaeError, ValueError):
     """What was given to `reply` is not a conversation."""
 
 
+class BackboneError(PcvaeError):
+    """A pretrained backbone cannot be found, read or used."""
+
+
 class TrainingError(PcvaeError):
     """Training cannot start or go on."""
 

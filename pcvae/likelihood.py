@@ -44,8 +44,9 @@ class Fit:
 @torch.inference_mode()
 def fit(model: DialogueModel, examples: Examples, numbers: Sequence[int]) -> Fit:
     device, fits = next(model.parameters()).device, []
-    for start in range(0, len(numbers), _BATCH):
-        part = numbers[start : start + _BATCH]
+    size = _BATCH // model.backbone.bulk
+    for start in range(0, len(numbers), size):
+        part = numbers[start : start + size]
         batch = examples.batch(part).to(device)
         outcome = model(batch, Step(0, Noise(mix(part)), len(part)))
         losses = {name: values.cpu() for name, values in outcome.losses.items()}

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from data_prep.tokenizer import tokenize
 from pcvae.conversation import Conversation, read_turns
 from pcvae.decoding.generate import Candidate, generate
 from pcvae.devices import choose_device
@@ -14,6 +13,7 @@ from pcvae.errors import ConversationError, SettingsError
 from pcvae.inputs.examples import join_turns
 from pcvae.inputs.packing import Ids
 from pcvae.models.build import restored_model, store_by_columns
+from pcvae.pretrained.library import check_lengths
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place, find_checkpoint
 from pcvae.settings.resolve import changed
@@ -36,7 +36,10 @@ class Responder:
         self.settings = checkpoint.settings
         self.step = checkpoint.progress.step
         self.vocabulary = checkpoint.vocabulary()
-        model = restored_model(self.settings, len(self.vocabulary), checkpoint.tensors())
+        self._architecture = checkpoint.architecture()
+        model = restored_model(
+            self.settings, len(self.vocabulary), checkpoint.tensors(), self._architecture
+        )
         if (chosen := choose_device(device)).type == "cpu":
             store_by_columns(model)
         self.model = model.to(chosen)
@@ -74,7 +77,7 @@ class Responder:
         return self._generate([conversation], seed, decoding, codes, keep=None)[0]
 
     def unknown_words(self, text: str) -> list[str]:
-        return [word for word in dict.fromkeys(tokenize(text)) if word not in self.vocabulary]
+        return self.vocabulary.unknown(text)
 
     def codeword_examples(self, codebook: int, code: int) -> list[str]:
         """Training replies that use a codeword, if any were kept with the checkpoint."""
@@ -91,11 +94,11 @@ class Responder:
         if not isinstance(seed, int | np.integer | None):
             raise SettingsError(f"The seed must be a whole number, not {seed!r}.")
         decoding = changed(self.settings.decoding(), changes)
+        check_lengths(self._architecture or {}, self.settings, decoding.max_reply_tokens)
         contexts = [self._context(conversation) for conversation in conversations]
         seed = secrets.randbits(63) if seed is None else int(seed)
         return generate(self.model, self.vocabulary, contexts, decoding, seed, pinned, keep)
 
     def _context(self, conversation: Conversation) -> Ids:
         turns = read_turns(conversation)[-self.settings.context_turns :]
-        ids = [np.array(self.vocabulary.encode(tokenize(turn)), np.int64) for turn in turns]
-        return join_turns(ids, self.settings)
+        return join_turns([self.vocabulary.read(turn) for turn in turns], self.settings)

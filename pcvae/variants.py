@@ -21,6 +21,7 @@ class Variant:
     needs_acts: bool = False
     needs_future: bool = False
     plugin_settings: type[Group] = Group
+    needs_gru: bool = False
 
     def latent_class(self) -> "type[Latent]":
         return pkgutil.resolve_name(self.latent) if isinstance(self.latent, str) else self.latent
@@ -35,6 +36,7 @@ def register(
     needs_acts: bool = False,
     needs_future: bool = False,
     plugin_settings: type[Group] = Group,
+    needs_gru: bool = False,
     **settings: Any,
 ) -> None:
     """Make `name` a model. `settings` change its defaults; `plugin_settings` declares new ones."""
@@ -42,7 +44,7 @@ def register(
         raise PluginError(f"There is already a model {name!r}. Register yours by another name.")
     if taken := sorted(plugin_settings.model_fields.keys() & Settings.model_fields.keys()):
         raise PluginError(f"There is already a setting {taken[0]!r}. Give yours another name.")
-    VARIANTS[name] = Variant(latent, settings, needs_acts, needs_future, plugin_settings)
+    VARIANTS[name] = Variant(latent, settings, needs_acts, needs_future, plugin_settings, needs_gru)
 
 
 def find_variant(name: str) -> Variant:
@@ -90,6 +92,15 @@ _ANNEALED: dict[str, Any] = _BASELINE | {"kl_warmup_steps": 1000}
 _WITH_BOW: dict[str, Any] = _ANNEALED | {"bow_weight": 1.0}
 register("cvae", f"{BASELINES}.cvae:CVAE", **_WITH_BOW)
 register("kgcvae", f"{BASELINES}.kgcvae:KnowledgeGuidedCVAE", needs_acts=True, **_WITH_BOW)
-register("sepacvae", f"{BASELINES}.sepacvae:SeparatedCVAE", **_ANNEALED, bow_weight=0.0)
-register("dcvae", f"{BASELINES}.dcvae:DiscreteCVAE", **_WITH_BOW)
-register("nexus", f"{BASELINES}.nexus:Nexus", needs_future=True, kl_warmup_steps=0, **_BASELINE)
+register(
+    "sepacvae", f"{BASELINES}.sepacvae:SeparatedCVAE", needs_gru=True, **_ANNEALED, bow_weight=0.0
+)
+register("dcvae", f"{BASELINES}.dcvae:DiscreteCVAE", needs_gru=True, **_WITH_BOW)
+register(
+    "nexus",
+    f"{BASELINES}.nexus:Nexus",
+    needs_future=True,
+    needs_gru=True,
+    kl_warmup_steps=0,
+    **_BASELINE,
+)

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -71,3 +72,24 @@ def pcvae_command(tmp_path, monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_t5(tmp_path_factory):
+    from tests.tiny_backbones import write_backbone
+
+    return write_backbone(tmp_path_factory.mktemp("t5"))
+
+
+@pytest.fixture(scope="session")
+def toy_t5_run(toy_data, tiny_t5, tmp_path_factory):
+    """PCVAE on the tiny T5, having learnt the toy corpus. The backbone's folder is gone."""
+    from tests.toy import train_tiny
+
+    folder = tmp_path_factory.mktemp("runs")
+    source = shutil.copytree(tiny_t5, folder / "source")
+    steps = dict.fromkeys(["max_steps", "validate_every", "decay_steps"], 250)
+    rates = {"backbone_learning_rate": 1e-2, "backbone_dropout": 0}
+    train_tiny(toy_data, folder / "t5", backbone=str(source), batch_size=24, **rates, **steps)
+    shutil.rmtree(source)
+    return folder / "t5"

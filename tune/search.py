@@ -12,6 +12,7 @@ if __name__ == "__main__" and not __package__:
 
 from pcvae.terminal import (
     INTERRUPTED,
+    BackboneOption,
     JsonFlag,
     log,
     new_app,
@@ -49,7 +50,10 @@ def tune(
         option("NAME", "score (the default), relevance, diversity, bleu, distinct_2, nll_bound."),
     ] = None,
     model: Annotated[str | None, option("NAME", "The variant. Default: pcvae.")] = None,
-    preset: Annotated[str | None, option("NAME", "tiny, small (the default) or paper.")] = None,
+    backbone: BackboneOption = None,
+    preset: Annotated[
+        str | None, option("NAME", "tiny, small (the default), paper or pretrained.")
+    ] = None,
     max_steps: Annotated[int | None, option("N", "Steps in a whole trial.")] = None,
     seed: Annotated[int | None, option("N", "Decides the proposals and the training.")] = None,
     config: Annotated[str | None, option("FILE", "Fixed settings, as YAML.")] = None,
@@ -79,7 +83,7 @@ def tune(
     search = plan_search(
         {
             **({} if config is None else read_yaml(config)),
-            **_given(model=model, preset=preset, max_steps=max_steps, seed=seed),
+            **_given(model=model, backbone=backbone, preset=preset, max_steps=max_steps, seed=seed),
             **parse_assignments(assignments or []),
         },
         None if data is None else submission.lasting_data(data),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from pcvae.terminal import INTERRUPTED, log, option, printable
+from pcvae.terminal import INTERRUPTED, BackboneOption, log, option, printable
 from pcvae.terminal import out as terminal
 
 if TYPE_CHECKING:
@@ -20,7 +20,8 @@ def study(
         list[str],
         typer.Argument(
             metavar="NAME_OR_FILE...",
-            help="main, ablation, replies, codebook-size, remedies, nexus-ratio, or a YAML file.",
+            help="main, ablation, replies, codebook-size, remedies, nexus-ratio, "
+            "backbones, or a YAML file.",
         ),
     ],
     data: Annotated[
@@ -30,7 +31,10 @@ def study(
         str, option("DIR", "Holds the finished cells, tables and pictures.")
     ] = "studies",
     runs: Annotated[str | None, option("DIR", "Holds the weights. Default: OUT/runs.")] = None,
-    preset: Annotated[str | None, option("NAME", "tiny, small or paper (the default).")] = None,
+    backbone: BackboneOption = None,
+    preset: Annotated[
+        str | None, option("NAME", "tiny, small, paper (the default) or pretrained.")
+    ] = None,
     seeds: Annotated[int | None, option("N", "Seeds for each row.", min=1, max=100)] = None,
     max_steps: Annotated[int | None, option("N", "Steps for each run.", min=1)] = None,
     assignments: Annotated[
@@ -73,7 +77,8 @@ def study(
     if workers is None:
         workers = int(extra_is_installed())
     scale = Scale(
-        _given(preset=preset, max_steps=max_steps) | parse_assignments(assignments or []),
+        _given(backbone=backbone, preset=preset, max_steps=max_steps)
+        | parse_assignments(assignments or []),
         _given(split=split, limit=limit),
         seeds,
         only or (),

@@ -14,6 +14,7 @@ from pcvae.bench.memory import footprint
 from pcvae.bench.replies import reply_times
 from pcvae.bench.training import compare
 from pcvae.devices import choose_device
+from pcvae.errors import SettingsError
 from pcvae.inputs.examples import Examples
 from pcvae.responder import load
 from pcvae.training.job import Job, plan
@@ -30,6 +31,8 @@ class Bench:
 
     def job(self, model: str = "pcvae") -> Job:
         """A run of a warm-up step and `rounds` more, each with its own record."""
+        if self.choices.get("backbone"):
+            raise SettingsError("This benchmark measures the GRU. Leave out the backbone.")
         brief = {"max_steps": self.rounds + 1, "log_every": 1, "validation_size": 2}
         return plan({**self.choices, **brief, "model": model}, self.data, mkdtemp(dir=self.scratch))
 

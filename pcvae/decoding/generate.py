@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from data_prep.vocabulary import SEP, Vocabulary
+from data_prep.vocabulary import SEP
 from pcvae.decoding.consensus import agreement
 from pcvae.decoding.words import decode
+from pcvae.inputs.examples import ModelVocabulary
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import Ids, Packed, pack
 from pcvae.models.backbone import Backbone
@@ -30,7 +31,7 @@ class Candidate:
 @torch.inference_mode()
 def generate(
     model: DialogueModel,
-    vocabulary: Vocabulary,
+    vocabulary: ModelVocabulary,
     contexts: Sequence[Ids],
     decoding: Decoding,
     seed: int,
@@ -43,7 +44,7 @@ def generate(
     """
     device, count = next(model.parameters()).device, decoding.candidates
     rows_each = count * (decoding.beam_width if decoding.strategy == "beam" else 1)
-    size = max(1, _ROWS[device.type] // rows_each)
+    size = max(1, _ROWS[device.type] // (rows_each * model.backbone.bulk))
     results = []
     for start in range(0, len(contexts), size):
         chunk = contexts[start : start + size]
@@ -55,14 +56,15 @@ def generate(
             fixed = fixed.repeat_interleave(count, 0)
 
         packed = pack(chunk).to(device)
-        e_c, draw = model.latent.propose(model.backbone, packed, noise, decoding, fixed)
-        replies = decode(model.backbone, model.backbone.start(e_c, draw.vector), noise, decoding)
+        reading = model.backbone.reading(packed, noise)
+        e_c, draw = model.latent.propose(reading, packed, noise, decoding, fixed)
+        replies = decode(model.backbone, reading.start(e_c, draw.vector), noise, decoding)
 
         codes, chances = (_rows(t, len(replies)) for t in (draw.codes, draw.code_probabilities))
         groups = [range(first, first + count) for first in range(0, len(replies), count)]
         merits = agreed = [s for rows in groups for s in agreement([replies[i] for i in rows])]
         if decoding.selection == "similarity":
-            merits = _similarity(model.backbone, packed, replies)
+            merits = _similarity(reading, packed, replies)
         for rows in groups:
             results.append(
                 [

@@ -15,7 +15,7 @@ def decode(
 ) -> list[list[int]]:
     """The words of one reply for each row of `state`, without EOS."""
     if decoding.strategy == "beam":
-        words = _beam_search(backbone, state, decoding)
+        words = _beam_search(backbone, state, len(noise.keys), decoding)
     else:
         words = _word_by_word(backbone, state, noise, decoding)
     return [row[: row.index(EOS)] for row in words.tolist()]
@@ -24,9 +24,10 @@ def decode(
 def _word_by_word(
     backbone: Backbone, state: DecoderState, noise: Noise, decoding: Decoding
 ) -> Tensor:
-    count, longest, device = state.hidden.shape[1], decoding.max_reply_tokens, state.hidden.device
+    like = backbone.output.bias
+    count, longest, device = len(noise.keys), decoding.max_reply_tokens, like.device
     words = torch.full((count, longest + 1), EOS, device=device)
-    uniform = noise.uniform("words", longest, state.hidden)
+    uniform = noise.uniform("words", longest, like)
     temperature = decoding.temperature if decoding.strategy == "sample" else 0.0
     rows, last = torch.arange(count, device=device), words.new_full((count,), BOS)
     for position in range(longest):
@@ -42,12 +43,13 @@ def _word_by_word(
     return words
 
 
-def _beam_search(backbone: Backbone, state: DecoderState, decoding: Decoding) -> Tensor:
+def _beam_search(backbone: Backbone, state: DecoderState, count: int, decoding: Decoding) -> Tensor:
     """Finished hypotheses keep their place in the beam; the best mean log-probability wins."""
-    count, width, device = state.hidden.shape[1], decoding.beam_width, state.hidden.device
+    like = backbone.output.bias
+    width, device = decoding.beam_width, like.device
     firsts = torch.arange(count, device=device) * width
     state = state.select(torch.arange(count, device=device).repeat_interleave(width))
-    scores = state.hidden.new_full((count, width), -torch.inf)
+    scores = like.new_full((count, width), -torch.inf)
     scores[:, 0] = 0
     words = torch.full((count * width, 1), BOS, device=device)
     for _ in range(decoding.max_reply_tokens):

@@ -9,11 +9,13 @@ import torch
 from torch import Tensor
 
 from data_prep.dataset import PreparedData
-from data_prep.tokenizer import tokenize
 from data_prep.vocabulary import EOS, SEP, UNK, Vocabulary
 from pcvae.inputs.packing import Ids, Packed, pack
+from pcvae.pretrained.pieces import Pieces
 from pcvae.settings.fields import Settings
 from pcvae.variants import find_variant
+
+ModelVocabulary = Vocabulary | Pieces
 
 NO_ACT = -1
 
@@ -44,11 +46,12 @@ def join_turns(turns: Sequence[Ids], settings: Settings) -> Ids:
 
 class Examples:
     def __init__(
-        self, data: PreparedData, split: str, vocabulary: Vocabulary, settings: Settings
+        self, data: PreparedData, split: str, vocabulary: ModelVocabulary, settings: Settings
     ) -> None:
         self.split = data.split(split)
         self.vocabulary = vocabulary
         self.settings = settings
+        self._pieces = vocabulary.turns(data, split) if isinstance(vocabulary, Pieces) else None
         # Stored ids serve only a model trained on this vocabulary; any other matches by text.
         self._ids_match = vocabulary.words == data.vocabulary.words[: len(vocabulary)]
         ids = np.arange(len(data.vocabulary))
@@ -58,9 +61,11 @@ class Examples:
         return len(self.split)
 
     def tokens(self, turn: int) -> Ids:
+        if self._pieces is not None:
+            return self._pieces[turn].values.to_numpy()
         if self._ids_match:
             return self._model_ids[self.split.tokens(turn)]
-        return np.array(self.vocabulary.encode(tokenize(self.split.text(turn))), np.int64)
+        return self.vocabulary.read(self.split.text(turn))
 
     def context_turns(self, example: int) -> range:
         first, reply, _ = self.split.window(example)

@@ -39,6 +39,10 @@ class Noise:
         values = torch.special.ndtri(self._uniform(purpose, like.shape[1]))
         return values.to(like.dtype).to(like.device, non_blocking=True)
 
+    def seed(self, purpose: str) -> int:
+        """For a library's own generator. It follows the whole batch, not each example."""
+        return int(np.bitwise_xor.reduce(mix(self.keys, zlib.crc32(purpose.encode()))))
+
     def _uniform(self, purpose: str, count: int) -> Tensor:
         bits = mix(self.keys[:, None], zlib.crc32(purpose.encode()), np.arange(count))
         # 23 bits and a half stay exact, and below 1, in float32.

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from data_prep.vocabulary import BOS
+from data_prep.vocabulary import BOS, PAD
 
 Ids = NDArray[np.integer]
 
@@ -32,6 +32,16 @@ class Packed:
         """The decoder's inputs for these targets: each token's predecessor, BOS at the start."""
         starts = self.tokens.new_full((len(self),), BOS)
         return replace(self, tokens=torch.cat([starts, self.tokens])[self.previous])
+
+    def times(self) -> Tensor:
+        """(N,) each token's place in its sequence."""
+        times = np.repeat(np.arange(len(self.step_sizes)), self.step_sizes)
+        return torch.from_numpy(times).to(self.rows.device, non_blocking=True)
+
+    def padded(self) -> Tensor:
+        """(B, T), with PAD after each sequence."""
+        tokens = self.tokens.new_full((len(self), len(self.step_sizes)), PAD)
+        return tokens.index_put_((self.rows, self.times()), self.tokens)
 
     def sum_rows(self, values: Tensor) -> Tensor:
         """(N, ...) per token to (B, ...) per sequence."""

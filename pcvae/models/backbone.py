@@ -35,6 +35,8 @@ class DecoderState(NamedTuple):
 
 
 class Backbone(nn.Module):
+    bulk = 1  # a row's memory; batches that only score or generate are divided by this
+
     def __init__(
         self, settings: Settings, words: int, latent_size: int, encodes_replies: bool
     ) -> None:
@@ -51,6 +53,13 @@ class Backbone(nn.Module):
         step_inputs = settings.embedding_size + (size if settings.condition_every_step else 0)
         self.decoder = PackedGRU(step_inputs, hidden, layers)
         self.output = WordOutput(hidden, words)
+
+    def reading(self, contexts: Packed, noise: Noise) -> "Backbone":
+        """What reads one batch. A GRU keeps nothing of the contexts beyond e_c, so it is itself."""
+        return self
+
+    def pretrained_parameters(self) -> list[nn.Parameter]:
+        return []
 
     def encode_context(self, context: Packed) -> Tensor:
         """e_c, (B, D)."""

@@ -9,24 +9,33 @@ from data_prep.errors import DataError
 from data_prep.vocabulary import Vocabulary
 from data_prep.word_vectors import read_word_vectors
 from pcvae.errors import RunError
+from pcvae.inputs.examples import ModelVocabulary
 from pcvae.models.dialogue import DialogueModel
 from pcvae.models.gru import PackedGRU
 from pcvae.models.prior_context.planner import CodeOutput
 from pcvae.models.words import WordEmbedding, WordOutput
+from pcvae.pretrained.library import Architecture
 from pcvae.settings.fields import Settings
 
 
-def new_model(settings: Settings, words: int) -> DialogueModel:
+def new_model(
+    settings: Settings, words: int, architecture: Architecture | None = None
+) -> DialogueModel:
     """The same weights for the same seed, on any worker."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
-        return DialogueModel(settings, words)
+        return DialogueModel(settings, words, architecture)
 
 
-def restored_model(settings: Settings, words: int, weights: Mapping[str, Tensor]) -> DialogueModel:
+def restored_model(
+    settings: Settings,
+    words: int,
+    weights: Mapping[str, Tensor],
+    architecture: Architecture | None = None,
+) -> DialogueModel:
     """Ready to generate. It takes over `weights`, and draws no random number."""
     with torch.device("meta"):
-        model = DialogueModel(settings, words)
+        model = DialogueModel(settings, words, architecture)
     try:
         model.load_state_dict(weights, assign=True)
     except RuntimeError as error:
@@ -61,7 +70,10 @@ def load_word_vectors(model: DialogueModel, vocabulary: Vocabulary, source: str)
 
 @torch.no_grad()
 def inherit_weights(
-    model: DialogueModel, vocabulary: Vocabulary, weights: Mapping[str, Tensor], theirs: Vocabulary
+    model: DialogueModel,
+    vocabulary: ModelVocabulary,
+    weights: Mapping[str, Tensor],
+    theirs: ModelVocabulary,
 ) -> None:
     """Copy another model's weights, matching words by their text. New words keep fresh rows."""
     their_ids = {word: index for index, word in enumerate(theirs.words)}

@@ -1,6 +1,6 @@
 """A backbone joined to a latent part."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +11,8 @@ from pcvae.inputs.examples import Batch
 from pcvae.models.backbone import Backbone
 from pcvae.models.gaussian import BagOfWords
 from pcvae.models.latent import Loss, Step
+from pcvae.pretrained.backbone import PretrainedBackbone
+from pcvae.pretrained.library import Architecture
 from pcvae.settings.fields import Settings
 from pcvae.variants import find_variant
 
@@ -22,11 +24,19 @@ class Outcome(NamedTuple):
 
 
 class DialogueModel(nn.Module):
-    def __init__(self, settings: Settings, words: int) -> None:
+    backbone: Any  # a Backbone, or a PretrainedBackbone that stands in for one
+
+    def __init__(
+        self, settings: Settings, words: int, architecture: Architecture | None = None
+    ) -> None:
         super().__init__()
         self.settings = settings
         self.latent = find_variant(settings.model).latent_class()(settings, words)
-        self.backbone = Backbone(settings, words, self.latent.size, self.latent.encodes_replies)
+        shape = words, self.latent.size, self.latent.encodes_replies
+        if architecture is None:
+            self.backbone = Backbone(settings, *shape)
+        else:
+            self.backbone = PretrainedBackbone(settings, architecture, *shape)
         self._start_at_zipfs_law(words)
 
     @torch.no_grad()
@@ -39,8 +49,9 @@ class DialogueModel(nn.Module):
             output.bias.copy_(logits)
 
     def forward(self, batch: Batch, step: Step) -> Outcome:
-        e_c, inference = self.latent.infer(self.backbone, batch, step)
-        reconstruction = self.backbone.reply_loss(e_c, inference.vector, batch.reply, step.noise)
+        reading = self.backbone.reading(batch.context, step.noise)
+        e_c, inference = self.latent.infer(reading, batch, step)
+        reconstruction = reading.reply_loss(e_c, inference.vector, batch.reply, step.noise)
         losses = {"reconstruction": Loss(reconstruction), **inference.losses}
         total = torch.stack([weight * values for values, weight in losses.values() if weight])
         return Outcome(

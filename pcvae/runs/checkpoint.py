@@ -17,9 +17,13 @@ from pcvae.settings.resolve import checked
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from pcvae.inputs.examples import ModelVocabulary
+
 MANIFEST = "checkpoint.json"
 SETTINGS = "settings.json"
 VOCABULARY = "vocabulary.json"
+TOKENIZER = "tokenizer.json"  # with the next, a pretrained backbone's in place of VOCABULARY
+ARCHITECTURE = "backbone.json"
 WEIGHTS = "model.safetensors"
 MOMENTS = "optimizer.safetensors"
 CODEWORD_EXAMPLES = "codeword_examples.json"
@@ -73,8 +77,15 @@ class Checkpoint:
 
         return load(self.read(name))
 
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary.from_json(json.loads(self.read(VOCABULARY)))
+    def vocabulary(self) -> "ModelVocabulary":
+        if self.settings.backbone is None:
+            return Vocabulary.from_json(json.loads(self.read(VOCABULARY)))
+        from pcvae.pretrained.pieces import Pieces
+
+        return Pieces(self.read(TOKENIZER).decode())
+
+    def architecture(self) -> dict[str, Any] | None:
+        return None if self.settings.backbone is None else json.loads(self.read(ARCHITECTURE))
 
     def codeword_examples(self) -> list[dict[str, list[str]]]:
         """For each codebook, a few training replies by code; empty if none were kept."""

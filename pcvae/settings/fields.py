@@ -35,6 +35,20 @@ class BackboneSettings(Group):
     word_vectors: str | None = setting(None, "A GloVe file or name to start the embeddings from.")
 
 
+class PretrainedSettings(Group):
+    """A [pretrained backbone](backbones.md) in place of the GRUs."""
+
+    backbone: str | None = setting(None, "A T5 or BART model, by hub name or folder.", min_length=1)
+    backbone_learning_rate: float = setting(
+        5e-4, "The rate of its weights; `learning_rate` is that of the new ones.", ge=0
+    )
+    backbone_warmup_steps: int = setting(30, "Steps over which that rate rises from zero.", ge=0)
+    backbone_dropout: float | None = setting(None, "Replaces its own dropout rate.", ge=0, lt=1)
+    latent_slots: int = setting(
+        4, "Vectors of the latent that the decoder attends to.", ge=1, le=64
+    )
+
+
 class LatentSettings(Group):
     """The Gaussian latent z."""
 
@@ -134,7 +148,12 @@ class RuntimeSettings(Group):
 
     max_steps: int | None = setting(None, "Stop after this many steps.", ge=1)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto` takes GPUs if there are any.")
-    precision: Literal["fp32", "bf16"] = setting("fp32", "The backbone's arithmetic on a GPU.")
+    precision: Literal["fp32", "bf16"] = setting(
+        "fp32", "The backbone's arithmetic in training. A GRU on a CPU always uses fp32."
+    )
+    activation_checkpointing: bool = setting(
+        False, "A pretrained backbone computes its activations again, to save memory."
+    )
     zero_stage: int = setting(2, "DeepSpeed's ZeRO stage.", ge=0, le=3)
     checkpoint_every: int = setting(0, "Steps between extra checkpoints; 0 for none.", ge=0)
     checkpoint_minutes: float = setting(10.0, "Longest time between checkpoints.", gt=0)
@@ -148,6 +167,7 @@ class Settings(
     BaselineSettings,
     PriorContextSettings,
     LatentSettings,
+    PretrainedSettings,
     BackboneSettings,
 ):
     """The model and its preset."""

@@ -10,6 +10,7 @@ from pcvae.settings.presets import PRESETS
 
 _GROUPS: dict[str, type[fields.Group]] = {
     "Backbone": fields.BackboneSettings,
+    "Pretrained backbone": fields.PretrainedSettings,
     "Gaussian latent": fields.LatentSettings,
     "Prior context": fields.PriorContextSettings,
     "Baselines": fields.BaselineSettings,
@@ -24,8 +25,9 @@ _OPENING = """\
 
 Give a setting as `--set lambda1=0.5`, or as `lambda1: 0.5` in a YAML file for `--config`. `model`
 and `preset` can be given in the same ways. `small`, the default preset, trains in minutes on two
-cores; `paper` has the paper's sizes and schedule; `tiny` is for tests. An empty cell means the
-`paper` value. [Some variants](baselines.md) change a default.
+cores; `paper` has the paper's sizes and schedule; `tiny` is for tests; `pretrained` is the
+default with a `backbone`. An empty cell means the `paper` value.
+[Some variants](baselines.md) change a default.
 """
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 DEFAULT_PRESET = "small"
+DEFAULT_WITH_BACKBONE = "pretrained"
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
@@ -18,6 +19,21 @@ PRESETS: dict[str, dict[str, Any]] = {
         "decay_steps": 3000,
         "validate_every": 500,
         "validation_size": 500,
+    },
+    "pretrained": {
+        "turn_tokens": 80,  # pieces are shorter than words
+        "vector_size": 256,
+        "latent_size": 8,
+        "codebook_size": 64,
+        "batch_size": 32,
+        "max_steps": 500,
+        "decay_steps": 500,
+        "validate_every": 250,
+        "validation_size": 128,
+        "candidates": 8,
+        "no_repeat_ngram": 6,
+        "max_reply_tokens": 80,
+        "log_every": 10,
     },
     "tiny": {
         "max_vocabulary": 2000,

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from data_prep.text import read_text
 from pcvae.errors import SettingsError, unknown
 from pcvae.settings.fields import Group, Settings
-from pcvae.settings.presets import DEFAULT_PRESET, PRESETS
+from pcvae.settings.presets import DEFAULT_PRESET, DEFAULT_WITH_BACKBONE, PRESETS
 from pcvae.variants import find_variant
 
 G = TypeVar("G", bound=Group)
@@ -18,7 +18,8 @@ G = TypeVar("G", bound=Group)
 
 def resolve(choices: Mapping[str, Any]) -> Settings:
     """Defaults, then the preset, then the variant's own settings, then the user's choices."""
-    preset = str(choices.get("preset", DEFAULT_PRESET))
+    usual = DEFAULT_WITH_BACKBONE if choices.get("backbone") else DEFAULT_PRESET
+    preset = str(choices.get("preset", usual))
     if preset not in PRESETS:
         raise SettingsError(unknown("preset", preset, PRESETS))
     variant = find_variant(str(choices.get("model", "pcvae")))

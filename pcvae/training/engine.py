@@ -9,6 +9,7 @@ from torch import Tensor
 from pcvae.inputs.examples import Batch
 from pcvae.models.dialogue import DialogueModel, Outcome
 from pcvae.models.latent import Step
+from pcvae.settings.fields import Settings
 from pcvae.workers import Workers
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
@@ -43,7 +44,7 @@ class TorchEngine:
     def __init__(self, model: DialogueModel, workers: Workers) -> None:
         self.model = model.to(workers.device).train()
         self.parameters = dict(self.model.named_parameters())
-        self.optimizer = torch.optim.Adam(self.parameters.values(), fused=True)
+        self.optimizer = new_adam(self.model)
         self.updates = 0
 
     def forward(self, batch: Batch, step: Step) -> Outcome:
@@ -56,7 +57,7 @@ class TorchEngine:
         for parameter, gradient in zip(parameters, gradients, strict=True):
             parameter.grad = gradient.contiguous()
         if finite := clip_if_finite(self.model, loss):
-            self.optimizer.param_groups[0]["lr"] = learning_rate
+            set_rates(self.optimizer, self.model.settings, learning_rate, self.updates)
             self.optimizer.step()
             self.updates += 1
         self.optimizer.zero_grad()
@@ -80,6 +81,23 @@ class TorchEngine:
                 "step": torch.tensor(float(state.updates), device=parameter.device),
                 **{m: state.moments[f"{name}.{m}"].to(parameter, copy=True) for m in MOMENTS},
             }
+
+
+def new_adam(model: DialogueModel) -> torch.optim.Adam:
+    old = set(model.backbone.pretrained_parameters())
+    groups = [
+        {"params": [p for p in model.parameters() if (p in old) == is_old], "pretrained": is_old}
+        for is_old in (False, True)
+    ]
+    return torch.optim.Adam([group for group in groups if group["params"]], fused=True)
+
+
+def set_rates(adam: torch.optim.Adam, settings: Settings, rate: float, updates: int) -> None:
+    """Pretrained weights follow the same schedule from their own rate, after a warm-up."""
+    warm_up = min(1.0, (updates + 1) / max(1, settings.backbone_warmup_steps))
+    share = warm_up * settings.backbone_learning_rate / settings.learning_rate
+    for group in adam.param_groups:
+        group["lr"] = rate * share if group["pretrained"] else rate
 
 
 def clip_if_finite(model: DialogueModel, loss: Tensor | None = None) -> bool:

@@ -8,7 +8,15 @@ from typing import Any
 from data_prep.dataset import PreparedData
 from data_prep.storage import Location
 from data_prep.word_vectors import GLOVE_NAMES, read_word_vectors
-from pcvae.errors import DamagedError, RunError, TrainingError
+from pcvae.errors import DamagedError, RunError, SettingsError, TrainingError
+from pcvae.pretrained.library import (
+    check_lengths,
+    fetch_architecture,
+    fetch_tokenizer,
+    is_folder,
+    require_extra,
+)
+from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place, find_checkpoint, new_run_location
 from pcvae.runs.heartbeat import check_holder, heartbeat
 from pcvae.runs.run import Run
@@ -84,6 +92,9 @@ def plan(
     vectors = choices.get("word_vectors")
     if isinstance(vectors, str) and vectors not in GLOVE_NAMES:
         choices = {**choices, "word_vectors": str(Location(vectors))}  # workers run elsewhere
+    backbone = choices.get("backbone")
+    if isinstance(backbone, str) and backbone and is_folder(backbone):
+        choices = {**choices, "backbone": str(Location(backbone))}
     if run is not None and (begun := Run(Location(run))).exists():
         # While nothing is saved, a command that says what to train replaces a mistaken one.
         says_what = data or init_from or choices.keys() - RuntimeSettings.model_fields.keys()
@@ -98,6 +109,10 @@ def plan(
         # A fine-tune keeps its parent's model, and takes its own runtime settings.
         inherited = parent.settings.model_dump(exclude={*RuntimeSettings.model_fields})
         settings = resolve({**inherited, "word_vectors": None, **choices})
+        if settings.backbone != parent.settings.backbone:
+            raise RunError("A fine-tune keeps its parent's backbone. Leave out --backbone.")
+    if settings.backbone is not None:
+        _check_backbone(settings, parent)
     if data is None:
         from data_prep.prepare import builtin_data
 
@@ -119,6 +134,20 @@ def plan(
         settings=settings,
         init_from=None if parent is None else parent.location,
     )
+
+
+def _check_backbone(settings: Settings, parent: Checkpoint | None) -> None:
+    assert settings.backbone is not None
+    if find_variant(settings.model).needs_gru:
+        raise SettingsError(f"{settings.model} works only on the GRU. Leave out --backbone.")
+    if settings.word_vectors is not None:
+        raise SettingsError("A pretrained backbone has its own vectors. Leave out word_vectors.")
+    require_extra()
+    architecture = None if parent is None else parent.architecture()
+    if architecture is None:
+        architecture = fetch_architecture(settings.backbone)
+        fetch_tokenizer(settings.backbone)
+    check_lengths(architecture, settings, settings.max_reply_tokens)
 
 
 def _is_occupied(location: Location) -> bool:

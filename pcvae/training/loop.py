@@ -9,12 +9,10 @@ from typing import Any, TypeVar
 from safetensors.torch import save
 
 from data_prep.errors import PcvaeError
-from data_prep.vocabulary import Vocabulary
 from pcvae.errors import TrainingError
 from pcvae.inputs.examples import Batch, Examples
 from pcvae.inputs.order import BatchOrder
-from pcvae.models.build import inherit_weights, load_word_vectors, new_model, restored_model
-from pcvae.models.dialogue import DialogueModel
+from pcvae.models.build import new_model, restored_model
 from pcvae.models.latent import Step
 from pcvae.runs import checkpoint
 from pcvae.runs.checkpoint import Checkpoint, json_bytes
@@ -26,6 +24,7 @@ from pcvae.training.feed import feed
 from pcvae.training.health import collapse_warnings, divergence_diagnosis
 from pcvae.training.job import Job
 from pcvae.training.meter import Meter
+from pcvae.training.origin import Origin
 from pcvae.training.restart import restart_unused
 from pcvae.training.validation import codeword_examples, validate
 from pcvae.workers import Workers
@@ -49,13 +48,15 @@ class Trainer:
         self.job, self.settings, self.run = job, job.settings, Run(job.run)
         self.workers, self.report = workers or Workers(), report
         data, settings = job.open_data(), job.settings
-        self.vocabulary = model_vocabulary(data.vocabulary, settings.max_vocabulary)
+        self.progress = Progress()
+        saved = self._on_leader(self._resume_point)
+        self.origin = Origin(job, saved)
+        self.vocabulary = self.origin.vocabulary
         self.examples = Examples(data, "train", self.vocabulary, settings)
         self.held_out = Examples(data, "validation", self.vocabulary, settings)
         self.order = BatchOrder(len(self.examples), settings.batch_size, settings.seed)
         self.meter = Meter(self.workers, self.order.batch_size)
-        self.progress = Progress()
-        self._restore(make_engine)
+        self._restore(saved, make_engine)
 
     def train(
         self,
@@ -108,16 +109,15 @@ class Trainer:
     def _due(self, every: int) -> bool:
         return every > 0 and self.progress.step % every == 0
 
-    def _restore(self, make_engine: EngineFactory) -> None:
-        def find() -> Checkpoint | None:
-            if not self.run.exists():
-                self.job.record()
-            return self.run.resume_point(self._warn)
+    def _resume_point(self) -> Checkpoint | None:
+        if not self.run.exists():
+            self.job.record()
+        return self.run.resume_point(self._warn)
 
-        model = new_model(self.settings, len(self.vocabulary))
-        saved = self._on_leader(find)
+    def _restore(self, saved: Checkpoint | None, make_engine: EngineFactory) -> None:
+        model = new_model(self.settings, len(self.vocabulary), self.origin.architecture)
         if saved is None:
-            self._first_weights(model)
+            self.origin.give_first_weights(model, self.examples, self._warn)
         self.parameters = sum(parameter.numel() for parameter in model.parameters())
         self._restart_every = (
             self.settings.restart_every if hasattr(model.latent, "quantiser") else 0
@@ -129,17 +129,6 @@ class Trainer:
             self.engine.load(TrainingState(saved.tensors(), moments, saved.progress.updates))
         self.journal = Journal(self.run, self.progress.step) if self.workers.leads else None
         self._saved_at = time.monotonic()
-
-    def _first_weights(self, model: DialogueModel) -> None:
-        if self.job.init_from is not None:
-            parent = Checkpoint(self.job.init_from)
-            inherit_weights(model, self.vocabulary, parent.tensors(), parent.vocabulary())
-            return
-        if (source := self.settings.word_vectors) is not None:
-            found = load_word_vectors(model, self.vocabulary, source)
-            if 2 * found < len(self.vocabulary):
-                self._warn(f"{source} has only {found} of the {len(self.vocabulary)} words.")
-        model.latent.initialise(self.examples, model.backbone.embedding.weight.detach())
 
     def _announce(self) -> None:
         self._tell(
@@ -160,7 +149,9 @@ class Trainer:
     def _validate_and_save(self, scheduled: bool) -> None:
         progress, state = self.progress, self.engine.state()
         # A plain copy generates, since under ZeRO-3 the workers must call modules in step.
-        model = restored_model(self.settings, len(self.vocabulary), state.weights)
+        model = restored_model(
+            self.settings, len(self.vocabulary), state.weights, self.origin.architecture
+        )
         figures = validate(model.to(self.workers.device), self.held_out, self.workers)
         if not math.isfinite(figures["nll_bound"]):
             symptom = "its validation has no finite loss"
@@ -188,7 +179,7 @@ class Trainer:
                 checkpoint.WEIGHTS: save(state.weights),
                 checkpoint.MOMENTS: save(state.moments),
                 checkpoint.SETTINGS: json_bytes(self.settings.model_dump()),
-                checkpoint.VOCABULARY: json_bytes(self.vocabulary.to_json()),
+                **self.origin.files(),
             }
             self.journal.flush()
             self.run.save(files | (extras or {}), self.progress, self.job.describe_data())
@@ -221,11 +212,3 @@ class Trainer:
 
     def _warn(self, message: str) -> None:
         self._tell("warning", message=message)
-
-
-def model_vocabulary(vocabulary: Vocabulary, size: int) -> Vocabulary:
-    """The commonest words, which keep their ids."""
-    stored = vocabulary.to_json()
-    words = stored["words"][:size]
-    casing = {word: stored["casing"][word] for word in words if word in stored["casing"]}
-    return Vocabulary(words, casing)

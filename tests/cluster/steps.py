@@ -11,7 +11,7 @@ from pcvae.inputs.order import BatchOrder
 from pcvae.models.build import new_model
 from pcvae.training.engine import TorchEngine, TrainingState
 from pcvae.training.feed import feed
-from pcvae.training.loop import model_vocabulary
+from pcvae.training.origin import Origin
 from pcvae.workers import Workers
 
 
@@ -36,11 +36,10 @@ def with_settings(job, **changes):
 
 
 def new_engine(job, workers, make_engine, dtype=torch.float32):
-    data = job.open_data()
-    vocabulary = model_vocabulary(data.vocabulary, job.settings.max_vocabulary)
-    examples = Examples(data, "train", vocabulary, job.settings)
-    model = new_model(job.settings, len(vocabulary))
-    model.latent.initialise(examples, model.backbone.embedding.weight.detach())
+    origin = Origin(job)
+    examples = Examples(job.open_data(), "train", origin.vocabulary, job.settings)
+    model = new_model(job.settings, len(origin.vocabulary), origin.architecture)
+    origin.give_first_weights(model, examples, print)
     return make_engine(model.to(dtype), workers), examples
 
 

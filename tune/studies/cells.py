@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from data_prep.storage import Location
@@ -10,7 +11,7 @@ from pcvae import __version__
 from pcvae.errors import DamagedError
 from pcvae.evaluation.protocol import Protocol, digest, vectors_identity
 from pcvae.runs.manifest import read_manifest, write_manifest
-from pcvae.settings.fields import RuntimeSettings, Settings
+from pcvae.settings.fields import PretrainedSettings, RuntimeSettings, Settings
 
 Result = dict[str, Any]
 
@@ -30,7 +31,11 @@ class Cell:
     def identity(self) -> dict[str, Any]:
         settings = None
         if self.settings is not None:
-            settings = self.settings.model_dump(mode="json", exclude=_INCIDENTAL)
+            backbone = self.settings.backbone
+            idle = PretrainedSettings.model_fields.keys() if backbone is None else set()
+            settings = self.settings.model_dump(mode="json", exclude=_INCIDENTAL | idle)
+            if backbone is not None:
+                settings["backbone"] = _backbone_identity(backbone)
             settings["word_vectors"] = vectors_identity(self.settings.word_vectors)
         return {
             "version": __version__,
@@ -53,6 +58,14 @@ class Cell:
         if self.settings is None:
             return self.name
         return f"{self.name} ({self.settings.model}, seed {self.settings.seed})"
+
+
+def _backbone_identity(source: str) -> str:
+    """A folder by its name and content, which are the same on every machine."""
+    if not (folder := Path(source).expanduser()).is_dir():
+        return source
+    files = [vectors_identity(str(file)) for file in sorted(folder.iterdir()) if file.is_file()]
+    return f"{folder.resolve().name} ({digest(files)})"
 
 
 def read_result(out: Location, name: str) -> Result | None:

@@ -87,8 +87,11 @@ def make_plan(study: Study, data: PreparedData, data_name: str, scale: Scale | N
     impossible = {}
     for label, (settings, population) in resolved_rows(study, scale).items():
         seeds = range(settings.seed, settings.seed + (scale.seeds or study.seeds))
-        if find_variant(settings.model).needs_acts and not data.acts:
+        variant = find_variant(settings.model)
+        if variant.needs_acts and not data.acts:
             seeds, impossible[label] = range(0), "needs dialogue acts"
+        if variant.needs_gru and settings.backbone is not None:
+            seeds, impossible[label] = range(0), "needs the GRU"
         rows[label] = [
             Cell(
                 data.location,
@@ -115,7 +118,7 @@ def _protocol(study: Study, scale: Scale) -> Protocol:
 def resolved_rows(study: Study, scale: Scale) -> dict[str, tuple[Settings, int]]:
     """Each row's settings and population, by label."""
     rows: dict[str, tuple[Settings, int]] = {}
-    shared = {"preset": "paper", **study.settings, **scale.settings}
+    shared = {**study.settings, **scale.settings}
     points = math.prod(map(len, study.grid.values()))
     if max(1, len(study.rows)) * points * (scale.seeds or study.seeds) > MAX_CELLS:
         raise SettingsError(f"{study.name} has over {MAX_CELLS:,} runs. Shrink its grid.")
@@ -158,6 +161,8 @@ def _resolve(shared: Mapping[str, Any], own: Mapping[str, Any]) -> Settings:
     """A variant's own settings beat the shared ones, or `lambda2=0.1` would undo an ablation."""
     variant = find_variant(str({**shared, **own}.get("model", "pcvae")))
     chosen = {name: shared[name] for name in shared.keys() - variant.settings.keys()} | dict(own)
+    if not chosen.get("backbone"):
+        chosen.setdefault("preset", "paper")
     return resolve(_fitted_schedules(resolve(chosen)) | chosen)
 
 

@@ -146,3 +146,14 @@ async def test_a_model_without_codes(run, toy_data, tmp_path, variant):
         assert len(user.session.alternatives) > 1
         await user.send("/code A")
         await user.sees("This model has no codewords", "Notice")
+
+
+async def test_the_panel_steers_a_pretrained_backbone(toy_t5_run):
+    model = pcvae.load(toy_t5_run)
+    best = model.candidates(TRAINS, SEED)[0]
+    code = (best.codes[0] + 1) % model.code_sizes[0]
+    async with chatting(toy_t5_run) as user:
+        await user.send(TRAINS)
+        await user.sees(f"1. {best.text} A{best.codes[0]}:", "Alternatives")
+        await user.send(f"/pin a{code}")
+        assert user.turns[-1] == model.candidates(TRAINS, SEED, {0: code})[0].text

@@ -1,0 +1,1 @@
+"""A Hugging Face encoder-decoder in the GRU's place. Needs the `transformers` extra."""

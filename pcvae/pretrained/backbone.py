@@ -1,0 +1,220 @@
+"""A pretrained encoder and decoder, joined to the latent part as the GRUs are."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from data_prep.vocabulary import BOS, PAD, SEP
+from pcvae.inputs.noise import Noise
+from pcvae.inputs.packing import Packed
+from pcvae.models.mlp import MLP
+from pcvae.models.words import WordEmbedding, WordOutput
+from pcvae.pretrained.library import Architecture, blank_model
+from pcvae.pretrained.pieces import Pieces
+from pcvae.settings.fields import Settings
+
+_GROUP_STARTS = (0, 0.2, 0.6)  # as shares of a batch, longest first
+_NEVER = -1e4  # a logit
+_FIRST_NUDGE = 0.5  # of a word vector's size; more would at first garble the decoder's inputs
+
+
+class Memory(NamedTuple):
+    """What the decoder attends to."""
+
+    states: Tensor  # (B, S, W)
+    mask: Tensor  # (B, S) false on padding
+
+    def select(self, rows: Tensor) -> "Memory":
+        return Memory(self.states[rows], self.mask[rows])
+
+    def mean(self) -> Tensor:
+        return (self.states * self.mask[..., None]).sum(1) / self.mask.sum(1, keepdim=True)
+
+
+class CachedState(NamedTuple):
+    """Once it has a cache it is used only once: `select` and a step change that in place."""
+
+    memory: Memory
+    nudge: Tensor | None  # (B, 1, W) added to each input of the decoder
+    cache: Any = None  # the keys and values so far
+
+    def select(self, rows: Tensor) -> "CachedState":
+        if self.cache is not None:
+            self.cache.reorder_cache(rows)
+        nudge = None if self.nudge is None else self.nudge[rows]
+        return CachedState(self.memory.select(rows), nudge, self.cache)
+
+
+class PretrainedBackbone(nn.Module):
+    bulk = 8  # a row needs the memory of about this many of the GRU's
+    word_size: Tensor  # the root mean square of the pretrained word vectors
+
+    def __init__(
+        self,
+        settings: Settings,
+        architecture: Architecture,
+        words: int,
+        latent_size: int,
+        encodes_replies: bool,
+    ) -> None:
+        super().__init__()
+        self.settings, self.has_latent = settings, latent_size > 0
+        model = blank_model(architecture, settings)
+        config, width, size = model.config, model.config.d_model, settings.vector_size
+        self.input_scale = width**0.5 if getattr(config, "scale_embedding", False) else 1.0
+        self.output_scale = width**-0.5 if getattr(config, "scale_decoder_outputs", False) else 1.0
+        # The word tables are ours, in our numbering, and untied even if the original's were tied.
+        self.embedding, self.output = WordEmbedding(words, width), WordOutput(width, words)
+        self.encoder, self.decoder = model.get_encoder(), model.get_decoder()
+        del self.encoder.embed_tokens, self.decoder.embed_tokens
+        self.register_buffer("word_size", torch.ones(()))
+
+        self.bridge = nn.ModuleDict()  # all that is new
+        if self.has_latent:
+            self.bridge["context"] = MLP(width, size, settings.mlp_layers)
+            self.bridge["latent"] = MLP(size + latent_size, size, settings.mlp_layers)
+            self.bridge["slots"] = nn.Linear(size, settings.latent_slots * width)
+            if settings.condition_every_step:
+                self.bridge["nudge"] = nn.Linear(size, width)
+        if encodes_replies:
+            self.bridge["reply"] = MLP(width, size, settings.mlp_layers)
+
+    def pretrained_parameters(self) -> list[nn.Parameter]:
+        parts = (self.embedding, self.encoder, self.decoder, self.output)
+        return [parameter for part in parts for parameter in part.parameters()]
+
+    @torch.no_grad()
+    def take_weights(self, model: Any, pieces: Pieces) -> None:
+        for own, theirs in (
+            (self.encoder, model.get_encoder()),
+            (self.decoder, model.get_decoder()),
+        ):
+            weights = theirs.state_dict()
+            own.load_state_dict({name: weights[name] for name in own.state_dict()})
+        pad, end = model.config.pad_token_id, model.config.eos_token_id
+        start = getattr(model.config, "decoder_start_token_id", None)
+        unknown = pieces.tokenizer.token_to_id("<unk>")
+        specials = [pad, unknown, start, end, end]  # PAD, UNK, BOS, EOS, SEP
+        rows = [pad if row is None else row for row in specials] + pieces.their_ids
+        self.embedding.weight.copy_(model.get_input_embeddings().weight[rows])
+        self.output.weight.copy_(model.get_output_embeddings().weight[rows])
+        bias = getattr(model, "final_logits_bias", None)
+        self.output.bias[:] = 0 if bias is None else bias[0, rows]
+        self.output.bias[[PAD, BOS, SEP]] = _NEVER
+        self.word_size.copy_(self.embedding.weight.square().mean().sqrt() * self.input_scale)
+
+    def reading(self, contexts: Packed, noise: Noise) -> "Reading":
+        return Reading(self, contexts, noise)
+
+    def step(self, state: CachedState, tokens: Tensor) -> tuple[Tensor, CachedState]:
+        """The last tokens (B,) to the next tokens' logits (B, V)."""
+        found = self.decode(state, tokens[:, None], use_cache=True)
+        logits = self.output(found.last_hidden_state[:, 0] * self.output_scale)
+        return logits, state._replace(cache=found.cache)
+
+    def encode(self, packed: Packed) -> Memory:
+        tokens = packed.padded()
+        mask, vectors = tokens != PAD, self.embedding(tokens) * self.input_scale
+        states = torch.zeros_like(vectors)
+        for rows, length in self.groups(packed):
+            part = rows, slice(length)
+            found = self.encoder(inputs_embeds=vectors[part], attention_mask=mask[part])
+            states[part] = found.last_hidden_state.to(states.dtype)
+        return Memory(states, mask)
+
+    def groups(self, packed: Packed) -> Iterator[tuple[Tensor, int]]:
+        """Rows of like length, and their longest: in one batch, half the work would be padding.
+        A GPU prefers one batch even so, and ZeRO-3 needs the same calls on every worker."""
+        whole = packed.order.is_cuda or (self.training and self.settings.zero_stage == 3)
+        ranks = [0] if whole else sorted({int(share * len(packed)) for share in _GROUP_STARTS})
+        for first, rows in zip(ranks, packed.order.tensor_split(ranks[1:]), strict=True):
+            yield rows, sum(size > first for size in packed.step_sizes)
+
+    def decode(self, state: CachedState, tokens: Tensor, use_cache: bool) -> Any:
+        """A causal decoder never sees the padding that follows a reply, so that needs no mask."""
+        vectors = self.embedding(tokens) * self.input_scale
+        return self.decoder(
+            inputs_embeds=vectors if state.nudge is None else vectors + state.nudge,
+            encoder_hidden_states=state.memory.states,
+            encoder_attention_mask=state.memory.mask,
+            cache=state.cache,
+            use_cache=use_cache,
+        )
+
+
+class Reading:
+    """The backbone and its encoding of one batch of contexts, which a GRU would sum up in e_c."""
+
+    def __init__(self, backbone: PretrainedBackbone, contexts: Packed, noise: Noise) -> None:
+        self.backbone, self.contexts, self.noise = backbone, contexts, noise
+        with self._running("context"):
+            self.memory = backbone.encode(contexts)
+
+    def encode_context(self, context: Packed) -> Tensor:
+        """e_c, (B, D)."""
+        memory = self.memory if context is self.contexts else self.backbone.encode(context)
+        return self._compress("context", memory)
+
+    def encode_reply(self, reply: Packed) -> Tensor:
+        """e_x, (B, D). The encoder is the context's, and learns nothing from this use."""
+        with torch.no_grad(), self._running("reply"):
+            memory = self.backbone.encode(reply)
+        return self._compress("reply", memory)
+
+    def reply_loss(self, e_c: Tensor, latent: Tensor, reply: Packed, noise: Noise) -> Tensor:
+        """L_G: each reply's negative log-likelihood, summed over its tokens, (B,)."""
+        backbone, state = self.backbone, self.start(e_c, latent)
+        inputs = reply.shifted().padded()
+        states = e_c.new_zeros(*inputs.shape, backbone.output.in_features)  # (B, T, W)
+        with self._running("decoder"):
+            for rows, length in backbone.groups(reply):
+                found = backbone.decode(state.select(rows), inputs[rows, :length], use_cache=False)
+                states[rows, :length] = found.last_hidden_state.to(states.dtype)
+        states = states[reply.rows, reply.times()]  # (N, W)
+        return reply.sum_rows(backbone.output(states * backbone.output_scale, reply.tokens))
+
+    def start(self, e_c: Tensor, latent: Tensor) -> CachedState:
+        """With several adjacent rows for each context, if `e_c` has them."""
+        backbone, bridge = self.backbone, self.backbone.bridge
+        count = len(e_c) // len(self.contexts)
+        states, mask = (part.repeat_interleave(count, 0) for part in self.memory)
+        if not backbone.has_latent:
+            return CachedState(Memory(states, mask), None)
+        e_d = _standard(bridge["latent"](torch.cat([e_c, latent], 1)))  # (B, D)
+        # Each model has its own scale, and what is added must match it to be heard.
+        size = states[:, :1].detach().square().mean(2, keepdim=True).sqrt()  # (B, 1, 1)
+        slots = bridge["slots"](e_d).unflatten(1, (-1, states.shape[2])) * size
+        memory = Memory(torch.cat([slots, states], 1), F.pad(mask, (slots.shape[1], 0), value=True))
+        if "nudge" not in bridge:
+            return CachedState(memory, None)
+        return CachedState(
+            memory, _FIRST_NUDGE * backbone.word_size * bridge["nudge"](e_d)[:, None]
+        )
+
+    def _compress(self, name: str, memory: Memory) -> Tensor:
+        mean = _standard(memory.mean())
+        return self.backbone.bridge[name](mean) if name in self.backbone.bridge else mean
+
+    @contextmanager
+    def _running(self, purpose: str) -> Iterator[None]:
+        """Dropout follows this worker's examples and the step, so that a resume is exact."""
+        if not self.backbone.training:
+            yield
+            return
+        device = self.contexts.tokens.device
+        on_gpu, mixed = device.type == "cuda", self.backbone.settings.precision == "bf16"
+        with (
+            torch.random.fork_rng([device] if on_gpu else []),
+            torch.autocast(device.type, torch.bfloat16, enabled=mixed),
+        ):
+            seed = torch.cuda.manual_seed if on_gpu else torch.default_generator.manual_seed
+            seed(self.noise.seed(purpose))
+            yield
+
+
+def _standard(vectors: Tensor) -> Tensor:
+    return F.layer_norm(vectors, vectors.shape[1:])
