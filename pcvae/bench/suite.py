@@ -55,7 +55,7 @@ class Bench:
             "threads": torch.get_num_threads(),
             "torch": torch.__version__,
             "preset": job.settings.preset,
-            "precision": job.settings.precision if device.type == "cuda" else "fp32",
+            "precision": job.settings.precision,
             "batch_size": pcvae.order.batch_size,
             "words": len(pcvae.vocabulary),
             **compare(seq2seq, pcvae, self.rounds),

@@ -45,7 +45,7 @@ def plain_step(trainer: Trainer) -> Callable[[], None]:
 def compare(seq2seq: Trainer, pcvae: Trainer, rounds: int) -> dict[str, Any]:
     device, settings, batch = seq2seq.workers.device, seq2seq.settings, seq2seq.order.batch_size
     size, repeats = _PRODUCT_SIZE[device.type], _STEPS_A_TURN[device.type]
-    mixed = device.type == "cuda" and settings.precision == "bf16"
+    mixed = settings.precision == "bf16"
     matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if mixed else None)
     multiply = product if device.type == "cpu" else torch.mm
 

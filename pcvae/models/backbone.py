@@ -109,5 +109,5 @@ class Backbone(nn.Module):
 
     def _precision(self, like: Tensor) -> torch.autocast:
         """Only the backbone trains in bf16: it would blur which codeword is nearest."""
-        mixed = like.is_cuda and self.training and self.settings.precision == "bf16"
+        mixed = self.training and self.settings.precision == "bf16"
         return torch.autocast("cuda" if like.is_cuda else "cpu", torch.bfloat16, enabled=mixed)

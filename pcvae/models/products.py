@@ -1,7 +1,7 @@
 """Matrix products on a CPU, outside autograd, by the quicker of torch's two libraries.
 
 torch multiplies with MKL, which leaves AVX-512 unused on AMD's processors. There oneDNN, which
-torch also carries, is twice as fast.
+torch also carries, is twice as fast. Under autocast a product is made in bf16, and added in fp32.
 """
 
 from collections.abc import Iterator, Mapping
@@ -25,7 +25,9 @@ def product(a: Tensor, b: Tensor) -> Tensor:
 
 def add_product(out: Tensor, a: Tensor, b: Tensor) -> None:
     """out += a @ b, for shapes that recur."""
-    if _suits_onednn(a, b):
+    if torch.is_autocast_enabled("cpu"):
+        out += a @ b
+    elif _suits_onednn(a, b):
         out += _onednn(a, b)
     else:
         out.addmm_(a, b)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.amp import custom_bwd, custom_fwd
 from torch.autograd.function import once_differentiable
 
 from pcvae.inputs.packing import Packed
@@ -33,6 +34,7 @@ def gru_layer(
     bias = torch.cat([b_ih[2 * size :], b_ih[: 2 * size] + b_hh[: 2 * size], b_hh[2 * size :]])
     if row_gates is not None:
         row_gates = row_gates.roll(size, 1)
+    initial = initial.to(w_hh.dtype)  # autocast must not narrow the state
     return _Layer.apply(inputs, row_gates, initial, w_ih.roll(size, 0), w_hh, bias, lookup, packed)
 
 
@@ -49,6 +51,7 @@ def _by_step(gates: Tensor, sizes: list[int]) -> list[tuple[Tensor, ...]]:
 
 class _Layer(torch.autograd.Function):
     @staticmethod
+    @custom_fwd(device_type="cpu")
     def forward(
         ctx: Any,
         inputs: Tensor,
@@ -83,6 +86,7 @@ class _Layer(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
+    @custom_bwd(device_type="cpu")
     def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor | None, ...]:
         inputs, w_ih, w_hh, gates, states, lookup = ctx.saved_tensors
         size, sizes = w_hh.shape[1], ctx.packed.step_sizes

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.amp import custom_bwd, custom_fwd
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
@@ -39,6 +40,7 @@ class _CrossEntropy(torch.autograd.Function):
     Autograd would write four (N, V) tensors; this writes one."""
 
     @staticmethod
+    @custom_fwd(device_type="cpu")
     def forward(ctx: Any, states: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
         errors = large_empty(states, len(states), len(weight))  # (N, V)
         for part, logits in zip(states.split(_CHUNK_ROWS), errors.split(_CHUNK_ROWS), strict=True):
@@ -51,6 +53,7 @@ class _CrossEntropy(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
+    @custom_bwd(device_type="cpu")
     def backward(ctx: Any, d_losses: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         states, weight, errors = ctx.saved_tensors
         scale = d_losses[:, None]

@@ -148,9 +148,7 @@ class RuntimeSettings(Group):
 
     max_steps: int | None = setting(None, "Stop after this many steps.", ge=1)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto` takes GPUs if there are any.")
-    precision: Literal["fp32", "bf16"] = setting(
-        "fp32", "The backbone's arithmetic in training. A GRU on a CPU always uses fp32."
-    )
+    precision: Literal["fp32", "bf16"] = setting("fp32", "The backbone's arithmetic in training.")
     activation_checkpointing: bool = setting(
         False, "A pretrained backbone computes its activations again, to save memory."
     )

@@ -147,12 +147,12 @@ def test_word_by_word_decoding_equals_teacher_forcing():
         assert_close(total, expected)
 
 
-@pytest.mark.cuda
-def test_bf16_stays_close_to_fp32():
+@pytest.mark.parametrize("device", DEVICES)
+def test_bf16_stays_close_to_fp32(device):
     results = []
     for precision in ("fp32", "bf16"):
-        model, _, _, inputs = seq2seq_case("cuda", precision=precision)
-        loss = model.cuda()(*inputs).total
+        model, _, _, inputs = seq2seq_case(device, precision=precision)
+        loss = model.to(device)(*inputs).total
         gradients = torch.autograd.grad(loss, list(model.parameters()))
         results.append((loss, torch.cat([gradient.flatten() for gradient in gradients])))
     (loss, gradient), (rough_loss, rough_gradient) = results
