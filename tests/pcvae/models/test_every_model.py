@@ -139,6 +139,15 @@ def test_a_stopped_run_resumes_bit_for_bit(name, data, tmp_path):
     torch.testing.assert_close(resumed, unbroken, rtol=0, atol=0, equal_nan=True)
 
 
+def test_a_cpu_trains_in_bf16(name, data, tmp_path):
+    job = quick_job(name, data, tmp_path, keyword_steps=0)
+    exact, mixed = (take_steps(with_settings(job, precision=p), 1) for p in ("fp32", "bf16"))
+    assert mixed.losses[0] != exact.losses[0]
+    assert mixed.losses[0]["reconstruction"] == pytest.approx(
+        exact.losses[0]["reconstruction"], rel=0.01
+    )
+
+
 @pytest.mark.cuda
 def test_a_gpu_agrees_with_a_cpu_and_trains_in_bf16(name, data, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
