@@ -7,7 +7,7 @@ import pkgutil
 from typing import TYPE_CHECKING, Any
 
 from data_prep.errors import PcvaeError
-from pcvae.errors import ConversationError, RunError, SettingsError
+from pcvae.errors import BackboneError, ConversationError, RunError, SettingsError
 
 if TYPE_CHECKING:
     from pcvae.decoding.generate import Candidate
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "BackboneError",
     "Candidate",
     "ConversationError",
     "PcvaeError",

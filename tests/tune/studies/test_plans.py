@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -21,12 +22,29 @@ def name_of(data, **scale):
     return plan_of(ONE_ROW, data, **scale).rows["A"][0].name
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", sorted({*BUILT_IN} - {"backbones"}))
 def test_built_in_studies_follow_the_papers_protocol(name, toy_data):
     plan = plan_of(name, toy_data)
     assert {cell.settings.preset for cell in plan.cells()[1:]} == {"paper"}
     assert {len(row) for row in plan.rows.values() if row} == {1 if name == "replies" else 5}
     assert plan.study.published
+
+
+def test_a_backbone_brings_its_preset_and_leaves_out_what_needs_the_gru(toy_data, tiny_t5):
+    assert {cell.settings.preset for cell in plan_of("backbones", toy_data).cells()[1:]} == {
+        "pretrained"
+    }
+    impossible = plan_of("main", toy_data, settings={"backbone": tiny_t5}).impossible
+    needing = [label for label, reason in impossible.items() if reason == "needs the GRU"]
+    assert needing == ["SepaCVAE", "DCVAE", "NEXUS"]
+
+
+def test_a_backbones_folder_counts_by_its_content(toy_data, tiny_t5, tmp_path):
+    moved = shutil.copytree(tiny_t5, tmp_path / Path(tiny_t5).name)
+    name = name_of(toy_data, settings={"backbone": tiny_t5})
+    assert name_of(toy_data, settings={"backbone": str(moved)}) == name
+    (moved / "model.safetensors").write_bytes(b"other weights")
+    assert name_of(toy_data, settings={"backbone": str(moved)}) != name
 
 
 def test_studies_share_their_cells(toy_data):

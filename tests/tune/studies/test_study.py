@@ -225,3 +225,14 @@ def test_ray_tune_gives_the_same_cells_and_runs_the_population(finished, copy, t
     for name in ours.keys() & alone.keys():
         assert ours[name]["nll_bound"] == pytest.approx(alone[name]["nll_bound"], rel=1e-3)
     assert table(copy)["PBT"]["status"] == "done"
+
+
+def test_the_backbones_study_runs_on_a_folder(toy_data, tiny_t5, tmp_path, pcvae_command):
+    brief = ["--preset", "tiny", "--max-steps", "2", "--set", "max_reply_tokens=4", "--limit", "4"]
+    where = ["--data", toy_data, "--out", tmp_path, "--backbone", tiny_t5, "--workers", "0"]
+    status, _, errors = pcvae_command("study", "backbones", "--seeds", "1", *brief, *where)
+    assert status == 0, errors
+    with open(tmp_path / "backbones-data.csv") as file:
+        rows = {row["system"]: row for row in csv.DictReader(file)}
+    assert float(rows["With prior context"]["code_cost"]) > 0
+    assert float(rows["Without prior context"]["reconstruction"]) > 0
