@@ -8,6 +8,7 @@ import json
 import time
 
 import numpy as np
+import torch
 
 import pcvae
 from data_prep.dataset import PreparedData
@@ -27,7 +28,8 @@ def main() -> None:
         model.reply(turns, seed=0)
         seconds.append(time.perf_counter() - started)
     times = dict(zip(("median", "p90", "max"), np.percentile(seconds, [50, 90, 100]), strict=True))
-    print(json.dumps({"candidates": model.settings.candidates, **times}))
+    setting = {"candidates": model.settings.candidates, "threads": torch.get_num_threads()}
+    print(json.dumps(setting | times))
 
 
 if __name__ == "__main__":

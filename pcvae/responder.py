@@ -1,13 +1,13 @@
 """A trained model that replies."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from pcvae.conversation import Conversation, read_turns
-from pcvae.decoding.generate import Candidate, generate
+from pcvae.decoding.generate import Candidate, generate, next_code_chances
 from pcvae.devices import choose_device
 from pcvae.errors import ConversationError, SettingsError
 from pcvae.inputs.examples import join_turns
@@ -17,6 +17,9 @@ from pcvae.pretrained.library import check_lengths
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place, find_checkpoint
 from pcvae.settings.resolve import changed
+
+# The planner is flattened a little, so that it also names its less likely codes.
+_SURVEY = {"candidates": 256, "code_temperature": 1.5}
 
 
 def load(run: Place, device: str = "cpu") -> "Responder":
@@ -75,6 +78,14 @@ class Responder:
                 )
         codes = [[pinned.get(book, -1) for book in range(len(self.code_sizes))]] if pinned else None
         return self._generate([conversation], seed, decoding, codes, keep=None)[0]
+
+    def likely_codes(
+        self, conversation: Conversation, seed: int, before: Sequence[int]
+    ) -> list[int]:
+        """The planner's favourites in the codebook that follows the codes `before`."""
+        survey, context = changed(self.settings.decoding(), _SURVEY), self._context(conversation)
+        chances = next_code_chances(self.model, context, survey, seed, before)
+        return sorted(chances, key=lambda code: -chances[code])
 
     def unknown_words(self, text: str) -> list[str]:
         return self.vocabulary.unknown(text)

@@ -5,10 +5,10 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from client.chat.store import Message
-from data_prep.tokenizer import tokenize
 from pcvae.runs.find import Place
 
 if TYPE_CHECKING:
@@ -17,13 +17,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _VARIATIONS = 8
-# The planner alone, flattened a little so that it also names its less likely codes.
-_PLANNER_SURVEY = {
-    "strategy": "greedy",
-    "candidates": 256,
-    "code_temperature": 1.5,
-    "max_reply_tokens": 1,
-}
 
 _cancelled: ContextVar[threading.Event] = ContextVar("cancelled")
 
@@ -49,7 +42,7 @@ class Model:
 
     def remarks(self, text: str) -> dict[str, Any]:
         """What the model misses of a user's message, as keys to store with it."""
-        unread = len(tokenize(text)) - self.responder.settings.turn_tokens
+        unread = len(self.responder.vocabulary.read(text)) - self.responder.settings.turn_tokens
         found = {
             "unknown_words": self.responder.unknown_words(text),
             "unread_tokens": max(0, unread),
@@ -71,10 +64,8 @@ class Model:
 
     async def likely_codes(self, request: Request, codes: Sequence[int], book: int) -> list[int]:
         """The planner's favourites in one codebook, given the codes before it."""
-        survey = replace(request, decoding=_PLANNER_SURVEY, pins=dict(enumerate(codes[:book])))
-        drawn = await _in_thread(lambda: self._candidates(survey))
-        chances = {one.codes[book]: one.code_probabilities[book] for one in drawn}
-        return sorted(chances, key=lambda code: -chances[code])[:_VARIATIONS]
+        survey = partial(self.responder.likely_codes, request.context, request.seed, codes[:book])
+        return (await _in_thread(survey))[:_VARIATIONS]
 
     def _candidates(self, request: Request) -> "list[Candidate]":
         return self.responder.candidates(

@@ -50,15 +50,16 @@ def _generate(
     changes: Mapping[str, Any],
     request: dict[str, Any],
 ) -> Sheet:
-    from pcvae.evaluation.comparison import shared_decoding
+    from pcvae.evaluation.comparison import shared_decodings
     from pcvae.evaluation.model import Contestant, has_latent
     from pcvae.evaluation.testbed import Testbed, context_turns
     from pcvae.responder import Responder
 
     responders = [Responder(checkpoint, "auto") for checkpoint in checkpoints.values()]
-    decoding, testbed = shared_decoding(responders, changes), Testbed(data, protocol)
+    decodings, testbed = shared_decodings(responders, changes), Testbed(data, protocol)
     columns = [[group[0] for group in testbed.references]]
-    columns += [Contestant(r, testbed, decoding).replies(testbed.numbers) for r in responders]
+    for responder, decoding in zip(responders, decodings, strict=True):
+        columns.append(Contestant(responder, testbed, decoding).replies(testbed.numbers))
     turns = max(responder.settings.context_turns for responder in responders)
     items = [
         # One style of capitals and spacing, which would otherwise give the human away.
@@ -68,5 +69,6 @@ def _generate(
         )
         for number, *replies in zip(testbed.numbers, *columns, strict=True)
     ]
-    how = describe_decoding(decoding.model_dump(), any(map(has_latent, responders)))
+    latent = any(map(has_latent, responders))
+    how = " / ".join(dict.fromkeys(describe_decoding(d.model_dump(), latent) for d in decodings))
     return Sheet(systems=[_HUMAN, *checkpoints], items=items, decoding=how, request=request)

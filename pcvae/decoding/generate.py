@@ -48,8 +48,7 @@ def generate(
     results = []
     for start in range(0, len(contexts), size):
         chunk = contexts[start : start + size]
-        keys = np.array([zlib.crc32(context.astype("<i8").tobytes()) for context in chunk])
-        noise = Noise(mix(seed % 2**64, keys[:, None], np.arange(count)).ravel())
+        noise = _noise(chunk, count, seed)
         fixed = None
         if pinned is not None:
             fixed = torch.tensor(pinned[start : start + size], device=device)
@@ -73,6 +72,26 @@ def generate(
                 ]
             )
     return results
+
+
+@torch.inference_mode()
+def next_code_chances(
+    model: DialogueModel, context: Ids, decoding: Decoding, seed: int, before: Sequence[int]
+) -> dict[int, float]:
+    """The codes drawn after `before`, with their probabilities. No reply is written."""
+    packed, book = pack([context]).to(next(model.parameters()).device), len(before)
+    noise = _noise([context], decoding.candidates, seed)
+    pinned = packed.tokens.new_full((decoding.candidates, len(model.latent.code_sizes)), -1)
+    pinned[:, :book] = pinned.new_tensor(before)
+    reading = model.backbone.reading(packed, noise)
+    _, draw = model.latent.propose(reading, packed, noise, decoding, pinned)
+    codes, chances = (_rows(t, len(pinned)) for t in (draw.codes, draw.code_probabilities))
+    return {code[book]: chance[book] for code, chance in zip(codes, chances, strict=True)}
+
+
+def _noise(contexts: Sequence[Ids], count: int, seed: int) -> Noise:
+    keys = np.array([zlib.crc32(context.astype("<i8").tobytes()) for context in contexts])
+    return Noise(mix(seed % 2**64, keys[:, None], np.arange(count)).ravel())
 
 
 def _similarity(backbone: Backbone, contexts: Packed, replies: list[list[int]]) -> list[float]:

@@ -12,11 +12,19 @@ from pcvae.responder import Responder
 from pcvae.settings.fields import Decoding
 from pcvae.settings.resolve import changed
 
+_COUNTED_IN_TOKENS = {"max_reply_tokens", "no_repeat_ngram"}
 
-def shared_decoding(responders: Sequence[Responder], changes: Mapping[str, Any]) -> Decoding:
-    """That of the first model with a latent, since Seq2Seq's own draws only one candidate."""
-    leader = next(filter(has_latent, responders), responders[0])
-    return changed(leader.settings.decoding(), changes)
+
+def shared_decodings(responders: Sequence[Responder], changes: Mapping[str, Any]) -> list[Decoding]:
+    """That of the first model with a latent, since Seq2Seq's own draws only one candidate.
+    A model on another backbone keeps its own limits, because its tokens are of another size."""
+    leader = next(filter(has_latent, responders), responders[0]).settings
+    decodings = []
+    for responder in responders:
+        kept = set() if responder.settings.backbone == leader.backbone else _COUNTED_IN_TOKENS
+        own = responder.settings.model_dump(include=kept)
+        decodings.append(changed(leader.decoding(), {**own, **changes}))
+    return decodings
 
 
 def compare(
@@ -25,7 +33,7 @@ def compare(
     protocol: Protocol,
     changes: Mapping[str, Any],
 ) -> list[Scores]:
-    decoding = shared_decoding(responders, changes)
+    entries = zip(responders, shared_decodings(responders, changes), strict=True)
     testbed = Testbed(data, protocol, chain(*(r.vocabulary.words for r in responders)))
     shared = {"baselines": testbed.baselines(), "protocol": protocol.identity()}
-    return [Contestant(r, testbed, decoding).scores() | shared for r in responders]
+    return [Contestant(r, testbed, decoding).scores() | shared for r, decoding in entries]

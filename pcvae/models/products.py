@@ -42,7 +42,7 @@ def add_by_rows(out: Tensor, rows: Tensor, b: Tensor) -> Tensor:
 
 def sum_over_rows(left: Tensor, right: Tensor) -> Tensor:
     """left.T @ right, a weight's gradient, for any number of rows: (N, O), (N, I) to (O, I)."""
-    if not USE_ONEDNN:
+    if not _goes_by_parts():
         return left.T @ right
     # oneDNN copies its first operand if it is transposed, so that is the narrower one.
     out = left.new_zeros(right.shape[1], left.shape[1])
@@ -53,10 +53,15 @@ def sum_over_rows(left: Tensor, right: Tensor) -> Tensor:
 
 def _parts(rows: int) -> Iterator[tuple[slice, bool]]:
     """Spans of a few regular sizes for oneDNN, then what is left over."""
-    regular = rows - rows % _ROW_MULTIPLE if USE_ONEDNN else 0
+    regular = rows - rows % _ROW_MULTIPLE if _goes_by_parts() else 0
     for start in range(0, regular, _MOST_ROWS):
         yield slice(start, min(start + _MOST_ROWS, regular)), True
     yield slice(regular, rows), False
+
+
+def _goes_by_parts() -> bool:
+    """In bf16, torch itself turns to oneDNN, on any processor."""
+    return USE_ONEDNN or torch.is_autocast_enabled("cpu")
 
 
 def _suits_onednn(a: Tensor, b: Tensor) -> bool:

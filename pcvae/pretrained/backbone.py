@@ -174,8 +174,9 @@ class Reading:
             for rows, length in backbone.groups(reply):
                 found = backbone.decode(state.select(rows), inputs[rows, :length], use_cache=False)
                 states[rows, :length] = found.last_hidden_state.to(states.dtype)
-        states = states[reply.rows, reply.times()]  # (N, W)
-        return reply.sum_rows(backbone.output(states * backbone.output_scale, reply.tokens))
+            states = states[reply.rows, reply.times()]  # (N, W)
+            losses = backbone.output(states * backbone.output_scale, reply.tokens)
+        return reply.sum_rows(losses.to(e_c.dtype))
 
     def start(self, e_c: Tensor, latent: Tensor) -> CachedState:
         """With several adjacent rows for each context, if `e_c` has them."""

@@ -45,12 +45,19 @@ def fetch_tokenizer(source: str) -> str:
         )
         tokenizer = found.backend_tokenizer
     # From a folder with no tokeniser's files, transformers makes one that knows no text.
-    ordinary = tokenizer.get_vocab_size() - len(tokenizer.get_added_tokens_decoder())
-    if ordinary < 2 or tokenizer.get_vocab_size() > config.vocab_size:
+    ordinary = ordinary_pieces(tokenizer)
+    if len(ordinary) < 2 or max(ordinary) >= config.vocab_size:
         raise BackboneError(
             f"{source} has no tokeniser that fits its model. Save the tokeniser beside the weights."
         )
     return tokenizer.to_str()
+
+
+def ordinary_pieces(tokenizer: Any) -> dict[int, str]:
+    """All but the special ones, in the order of their ids."""
+    special = {id for id, token in tokenizer.get_added_tokens_decoder().items() if token.special}
+    pieces = {id: piece for piece, id in tokenizer.get_vocab().items()}
+    return {id: pieces[id] for id in sorted(pieces.keys() - special)}
 
 
 def fetch_model(source: str) -> Any:

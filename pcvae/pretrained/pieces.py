@@ -11,7 +11,7 @@ from data_prep.dataset import PreparedData, Split
 from data_prep.storage import Location
 from data_prep.vocabulary import SPECIALS, UNK
 from pcvae.inputs.packing import Ids
-from pcvae.pretrained.library import require_extra
+from pcvae.pretrained.library import ordinary_pieces, require_extra
 
 _TURNS_AT_ONCE = 10_000
 
@@ -29,13 +29,10 @@ class Pieces:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True
-        special = {
-            id for id, token in tokenizer.get_added_tokens_decoder().items() if token.special
-        }
-        theirs = {id: piece for piece, id in tokenizer.get_vocab().items()}
-        self.their_ids = sorted(theirs.keys() - special)  # of each word after the specials
-        self.words = [*SPECIALS, *(theirs[id] for id in self.their_ids)]
-        self._our_ids = np.full(max(theirs) + 1, UNK, np.int32)
+        theirs = ordinary_pieces(tokenizer)
+        self.their_ids = list(theirs)  # of each word after the specials
+        self.words = [*SPECIALS, *theirs.values()]
+        self._our_ids = np.full(max(tokenizer.get_vocab().values()) + 1, UNK, np.int32)
         self._our_ids[self.their_ids] = np.arange(len(SPECIALS), len(self.words))
 
     def __len__(self) -> int:

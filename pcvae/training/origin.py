@@ -1,9 +1,11 @@
 """Where a run's vocabulary, architecture and first weights come from."""
 
 from collections.abc import Callable
+from statistics import fmean
 
-from data_prep.vocabulary import Vocabulary
+from data_prep.vocabulary import UNK, Vocabulary
 from pcvae.inputs.examples import Examples, ModelVocabulary
+from pcvae.inputs.order import fixed_sample
 from pcvae.models.build import inherit_weights, load_word_vectors
 from pcvae.models.dialogue import DialogueModel
 from pcvae.pretrained.library import fetch_architecture, fetch_model, fetch_tokenizer
@@ -11,6 +13,8 @@ from pcvae.pretrained.pieces import Pieces
 from pcvae.runs import checkpoint
 from pcvae.runs.checkpoint import Checkpoint, json_bytes
 from pcvae.training.job import Job
+
+_MOST_UNSPELT = 0.05
 
 
 class Origin:
@@ -39,6 +43,11 @@ class Origin:
             return
         if isinstance(vocabulary, Pieces):
             model.backbone.take_weights(fetch_model(str(self.settings.backbone)), vocabulary)
+            if (share := _unspelt_share(examples)) > _MOST_UNSPELT:
+                warn(
+                    f"{share:.0%} of the replies have characters that {self.settings.backbone} "
+                    "cannot read or write. Choose a backbone made for their language."
+                )
         elif (source := self.settings.word_vectors) is not None:
             found = load_word_vectors(model, vocabulary, source)
             if 2 * found < len(vocabulary):
@@ -53,6 +62,10 @@ class Origin:
                 checkpoint.ARCHITECTURE: json_bytes(self.architecture),
             }
         return {checkpoint.VOCABULARY: json_bytes(self.vocabulary.to_json())}
+
+
+def _unspelt_share(examples: Examples) -> float:
+    return fmean(UNK in examples.reply(number) for number in fixed_sample(len(examples), 1000))
 
 
 def model_vocabulary(vocabulary: Vocabulary, size: int) -> Vocabulary:

@@ -142,7 +142,7 @@ class Transcript(ScrollView, can_focus=False):
             listed += f" and {more:,} more" if more > 0 else ""
             body.append(f"\nUnknown to the model: {printable(listed)}", remark)
         if turn.unread:
-            body.append(f"\nToo long: the model skips the first {turn.unread:,} words.", remark)
+            body.append(f"\nToo long: the model skips the first {turn.unread:,} tokens.", remark)
         lines = body.wrap(self.app.console, self._width - _GUTTER, overflow="fold", tab_size=4)
         colour = self._style(turn.role) if turn.seen else faint
         names = [SPEAKERS[turn.role], *[""] * (len(lines) - 1)]

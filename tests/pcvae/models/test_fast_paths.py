@@ -176,6 +176,16 @@ def test_onednn_products_equal_torchs(monkeypatch, rows):
     assert_close(products.sum_over_rows(left, right), left.T @ right, rtol=1e-4, atol=1e-4)
 
 
+def test_bf16_products_are_summed_in_fp32_on_any_processor(monkeypatch):
+    monkeypatch.setattr(products, "USE_ONEDNN", False)
+    rows, weight = torch.full((64, 2), 1.001), torch.ones(2, 3)  # 1.001 is 1 in bf16
+    with torch.autocast("cpu", torch.bfloat16):
+        out = products.add_by_rows(torch.full((64, 3), 0.001), rows, weight)
+        gradient = products.sum_over_rows(rows, rows)
+    assert_close(out, torch.full((64, 3), 2.001))
+    assert_close(gradient, torch.full((2, 2), 64.0))
+
+
 @pytest.mark.parametrize("onednn", sorted({False, torch.backends.mkldnn.is_available()}))
 def test_weights_stored_by_columns_give_the_same_replies(monkeypatch, onednn):
     monkeypatch.setattr(products, "USE_ONEDNN", onednn)

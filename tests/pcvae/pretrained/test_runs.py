@@ -10,11 +10,12 @@ import pytest
 
 import pcvae
 from pcvae.errors import BackboneError, RunError, SettingsError
+from pcvae.evaluation.comparison import shared_decodings
 from pcvae.training.job import plan
 from pcvae.training.loop import Trainer
 from tests.cluster.steps import assert_identical
 from tests.tiny_backbones import write_backbone
-from tests.toy import REPLIES, tiny_job, train_tiny
+from tests.toy import REPLIES, tiny_job, train_tiny, write_toy_data
 
 QUESTION = "Any trains to Ely?"
 
@@ -121,6 +122,36 @@ def test_mistakes_are_named_before_anything_is_stored(toy_data, tiny_t5, tmp_pat
     assert not (tmp_path / "run").exists()
     with pytest.raises(BackboneError, match="Cannot get the weights"):
         train_tiny(toy_data, tmp_path / "run", backbone=str(without("*.safetensors")))
+
+
+def test_replies_that_the_tokeniser_cannot_spell_are_warned_of(toy_data, tiny_t5, tmp_path):
+    def warnings(data, run):
+        records = []
+        Trainer(tiny_job(data, run, backbone=tiny_t5), report=records.append).journal.close()
+        return [record["message"] for record in records if record["kind"] == "warning"]
+
+    foreign = write_toy_data(tmp_path, {QUESTION: ["At noon.", "中午"]})
+    (message,) = warnings(foreign, tmp_path / "a")
+    assert message.startswith("50% of the replies have characters")
+    assert not warnings(toy_data, tmp_path / "b")
+
+
+def test_beside_a_gru_each_keeps_the_limits_that_count_its_own_tokens(toy_run, toy_t5_run):
+    gru, t5 = pcvae.load(toy_run), pcvae.load(toy_t5_run)
+    t5.settings = t5.settings.model_copy(update={"max_reply_tokens": 33, "candidates": 7})
+    first, second = shared_decodings([gru, t5], {"no_repeat_ngram": 2})
+    assert (first.max_reply_tokens, second.max_reply_tokens) == (gru.settings.max_reply_tokens, 33)
+    assert second.candidates == gru.settings.candidates
+    assert first.no_repeat_ngram == second.no_repeat_ngram == 2
+
+
+def test_likely_codes_are_those_of_the_replies_but_need_no_decoder(toy_t5_run):
+    model = pcvae.load(toy_t5_run)
+    drawn = model.candidates(QUESTION, 0, {0: 3}, candidates=256, code_temperature=1.5)
+    del model.model.backbone.decoder
+    likely = model.likely_codes(QUESTION, 0, [3])
+    assert set(likely) == {one.codes[1] for one in drawn}
+    assert likely[0] == max(drawn, key=lambda one: one.code_probabilities[1]).codes[1]
 
 
 def test_a_missing_extra_says_what_to_install(toy_data, tiny_t5, toy_t5_run, toy_run, monkeypatch):
