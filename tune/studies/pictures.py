@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from pcvae.evaluation.columns import COLUMNS
 from pcvae.evaluation.rows import DECODINGS, Row
@@ -51,6 +52,12 @@ def _points(axes: Any, x: str, y: str, findings: Findings, decodings: bool) -> N
         across = row.figure(x)
         if not _point(axes, row, x, y, color="grey", marker=marker) and across:
             axes.axvline(across.mean, color="grey", linestyle=":", label=row.label)
+    # People are several times as varied as any model, which would crowd the models into a corner.
+    if 0 < 4 * axes.dataLim.xmin <= axes.dataLim.xmax:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
 
 
 def _point(axes: Any, row: Row, x: str, y: str, **style: Any) -> tuple[float, float] | None:
