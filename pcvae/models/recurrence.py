@@ -87,7 +87,7 @@ class _Layer(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     @custom_bwd(device_type="cpu")
-    def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         inputs, w_ih, w_hh, gates, states, lookup = ctx.saved_tensors
         size, sizes = w_hh.shape[1], ctx.packed.step_sizes
         before = _rows(states, ctx.packed.previous)  # (N, H)

@@ -54,7 +54,7 @@ class _CrossEntropy(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     @custom_bwd(device_type="cpu")
-    def backward(ctx: Any, d_losses: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+    def backward(ctx: Any, d_losses: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:  # type: ignore[override]
         states, weight, errors = ctx.saved_tensors
         scale = d_losses[:, None]
         d_states = add_by_rows(torch.zeros_like(states), errors, weight).mul_(scale)

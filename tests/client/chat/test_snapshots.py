@@ -31,6 +31,7 @@ def scripted_run(run, tmp_path, monkeypatch):
         return [one for one in REPLIES if one.codes[0] == pinned.get(0, one.codes[0])]
 
     monkeypatch.setattr(Responder, "candidates", candidates)
+    monkeypatch.setattr(Responder, "likely_codes", lambda *_: [one.codes[0] for one in REPLIES])
     monkeypatch.setattr(Responder, "codeword_examples", lambda *_: ["Which day?", "From where?"])
     real = find_checkpoint(run)
     files = {name: real.read(name) for name in real.files}
