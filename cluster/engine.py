@@ -124,6 +124,9 @@ def _config(model: DialogueModel) -> dict[str, Any]:
             "stage": settings.zero_stage,
             "reduce_bucket_size": bucket,
             "overlap_comm": False,
+            # The defaults keep up to a billion gathered weights, which is all of most models.
             "stage3_param_persistence_threshold": 0,
+            "stage3_max_reuse_distance": 0,
+            "stage3_prefetch_bucket_size": bucket // 10,
         },
     }
