@@ -127,6 +127,7 @@ def _config(model: DialogueModel) -> dict[str, Any]:
             # The defaults keep up to a billion gathered weights, which is all of most models.
             "stage3_param_persistence_threshold": 0,
             "stage3_max_reuse_distance": 0,
-            "stage3_prefetch_bucket_size": bucket // 10,
+            # This bounds fetching ahead; the prefetch bucket is refilled at each layer.
+            "stage3_max_live_parameters": bucket // 10,
         },
     }

@@ -50,6 +50,30 @@ def test_a_resume_on_two_workers_is_exact_with_dropout(toy_data, tiny_t5, tmp_pa
     assert_identical(*on_workers(2, broken_and_unbroken, job)[0])
 
 
+def gathered_shares(workers, job):
+    """The share of the weights that are whole after each forward pass."""
+    shares = []
+
+    def watched(model, workers):
+        size = sum(parameter.numel() for parameter in model.parameters())
+        engine = deepspeed_engine(model, workers)
+        engine.deepspeed.register_forward_hook(
+            lambda *_: shares.append(sum(p.numel() for p in model.parameters()) / size)
+        )
+        return engine
+
+    take_steps(job, 4, workers, watched)
+    return shares
+
+
+def test_stage_3_gives_back_the_weights_that_it_gathers(toy_data, tiny_t5, tmp_path):
+    # DeepSpeed begins to fetch ahead only once it has traced a step.
+    job = tiny_job(toy_data, tmp_path, backbone=tiny_t5, zero_stage=3)
+    for shares in on_workers(2, gathered_shares, job):
+        assert len(shares) == 4
+        assert max(shares) < 0.5
+
+
 def test_ray_train_gives_the_run_of_a_plain_group(toy_data, tiny_t5, tmp_path):
     choices = {"backbone": tiny_t5, "zero_stage": 3}
     words = ["pcvae", "train", *options(toy_data, tmp_path / "ray", **choices)]
