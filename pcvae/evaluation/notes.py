@@ -70,7 +70,10 @@ def notes(rows: Sequence[Row], keys: Collection[str]) -> list[str]:
             f"at most {stated('self_chat_turns')} turns of one draw each."
         )
     if shows("nll_bound", "reconstruction"):
-        lines.append("The bound is cross entropy + KL + code cost, in nats a reply.")
+        lines.append(
+            "The bound is cross entropy + KL + code cost, in nats a reply. "
+            "It compares only under one vocabulary."
+        )
     if "codewords_used" in keys:
         lines.append("Codewords are those of the true replies, as a mean over the codebooks.")
     return lines
