@@ -7,6 +7,8 @@ rows:
     {model: seq2seq, preset: small, gru_layers: 1, max_steps: 1000, validate_every: 250}
   GRU with prior context:
     {model: pcvae, preset: small, gru_layers: 1, max_steps: 1000, validate_every: 250}
+  GRU with prior context, 3,000 steps:
+    {model: pcvae, preset: small, gru_layers: 1, max_steps: 3000, validate_every: 250}
   Flan-T5-small without prior context:
     {model: seq2seq, backbone: google/flan-t5-small, backbone_dropout: 0, max_steps: 250, candidates: 8}
   Flan-T5-small with prior context:
