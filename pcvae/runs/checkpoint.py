@@ -11,8 +11,7 @@ from data_prep.vocabulary import Vocabulary
 from pcvae.errors import DamagedError, SettingsError
 from pcvae.runs.manifest import read_manifest, write_manifest
 from pcvae.runs.progress import Progress
-from pcvae.settings.fields import Settings
-from pcvae.settings.resolve import checked
+from pcvae.settings.resolve import stored
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -39,7 +38,7 @@ class Checkpoint:
         try:
             self.files: dict[str, int] = dict(manifest["files"])  # name to CRC-32
             self.progress = Progress(**manifest["progress"])
-            self.settings = checked(Settings, json.loads(self.read(SETTINGS)))
+            self.settings = stored(json.loads(self.read(SETTINGS)))
         except (TypeError, ValueError, SettingsError) as error:
             raise self._damaged(str(error).rstrip(".")) from error
 

@@ -7,12 +7,19 @@ from pydantic import BaseModel, ConfigDict, Field
 from data_prep.limits import CONTEXT_TURNS, MAX_TURN_TOKENS
 
 
-def setting(default: Any, meaning: str, **bounds: Any) -> Any:
-    return Field(default, description=meaning, **bounds)
+def setting(default: Any, meaning: str, *, legacy: Any = ..., **bounds: Any) -> Any:
+    """A setting added after a release gives `legacy`: what runs stored without it must get."""
+    extra = None if legacy is ... else {"legacy": legacy}
+    return Field(default, description=meaning, json_schema_extra=extra, **bounds)
 
 
 class Group(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def legacy_values(cls) -> dict[str, Any]:
+        extras = {name: field.json_schema_extra for name, field in cls.model_fields.items()}
+        return {name: extra["legacy"] for name, extra in extras.items() if isinstance(extra, dict)}
 
 
 class BackboneSettings(Group):

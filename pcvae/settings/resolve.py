@@ -27,6 +27,17 @@ def resolve(choices: Mapping[str, Any]) -> Settings:
     return checked(Settings, _nest_plugin_settings(values))
 
 
+def stored(values: Mapping[str, Any]) -> Settings:
+    """Settings that this or an earlier release wrote."""
+    return checked(Settings, {**Settings.legacy_values(), **values})
+
+
+def without_legacy(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `stored`: names hashed from this do not change when a setting is added."""
+    legacy = Settings.legacy_values()
+    return {name: value for name, value in values.items() if legacy.get(name, ...) != value}
+
+
 def changed(settings: G, changes: Mapping[str, Any]) -> G:
     return checked(type(settings), {**settings.model_dump(), **changes})
 
