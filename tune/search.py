@@ -23,7 +23,7 @@ from pcvae.terminal import (
 )
 
 if TYPE_CHECKING:
-    from tune.searches.ledger import Search
+    from tune.searches.state import Search
 
 
 def tune(

@@ -9,11 +9,11 @@ from data_prep.storage import Location
 from pcvae.errors import RunError, TrainingError
 from pcvae.runs.heartbeat import BEAT_SECONDS, check_holder, heartbeat
 from pcvae.training.job import Job
-from tune.searches.ledger import Search
 from tune.searches.plan import new_search
 from tune.searches.proposals import propose
 from tune.searches.recording import Report
 from tune.searches.space import default_entries
+from tune.searches.state import Search
 
 
 @contextmanager

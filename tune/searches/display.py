@@ -13,8 +13,8 @@ from pcvae.runs.run import Record
 from pcvae.terminal import log, out, printable
 from tune.searches import leaderboard
 from tune.searches.leaderboard import figure, heading, label, show
-from tune.searches.ledger import Search, Trial
 from tune.searches.space import Values
+from tune.searches.state import Search, Trial
 
 _SECONDS_BETWEEN_REMINDERS = 60
 _MOST_ROWS = 30

@@ -6,8 +6,8 @@ from typing import Any
 from ray.tune.schedulers import ASHAScheduler
 
 from pcvae.runs.run import Record
-from tune.searches.ledger import Search, Trial
 from tune.searches.recording import Recording, Report
+from tune.searches.state import Search, Trial
 from tune.trials.schedule import Order
 
 _REDUCTION = 2  # gentler than ASHA's usual 4, because a score on a sample is noisy

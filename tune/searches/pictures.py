@@ -8,9 +8,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from tune.searches.leaderboard import heading, label, show
-from tune.searches.ledger import Search, Trial
 from tune.searches.objective import DIRECTIONS
 from tune.searches.space import Range
+from tune.searches.state import Search, Trial
 
 Point = tuple[float, float]
 

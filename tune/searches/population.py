@@ -7,10 +7,10 @@ from pcvae.runs import checkpoint
 from pcvae.runs.checkpoint import Checkpoint, json_bytes
 from pcvae.runs.run import METRICS, Run
 from pcvae.training.job import Job
-from tune.searches.ledger import Search, Trial
 from tune.searches.proposals import draw
 from tune.searches.recording import Recording, Report
 from tune.searches.space import Range, Values
+from tune.searches.state import Search, Trial
 from tune.trials.schedule import Order
 
 _FACTORS = (0.8, 1.2)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from tune.searches.ledger import Search
 from tune.searches.space import Dimension, Range, Space, Values, value_of
+from tune.searches.state import Search
 
 _OPTUNA_ATTEMPTS = 3
 _RANDOM_ATTEMPTS = 10_000

@@ -7,9 +7,9 @@ from typing import Any
 from pcvae.runs.heartbeat import HEARTBEAT
 from pcvae.runs.run import Record
 from pcvae.training.job import Job
-from tune.searches.ledger import Search, Trial
 from tune.searches.objective import DIRECTIONS
 from tune.searches.proposals import propose
+from tune.searches.state import Search, Trial
 from tune.trials.schedule import Order, Schedule
 
 Report = Callable[[Trial, Record], None]

@@ -12,9 +12,12 @@ from pcvae.errors import DamagedError
 from pcvae.evaluation.protocol import Protocol, digest, vectors_identity
 from pcvae.runs.manifest import read_manifest, write_manifest
 from pcvae.settings.fields import PretrainedSettings, RuntimeSettings, Settings
+from pcvae.settings.resolve import without_legacy
 
 Result = dict[str, Any]
 
+# Part of every name. Raise it only when the same settings come to give other scores.
+RESULTS_VERSION = "0.1.0"
 # These say where a run trains and what it logs, not what it learns.
 _INCIDENTAL = RuntimeSettings.model_fields.keys() - {"max_steps", "precision"}
 
@@ -33,14 +36,17 @@ class Cell:
         if self.settings is not None:
             backbone = self.settings.backbone
             idle = PretrainedSettings.model_fields.keys() if backbone is None else set()
-            settings = self.settings.model_dump(mode="json", exclude=_INCIDENTAL | idle)
+            settings = without_legacy(
+                self.settings.model_dump(mode="json", exclude=_INCIDENTAL | idle)
+            )
             if backbone is not None:
                 settings["backbone"] = _backbone_identity(backbone)
             settings["word_vectors"] = vectors_identity(self.settings.word_vectors)
+        legacy, protocol = Protocol.legacy_values(), self.protocol.identity()
         return {
-            "version": __version__,
+            "version": RESULTS_VERSION,
             "data": self.fingerprint,
-            "protocol": self.protocol.identity(),
+            "protocol": {k: v for k, v in protocol.items() if legacy.get(k, ...) != v},
             "settings": settings,
             "population": self.population,
         }
@@ -79,6 +85,6 @@ def read_result(out: Location, name: str) -> Result | None:
 
 
 def write_result(out: Location, cell: Cell, content: Mapping[str, Any]) -> Result:
-    result = {"identity": cell.identity, **content}
+    result = {"identity": cell.identity, "made_by": __version__, **content}
     write_manifest(out / "cells" / f"{cell.name}.json", "cell", result)
     return result

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product, zip_longest
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError
 
 from data_prep.dataset import PreparedData
 from data_prep.storage import Location
-from pcvae.errors import RunError, SettingsError, unknown
+from pcvae.errors import DamagedError, RunError, SettingsError, unknown
 from pcvae.evaluation.protocol import Protocol
 from pcvae.evaluation.rows import BASELINES
 from pcvae.runs.manifest import read_manifest, write_manifest
@@ -18,11 +20,27 @@ from pcvae.variants import find_variant
 from tune.studies.cells import Cell
 from tune.studies.definition import Study, file_name
 
-Outline = dict[str, Any]
-
 MAX_CELLS = 10_000
 _AS_IT_IS = "default"
 _WARM_UPS = ("kl_warmup_steps", "aca_warmup_steps", "keyword_steps")
+
+CellName = Annotated[str, Field(pattern=r"^(model|baselines)-[0-9a-f]{16}$")]  # never a path
+
+
+class OutlineRow(BaseModel):
+    label: str
+    cells: list[CellName]
+    population: int
+    impossible: str | None
+
+
+class Outline(BaseModel):
+    """All that a report needs beside the cells' files: neither the data nor the settings."""
+
+    study: str
+    data: str
+    baselines: CellName
+    rows: list[OutlineRow]
 
 
 @dataclass(frozen=True)
@@ -49,29 +67,33 @@ class Plan:
         return [self.baselines, *(cell for cells in by_seed for cell in cells if cell)]
 
     def outline(self) -> Outline:
-        """All that a report needs beside the cells' files: neither the data nor the settings."""
         rows = [
-            {
-                "label": label,
-                "cells": [cell.name for cell in cells],
-                "population": cells[0].population if cells else 1,
-                "impossible": self.impossible.get(label),
-            }
+            OutlineRow(
+                label=label,
+                cells=[cell.name for cell in cells],
+                population=cells[0].population if cells else 1,
+                impossible=self.impossible.get(label),
+            )
             for label, cells in self.rows.items()
         ]
-        names = {"study": self.study.name, "data": self.data_name}
-        return {**names, "baselines": self.baselines.name, "rows": rows}
+        return Outline(
+            study=self.study.name, data=self.data_name, baselines=self.baselines.name, rows=rows
+        )
 
     def save(self, out: Location) -> None:
         name = file_name(self.study.name, self.data_name)
-        write_manifest(out / "plans" / f"{name}.json", "study plan", self.outline())
+        write_manifest(out / "plans" / f"{name}.json", "study plan", self.outline().model_dump())
 
 
 def saved_outlines(out: Location, study: Study) -> list[Outline]:
     files = [file for file in (out / "plans").children() if file.name.endswith(".json")]
-    keys = ("study", "data", "baselines", "rows")
-    outlines = [read_manifest(file, "study plan", *keys) for file in files]
-    if found := [outline for outline in outlines if outline["study"] == study.name]:
+    outlines = []
+    for file in files:
+        try:
+            outlines.append(Outline.model_validate(read_manifest(file, "study plan")))
+        except ValidationError as error:
+            raise DamagedError(f"{file} is damaged. Write it again with --dry-run.") from error
+    if found := [outline for outline in outlines if outline.study == study.name]:
         return found
     raise RunError(f"{out} holds no study {study.name!r}. Run it first, or give its --out.")
 

@@ -59,6 +59,7 @@ def _circumstances(findings: Findings) -> Iterator[str]:
     identities = [result["identity"] for result in results]
     settings = [identity["settings"] for identity in identities]
     protocol = identities[0]["protocol"]
+    version = results[0].get("made_by", identities[0]["version"])
     sample = "the whole" if protocol["limit"] is None else "a fixed sample of the"
     yield (
         f"Preset {_either(s['preset'] for s in settings)}, "
@@ -67,7 +68,7 @@ def _circumstances(findings: Findings) -> Iterator[str]:
         f"({_span(round(result['epochs'], 1) for result in results)} epochs), on "
         f"{_either(result['device'] for result in results)}. Each run's best checkpoint by "
         f"validation is scored on {sample} {protocol['split']} split. "
-        f"pcvae {identities[0]['version']}, data {identities[0]['data']}."
+        f"pcvae {version}, data {identities[0]['data']}."
     )
 
 

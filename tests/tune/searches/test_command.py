@@ -14,7 +14,7 @@ from pcvae.runs.heartbeat import last_beat
 from pcvae.runs.run import Run
 from tests.client.chat.driver import SEED, chatting
 from tests.cluster.processes import Command, ray_head, run, sealed_environment
-from tune.searches.ledger import Search
+from tune.searches.state import Search
 
 pytestmark = pytest.mark.cluster
 

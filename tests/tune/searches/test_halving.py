@@ -6,8 +6,8 @@ import pytest
 from tests.tune.searches.scripted import carry_out, validation
 from tune.searches.conduct import has_work
 from tune.searches.halving import Halving
-from tune.searches.ledger import Search
 from tune.searches.proposals import propose
+from tune.searches.state import Search
 
 ONLY_LAMBDA1 = {"lambda2": None, "beta": None, "codebook_size": None}
 BUDGET = {"max_steps": 40, "validate_every": 10, "lambda1": 4.0}

@@ -2,8 +2,10 @@ import pytest
 
 from pcvae.errors import DamagedError, RunError
 from pcvae.training.job import plan
-from tune.searches.ledger import Search
+from tests.tune.searches.scripted import carry_out
+from tune.searches.halving import Halving
 from tune.searches.space import Range
+from tune.searches.state import Search
 
 
 @pytest.mark.parametrize(
@@ -133,3 +135,19 @@ def test_a_damaged_record_is_named(planned):
     file.write_json(file.read_json() | {"trials": [{"name": "trial-000"}]})
     with pytest.raises(DamagedError, match=r"trials\.0\.values"):
         Search.open(search.location)
+
+
+@pytest.mark.parametrize("way", ["../../mine", "absolute", "link"])
+def test_a_stored_trial_cannot_lead_outside_its_search(planned, command, tmp_path, way):
+    search, mine = planned(trials=3), tmp_path / "mine"
+    carry_out(Halving(search), lambda settings, step: 1.0, orders=2)
+    (mine / "checkpoints").mkdir(parents=True)
+    if way == "link":
+        search.run_of(search.trials[1]).remove()
+        search.run_of(search.trials[1]).local_path.symlink_to(mine)
+    else:
+        search.trials[1].name = str(mine) if way == "absolute" else way
+        search.save()
+    status, _, err = command()
+    assert status == 2 and ("trial-001 is a link" if way == "link" else "search.json") in err
+    assert (mine / "checkpoints").exists()

@@ -3,8 +3,8 @@ import pytest
 from pcvae.runs.run import Run
 from pcvae.training.loop import Trainer
 from tune.searches import population
-from tune.searches.ledger import Search
 from tune.searches.population import Population
+from tune.searches.state import Search
 
 SHORT = {"max_steps": 4, "validate_every": 2, "validation_size": 4, "max_reply_tokens": 2}
 

@@ -1,14 +1,16 @@
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from data_prep.dataset import PreparedData
-from pcvae.errors import SettingsError
+from data_prep.storage import Location
+from pcvae.errors import DamagedError, SettingsError
 from tests.toy import write_toy_data
 from tune.studies import cells
 from tune.studies.definition import BUILT_IN, Study, load_study
-from tune.studies.plans import Scale, distinct_cells, make_plan, resolved_rows
+from tune.studies.plans import Scale, distinct_cells, make_plan, resolved_rows, saved_outlines
 
 ONE_ROW = Study(name="one", rows={"A": {}}, seeds=1)
 
@@ -73,7 +75,7 @@ def test_a_cell_is_named_by_all_that_decides_it(toy_data, tmp_path, monkeypatch)
         name_of(toy_data, evaluation={"split": "validation"}),
         name_of(write_toy_data(tmp_path, {"Hello?": ["Hi."]})),
     ]
-    monkeypatch.setattr(cells, "__version__", "99")
+    monkeypatch.setattr(cells, "RESULTS_VERSION", "99")
     assert len({*names, name_of(toy_data)}) == len(names) + 1
 
 
@@ -84,6 +86,25 @@ def test_and_by_nothing_else(toy_data, tmp_path):
     here = {"word_vectors": str(tmp_path / "glove.txt"), "beta": 2}
     there = {"word_vectors": str(moved / "glove.txt"), "beta": "2.0", "device": "cuda"}
     assert name_of(toy_data, settings=here) == name_of(moved, settings=there)
+
+
+def test_cells_keep_the_names_that_the_first_release_gave_them(monkeypatch):
+    monkeypatch.setattr(cells, "__version__", "99")
+    results = Location(Path(__file__).parents[3] / "docs" / "results")
+    stored = next(o for o in saved_outlines(results, load_study("main")) if o.data == "cornell")
+    fingerprint = cells.read_result(results, stored.baselines)["identity"]["data"]
+    data = SimpleNamespace(location=None, fingerprint=fingerprint, acts=[])
+    scale = Scale({"preset": "small", "max_steps": 1000, "gru_layers": 1}, {"limit": 1500}, seeds=1)
+    assert make_plan(load_study("main"), data, "cornell", scale).outline() == stored
+
+
+@pytest.mark.parametrize("name", ["../../model-0123456789abcdef", "/model-0123456789abcdef"])
+def test_a_stored_plan_cannot_name_a_cell_elsewhere(toy_data, tmp_path, name):
+    plan_of(ONE_ROW, toy_data).save(Location(tmp_path))
+    (file,) = (tmp_path / "plans").iterdir()
+    file.write_text(file.read_text().replace(name_of(toy_data), name))
+    with pytest.raises(DamagedError, match=file.name):
+        saved_outlines(Location(tmp_path), ONE_ROW)
 
 
 def test_a_shared_setting_cannot_undo_an_ablation():

@@ -9,8 +9,8 @@ from pcvae.runs.run import Run
 from tests.cluster.processes import wait_until
 from tests.toy import tiny_job, train_tiny
 from tune.searches.conduct import train_population
-from tune.searches.ledger import Search, Trial
 from tune.searches.plan import plan_search
+from tune.searches.state import Search, Trial
 from tune.trials.resources import trial_layout
 from tune.trials.schedule import Order, Schedule
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, field_validator
 
 from data_prep.storage import Location
 from pcvae.errors import DamagedError
@@ -11,7 +11,7 @@ from pcvae.runs.find import SEARCH_MANIFEST
 from pcvae.runs.manifest import read_manifest, write_manifest
 from pcvae.runs.run import Record
 from pcvae.settings.fields import Group, Settings, setting
-from pcvae.settings.resolve import changed
+from pcvae.settings.resolve import changed, stored
 from pcvae.training.job import Job
 from tune.searches.objective import merit
 from tune.searches.space import Space, Values
@@ -53,16 +53,29 @@ class Search(BaseModel, arbitrary_types_allowed=True):
     seconds: float = 0.0
     exchanged_at: int = 0  # the step of PBT's latest exchange
 
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _as_stored(cls, settings: Any) -> Any:
+        return stored(settings) if isinstance(settings, dict) else settings
+
     @classmethod
     def open(cls, location: Location) -> "Search | None":
         file = location / SEARCH_MANIFEST
         if not (location.is_dir() and file.exists()):
             return None
         try:
-            return cls.model_validate(read_manifest(file, "search") | {"location": location})
+            search = cls.model_validate(read_manifest(file, "search") | {"location": location})
         except ValidationError as error:
             where = ".".join(map(str, error.errors()[0]["loc"]))
             raise DamagedError(f"{file} is damaged at {where}. Restore it.") from error
+        # The losers' checkpoints are deleted, so no name or link may lead to another folder.
+        for number, trial in enumerate(search.trials):
+            if trial.name != _trial_name(number):
+                raise DamagedError(f"{file} is damaged: it has a trial {trial.name!r}. Restore it.")
+        for folder in (location / "trials", *map(search.run_of, search.trials)):
+            if folder.is_local and folder.local_path.is_symlink():
+                raise DamagedError(f"{folder} is a link. Put the folder itself in its place.")
+        return search
 
     def save(self) -> None:
         best = self.best()
@@ -70,7 +83,7 @@ class Search(BaseModel, arbitrary_types_allowed=True):
         write_manifest(self.location / SEARCH_MANIFEST, "search", content)
 
     def add(self, values: Values) -> Trial:
-        self.trials.append(Trial(name=f"trial-{len(self.trials):03d}", values=values))
+        self.trials.append(Trial(name=_trial_name(len(self.trials)), values=values))
         return self.trials[-1]
 
     def run_of(self, trial: Trial) -> Location:
@@ -106,3 +119,7 @@ class Search(BaseModel, arbitrary_types_allowed=True):
 
     def is_out_of_time(self) -> bool:
         return self.method.minutes is not None and self.seconds >= 60 * self.method.minutes
+
+
+def _trial_name(number: int) -> str:
+    return f"trial-{number:03d}"
