@@ -5,7 +5,7 @@ from client.commands.chat import chat
 from client.commands.evaluate import evaluate
 from client.commands.export import export
 from client.commands.inspect import inspect
-from client.commands.prepare import prepare
+from client.commands.prepare import PrepareCommand, prepare
 from client.commands.rank import rank
 from client.commands.reply import reply
 from client.commands.score import score
@@ -15,7 +15,7 @@ from tune.search import tune
 from tune.study import study
 
 app = new_app("Train dialogue models that give specific, varied replies, and chat with them.")
-app.command()(prepare)
+app.command(cls=PrepareCommand)(prepare)
 app.command()(train)
 app.command()(tune)
 app.command()(score)

@@ -69,6 +69,11 @@ def show_report(report: dict[str, Any]) -> None:
             f"{report['cut_turns']:,} turns of over {MAX_TURN_TOKENS} tokens "
             "(stored whole, and cut by the model)",
         )
+    if (known := report.get("facts", {})).get("given"):
+        counts = "{given:,} in {dialogues:,} dialogues; {examples:,} examples have some"
+        show_row("Facts", counts.format(**known))
+    if report.get("labels"):
+        show_row("Labels", ", ".join(report["labels"]) + " (for evaluate --by; never input)")
     if report["acts"]:
         show_row("Acts", f"{report['acts']:,} classes")
     if report["redacted"]:
@@ -78,7 +83,9 @@ def show_report(report: dict[str, Any]) -> None:
         texts = [*sample["context"], sample["reply"]]
         marks = ["  "] * len(sample["context"]) + ["> "]
         turns = zip(marks, sample["speakers"], texts, strict=True)
-        show_row(f"Example {number}", *(f"{mark}{_turn(name, text)}" for mark, name, text in turns))
+        lines = [f"  {_turn('(facts)', value)}" for value in sample.get("facts", ())]
+        lines += [f"{mark}{_turn(name, text)}" for mark, name, text in turns]
+        show_row(f"Example {number}", *lines)
     show_warnings(report)
 
 

@@ -5,6 +5,7 @@ array look-up, and the text is tokenised only once.
 """
 
 import hashlib
+import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -13,17 +14,22 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from data_prep.dialogue import Dialogue
+from data_prep.dialogue import BadRecord, Broken, Dialogue
 from data_prep.limits import CONTEXT_TURNS
 from data_prep.options import PrepareOptions
-from data_prep.shards import SCHEMA
+from data_prep.shards import OPTIONAL_COLUMNS, SCHEMA
 from data_prep.tally import Tally
 from data_prep.tokenizer import SENTENCE_ENDS
 from data_prep.turns import Piece, Rules, TurnMaker
 
 # The keys find what the splits have in common.
 KEYED_SCHEMA = pa.schema(
-    [*SCHEMA, ("dialogue_key", pa.uint64()), ("example_keys", pa.list_(pa.uint64()))]
+    [
+        *SCHEMA,
+        *OPTIONAL_COLUMNS,
+        ("dialogue_key", pa.uint64()),
+        ("example_keys", pa.list_(pa.uint64())),
+    ]
 )
 
 # Scripts written without spaces: Thai, Lao, Tibetan, Burmese, Khmer, kana and Han.
@@ -43,20 +49,33 @@ class Part(NamedTuple):
 class Chunk(NamedTuple):
     parts: dict[str, Part]
     tally: Tally
+    bad: list[BadRecord]
 
 
 def encode_chunk(
-    dialogues: list[Dialogue], options: PrepareOptions, rules: Rules, given_splits: Collection[str]
+    records: list[Dialogue | BadRecord],
+    options: PrepareOptions,
+    rules: Rules,
+    given_splits: Collection[str],
 ) -> Chunk:
     tally = Tally()
     maker = TurnMaker(options, rules, tally)
     pieces: dict[str, list[Piece]] = defaultdict(list)
-    for dialogue in dialogues:
-        split = _choose_split(dialogue, options.holdout, given_splits)
-        for piece in maker.pieces(dialogue.messages):
+    bad = []
+    for record in records:
+        if isinstance(record, BadRecord):
+            bad.append(record)
+            continue
+        try:
+            made = maker.pieces(record)
+        except Broken as cause:
+            bad.append(BadRecord(record.place, f"{cause} (--no-facts leaves all facts out)"))
+            continue
+        split = _choose_split(record, options.holdout, given_splits)
+        for piece in made:
             pieces[split].append(piece)
             _count(piece, split, tally)
-    return Chunk({split: _encode(each) for split, each in pieces.items()}, tally)
+    return Chunk({split: _encode(each) for split, each in pieces.items()}, tally, bad)
 
 
 def _choose_split(dialogue: Dialogue, holdout: float, given: Collection[str]) -> str:
@@ -80,6 +99,10 @@ def _count(piece: Piece, split: str, tally: Tally) -> None:
     tally.turn_lengths.update(len(turn.tokens) for turn in piece.turns)
     tally.reply_lengths.update(len(turn.tokens) for turn in replies)
     tally.learnt.update(turn.message.speaker for turn in replies if turn.message.speaker)
+    tally.labels.update(name for turn in replies for name in turn.message.labels or ())
+    if piece.facts:
+        known = sum(position >= piece.facts[0].position for position in piece.replies)
+        tally.facts.update(dialogues=1, examples=known, given=len(piece.facts))
     for turn in piece.turns:
         tally.turns["messages"] += turn.messages
         tally.turns["html"] += bool(_HTML.search(turn.message.text))
@@ -100,11 +123,15 @@ def _count(piece: Piece, split: str, tally: Tally) -> None:
         )
 
 
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
 def _encode(pieces: list[Piece]) -> Part:
     ids: dict[str, int] = defaultdict(count().__next__)
     rows = []
-    for turns, replies in pieces:
-        speakers, texts, acts, references, _ = zip(*(turn.message for turn in turns), strict=True)
+    for turns, replies, facts in pieces:
+        speakers, texts, acts, references, *_ = zip(*(turn.message for turn in turns), strict=True)
         lines = [" ".join(turn.tokens).lower() for turn in turns]
         rows.append(
             {
@@ -114,6 +141,9 @@ def _encode(pieces: list[Piece]) -> Part:
                 "acts": acts,
                 "references": references,
                 "replies": replies,
+                "facts": [_json(each.value) for each in facts],
+                "fact_positions": [each.position for each in facts],
+                "labels": [_json(m.labels) if m.labels else None for m, _, _ in turns],
                 "dialogue_key": _key(texts),
                 "example_keys": [_key(lines[max(0, r - CONTEXT_TURNS) : r + 1]) for r in replies],
             }

@@ -1,5 +1,6 @@
 """Read prepared data: memory-mapped shards, with examples as windows onto dialogues."""
 
+import json
 import os
 import zlib
 from bisect import bisect_right
@@ -13,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from data_prep.cache import cache_path, locked
+from data_prep.context import Context, Facts
 from data_prep.dialogue import SPLITS
 from data_prep.errors import DataError, StorageError
 from data_prep.shards import FORMAT, FORMAT_VERSION, MANIFEST, VOCABULARY
@@ -39,6 +41,15 @@ class _Shard:
         self.reply_position = replies.values.to_numpy().data  # per example
         self.first_token = dialogues.values.offsets.to_numpy().data  # per turn
         self.tokens = dialogues.values.values.to_numpy()
+        self.columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+
+    def cell(self, column: str, row: int) -> list[Any]:
+        """A dialogue's items; none if the data does not have the column."""
+        return self.columns[column][row].values.to_pylist() if column in self.columns else []
+
+    def facts(self, row: int) -> tuple[Facts, ...]:
+        values = map(json.loads, self.cell("facts", row))
+        return tuple(map(Facts, self.cell("fact_positions", row), values))
 
 
 class Split:
@@ -63,6 +74,34 @@ class Split:
             first, first + shard.reply_position[example], base + shard.first_turn[row + 1]
         )
 
+    def dialogue(self, example: int) -> Context:
+        """The example's whole dialogue: every turn, and all its facts."""
+        number, example = _locate(self._first_example, example)
+        shard = self._shards[number]
+        row = bisect_right(shard.first_example, example) - 1
+        turns, speakers = shard.cell("texts", row), shard.cell("speakers", row)
+        return Context(tuple(turns), tuple(speakers), shard.facts(row))
+
+    def context(self, example: int) -> Context:
+        """The turns before the reply, and the facts known by then."""
+        window, (turns, speakers, facts) = self.window(example), self.dialogue(example)
+        reply = window.reply - window.first
+        known = tuple(each for each in facts if each.position <= reply)
+        return Context(turns[:reply], speakers[:reply], known)
+
+    def dialogue_starts(self) -> np.ndarray:
+        """The first example of each dialogue that has any."""
+        starts = [np.empty(0, np.int64)]
+        for shard, base in zip(self._shards, self._first_example, strict=False):
+            starts.append(base + np.unique(shard.first_example)[:-1].astype(np.int64))
+        return np.concatenate(starts)
+
+    def labels(self, example: int) -> dict[str, Any]:
+        """What is known of the reply for evaluation, and is never input."""
+        reply = self.window(example).reply
+        has_labels = "labels" in self._shards[0].columns
+        return json.loads((has_labels and self._value("labels", reply)) or "{}")
+
     def tokens(self, turn: int) -> np.ndarray:
         """A read-only int32 view of the turn's ids: uncut, never empty, with no BOS or EOS."""
         number, turn = _locate(self._first_turn, turn)
@@ -82,8 +121,10 @@ class Split:
 
     def dialogues(self) -> Iterator[dict[str, Any]]:
         for shard in self._shards:
-            for row in shard.batch.select(["texts", "speakers", "acts", "replies"]).to_pylist():
-                yield {"split": self.name, "turns": row.pop("texts"), **row}
+            rows = shard.batch.select(["texts", "speakers", "acts", "replies"]).to_pylist()
+            for number, row in enumerate(rows):
+                facts = [each._asdict() for each in shard.facts(number)]
+                yield {"split": self.name, "turns": row.pop("texts"), **row, "facts": facts}
 
     def _value(self, column: str, turn: int) -> Any:
         number, turn = _locate(self._first_turn, turn)
@@ -107,6 +148,7 @@ class PreparedData:
         self.manifest = self._read_manifest()
         self.fingerprint: str = self.manifest["fingerprint"]
         self.acts: list[str] = self.manifest["acts"]
+        self.has_facts: bool = self.manifest.get("has_facts") is True
         self._folder = self.location / f"shards-{self.fingerprint}"
         self._splits: dict[str, Split] = {}
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from data_prep.limits import check_dialogue_size
 
@@ -12,18 +12,8 @@ HEADING = "(heading)"  # stands as the speaker of a transcript's title
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-class Message(NamedTuple):
-    speaker: str | None
-    text: str
-    act: str | None = None
-    references: tuple[str, ...] = ()  # other good replies in this message's place
-    is_learnt: bool = True  # false of a message that may only be context
-
-
-class Dialogue(NamedTuple):
-    messages: list[Message]
-    split: str | None = None  # None leaves it to the hash
-    group: str = ""  # hashed in place of the text, to keep a conversation's pairs in one split
+class Number(str):
+    """A JSON number as it was typed, since 1.50 is not the same reply or price as 1.5."""
 
 
 class Place(NamedTuple):
@@ -33,6 +23,26 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}, {self.unit} {self.number}"
+
+
+class Message(NamedTuple):
+    speaker: str | None
+    text: str
+    act: str | None = None
+    references: tuple[str, ...] = ()  # other good replies in this message's place
+    is_learnt: bool = True  # false of a message that may only be context
+    facts: tuple[Any, ...] = ()  # given with it, and not yet checked
+    results: tuple[Any, ...] = ()  # what tools returned in it
+    labels: dict[str, Any] | None = None  # for evaluation; never input
+
+
+class Dialogue(NamedTuple):
+    messages: list[Message]
+    split: str | None = None  # None leaves it to the hash
+    group: str = ""  # hashed in place of the text, to keep a conversation's pairs in one split
+    place: Place = Place("", 0)
+    facts: tuple[Any, ...] = ()  # they hold for the whole of it, and are not yet checked
+    labels: dict[str, Any] | None = None  # those of each of its replies
 
 
 class BadRecord(NamedTuple):
@@ -68,4 +78,4 @@ def gather(messages: Iterable[Message], place: Place, split: str | None) -> Dial
         gathered.append(message)
         characters += len(message.text)
         check_dialogue_size(len(gathered), characters, place)
-    return Dialogue(gathered, split)
+    return Dialogue(gathered, split, place=place)

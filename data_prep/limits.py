@@ -5,6 +5,7 @@ from data_prep.errors import DataError
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_JSON_DEPTH = 100
 MAX_DIALOGUE_MESSAGES = 100_000
+MAX_FACTS_CHARACTERS = 1_000_000  # in one record's facts, or one message's
 MAX_ARCHIVE_FILES = 100_000
 # An archive may unpack to the larger of these.
 MAX_UNPACKED_BYTES = 256 * 2**20

@@ -10,7 +10,7 @@ from data_prep.vocabulary import SPECIALS
 
 Respond = Literal["all", "assistant"]
 Format = Literal[
-    "json", "jsonl", "csv", "tsv", "parquet", "text", "multiwoz", "cornell", "dailydialog"
+    "json", "jsonl", "csv", "tsv", "parquet", "text", "multiwoz", "cornell", "dailydialog", "sgd"
 ]
 
 
@@ -43,6 +43,9 @@ class PrepareOptions:
     vocabulary_size: int = 20_000
     min_count: int | None = None
 
+    facts_column: tuple[str, ...] = ()
+    no_facts: bool = False
+
     @property
     def redacts(self) -> bool:
         return self.redact or bool(self.redact_pattern)
@@ -59,6 +62,8 @@ class PrepareOptions:
             raise DataError("--holdout must be at least 0 and below 0.5.")
         if self.assistant and self.respond == "all":
             raise DataError("--assistant learns one side and --respond all both. Give only one.")
+        if self.facts_column and self.no_facts:
+            raise DataError("--facts-column gives facts and --no-facts none. Give only one.")
         if self.encoding is not None:
             check_encoding(self.encoding)
         for pattern in self.redact_pattern:

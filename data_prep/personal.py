@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from data_prep.options import PrepareOptions
 
@@ -31,6 +32,17 @@ def redact(text: str, found: Counter[str], patterns: Iterable[str] = ()) -> str:
             pieces += [text[done:start], f"<{kind}>"]
         done = max(done, end)
     return "".join(pieces) + text[done:]
+
+
+def redact_facts(value: Any, found: Counter[str], patterns: Iterable[str] = ()) -> Any:
+    if isinstance(value, dict):
+        return {
+            redact(key, found, patterns): redact_facts(item, found, patterns)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [redact_facts(item, found, patterns) for item in value]
+    return redact(value, found, patterns) if isinstance(value, str) else value
 
 
 def shown(text: str, options: PrepareOptions) -> str:

@@ -91,7 +91,13 @@ def _tokenize(
     work = partial(
         encode_chunk, options=options, rules=source.rules, given_splits=source.given_splits
     )
-    for chunk in map(work, _chunks(source, options, tally)):
+    for chunk in map(work, _chunks(source, options)):
+        for record in chunk.bad:
+            if not options.skip_bad:
+                raise _refusal(record)
+            tally.dropped["bad_record"] += 1
+            if tally.dropped["bad_record"] <= 5:
+                source.warnings.append(shown(f"Skipped {record.place}: {record.cause}.", options))
         tally.add(chunk.tally)
         for split, part in chunk.parts.items():
             spool.add(split, part)
@@ -100,23 +106,27 @@ def _tokenize(
     return tally
 
 
-def _chunks(source: Source, options: PrepareOptions, tally: Tally) -> Iterator[list[Dialogue]]:
+def _refusal(record: BadRecord) -> DataError:
+    return DataError(
+        f"{record.place}: {record.cause}. Mend it, or pass over such records with --skip-bad."
+    )
+
+
+def _chunks(source: Source, options: PrepareOptions) -> Iterator[list[Dialogue | BadRecord]]:
     """Chunks depend on the text alone, so the output is the same on any number of workers."""
-    chunk: list[Dialogue] = []
+    chunk: list[Dialogue | BadRecord] = []
     size = 0
     for record in source.records:
-        if isinstance(record, BadRecord):
-            if not options.skip_bad:
-                raise DataError(
-                    f"{record.place}: {record.cause}. Mend it, or pass over such records with "
-                    "--skip-bad."
-                )
-            tally.dropped["bad_record"] += 1
-            if tally.dropped["bad_record"] <= 5:
-                source.warnings.append(f"Skipped {record.place}: {shown(record.cause, options)}.")
-            continue
+        if isinstance(record, Dialogue):
+            size += 20 + sum(20 + len(message.text) for message in record.messages)
+            if not options.no_facts:
+                given = [(m.facts, m.results) for m in record.messages if m.facts or m.results]
+                size += len(repr((record.facts, given))) if record.facts or given else 0
+        elif options.skip_bad:
+            size += len(record.cause)
+        else:
+            raise _refusal(record)
         chunk.append(record)
-        size += 20 + sum(20 + len(message.text) for message in record.messages)
         if size >= _CHUNK_CHARACTERS:
             yield chunk
             chunk, size = [], 0
@@ -136,7 +146,7 @@ def _write(
     vocabulary = Vocabulary.from_counts(
         tally.words, tally.written, options.vocabulary_size, min_count
     )
-    writer = ShardWriter(scratch, vocabulary)
+    writer = ShardWriter(scratch, vocabulary, bool(tally.facts), bool(tally.labels))
     writer.write("train", spool.rows("train", vocabulary))
     overlap = {}
     for split in SPLITS[1:]:
@@ -167,5 +177,7 @@ def _write(
         "redact_pattern": len(options.redact_pattern),
         "assistant": [shown(name, options) for name in options.assistant],
     }
-    writer.publish(out, {"acts": acts, "settings": settings, "report": report})
+    writer.publish(
+        out, {"acts": acts, "has_facts": bool(tally.facts), "settings": settings, "report": report}
+    )
     return report

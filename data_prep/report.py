@@ -67,7 +67,7 @@ def _how_tables_were_read(source: Source) -> str:
 
 
 def build_report(
-    source: Source, options: PrepareOptions, tally: Tally, spool: Spool, **facts: Any
+    source: Source, options: PrepareOptions, tally: Tally, spool: Spool, **more: Any
 ) -> dict[str, Any]:
     dropped = _dropped(tally)
     kept = {
@@ -102,6 +102,8 @@ def build_report(
         "respond": next(iter(tally.sides)) if len(tally.sides) == 1 else "mixed",
         "speakers": _commonest(tally.speakers, options),
         "learnt": _commonest(tally.learnt, options),
+        "facts": {key: tally.facts[key] for key in ("given", "dialogues", "examples")},
+        "labels": sorted(tally.labels)[:_MOST_LISTED],
         "personal_details": dict(sorted(tally.personal.items())),
         "redacted": options.redacts,
         "file_count": len(source.files),
@@ -111,7 +113,7 @@ def build_report(
             for file in source.files[:_MOST_LISTED]
         ],
         "samples": spool.samples(3),
-        **facts,
+        **more,
     }
     notes = source.warnings[:_MOST_LISTED] + list(_warnings(report, source, tally, options))
     return report | {"warnings": notes}

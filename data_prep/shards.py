@@ -25,7 +25,7 @@ from data_prep.storage import Location
 from data_prep.vocabulary import Vocabulary
 
 FORMAT = "pcvae-data"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # data without facts is still written as version 1
 MANIFEST = "manifest.json"
 VOCABULARY = "vocabulary.json"
 SHARD_BYTES = 8 * 2**20
@@ -39,6 +39,14 @@ SCHEMA = pa.schema(
         "acts": pa.list_(pa.string()),
         "references": pa.list_(pa.list_(pa.string())),
         "replies": pa.list_(pa.int32()),  # the positions of the turns to learn: one per example
+    }
+)
+# Stored only in data that has them, so that other data keeps its bytes and its fingerprint.
+OPTIONAL_COLUMNS = pa.schema(
+    {
+        "facts": pa.list_(pa.string()),  # JSON
+        "fact_positions": pa.list_(pa.int32()),  # for each of the facts, the turns before them
+        "labels": pa.list_(pa.string()),  # a JSON object for each turn, or null
     }
 )
 
@@ -72,7 +80,13 @@ def check_replaceable(out: Location) -> None:
 class ShardWriter:
     """Collects shards in a local folder, and publishes them when all are there."""
 
-    def __init__(self, folder: Path, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, folder: Path, vocabulary: Vocabulary, has_facts: bool, has_labels: bool
+    ) -> None:
+        self._version = FORMAT_VERSION if has_facts else 1
+        # Labels do not change what is learnt, so they are no part of the fingerprint.
+        self._hashed = SCHEMA.names + ["facts", "fact_positions"] * has_facts
+        self._columns = self._hashed + ["labels"] * has_labels
         self._folder = folder
         self._vocabulary = vocabulary
         self._digests: dict[str, Any] = defaultdict(hashlib.sha256)
@@ -80,11 +94,11 @@ class ShardWriter:
 
     def write(self, split: str, batches: Iterable[pa.RecordBatch]) -> None:
         shards = self._shards[split] = []
-        for batch in _merged(batches):
+        for batch in _merged(each.select(self._columns) for each in batches):
             path = self._folder / f"{split}-{len(shards):05}.arrow"
-            with pa.ipc.new_file(str(path), SCHEMA) as file:
+            with pa.ipc.new_file(str(path), batch.schema) as file:
                 file.write_batch(batch)
-            for name in SCHEMA.names:
+            for name in self._hashed:
                 self._add_to_digest(f"{split}.{name}", batch[name])
             # With its checksum in its name, no shard is ever overwritten by different bytes.
             crc32 = zlib.crc32(path.read_bytes())
@@ -107,7 +121,7 @@ class ShardWriter:
         (out / MANIFEST).write_json(
             {
                 "format": FORMAT,
-                "format_version": FORMAT_VERSION,
+                "format_version": self._version,
                 "fingerprint": self.fingerprint,
                 "shards": self._shards,
                 **description,
@@ -115,6 +129,11 @@ class ShardWriter:
         )
         for child in out.children():
             if child != folder and _SHARD_FOLDER.fullmatch(child.name):
+                child.remove()
+        # Other labels make other shards under the same fingerprint.
+        listed = {shard["file"] for shards in self._shards.values() for shard in shards}
+        for child in folder.children():
+            if child.name.endswith(".arrow") and child.name not in listed:
                 child.remove()
 
     def _add_to_digest(self, name: str, array: pa.Array) -> None:

@@ -9,6 +9,7 @@ from data_prep.corpora.chitchat import CHITCHAT
 from data_prep.corpora.cornell import CORNELL
 from data_prep.corpora.dailydialog import DAILYDIALOG
 from data_prep.corpora.multiwoz import MULTIWOZ
+from data_prep.corpora.sgd import SGD
 from data_prep.dialogue import SPLITS, Records
 from data_prep.errors import DataError
 from data_prep.files import SourceFile, list_files
@@ -18,7 +19,8 @@ from data_prep.shards import holds_prepared_data
 from data_prep.storage import Location
 from data_prep.turns import Rules
 
-RECOGNISED = {"multiwoz": MULTIWOZ, "cornell": CORNELL, "dailydialog": DAILYDIALOG}
+# SGD comes first, since MultiWOZ 2.2 borrowed its layout.
+RECOGNISED = {"sgd": SGD, "multiwoz": MULTIWOZ, "cornell": CORNELL, "dailydialog": DAILYDIALOG}
 CORPORA = {**RECOGNISED, "chitchat": CHITCHAT}
 
 

@@ -12,8 +12,11 @@ import pyarrow as pa
 from data_prep.chunks import Part
 from data_prep.dialogue import SPLITS
 from data_prep.limits import CONTEXT_TURNS
-from data_prep.shards import SCHEMA
+from data_prep.shards import OPTIONAL_COLUMNS, SCHEMA
 from data_prep.vocabulary import UNK, Vocabulary
+
+_SHOWN_FACTS = 200  # characters
+_SCHEMA = pa.schema([*SCHEMA, *OPTIONAL_COLUMNS])
 
 
 class Spool:
@@ -48,7 +51,7 @@ class Spool:
         """The split in the vocabulary's ids, without the examples that `drop` marks."""
         for path in self._parts[split]:
             rows = _read(path)
-            columns = {name: rows[name] for name in SCHEMA.names}
+            columns = {name: rows[name] for name in _SCHEMA.names}
             words = path.with_suffix(".words").read_bytes().decode().split("\n")
             dialogues, replies = rows["tokens"], rows["replies"]
             ids = np.array(vocabulary.encode(words), np.int32)[dialogues.values.values.to_numpy()]
@@ -60,7 +63,7 @@ class Spool:
                 keep, drop = ~drop[: len(replies.values)], drop[len(replies.values) :]
                 offsets = np.r_[0, keep.cumsum()][replies.offsets.to_numpy()]
                 columns["replies"] = pa.ListArray.from_arrays(offsets, replies.values.filter(keep))
-            yield pa.RecordBatch.from_pydict(columns, SCHEMA)
+            yield pa.RecordBatch.from_pydict(columns, _SCHEMA)
 
     def samples(self, count: int) -> list[dict[str, Any]]:
         """An example from each of the first training dialogues, to show how they were parsed."""
@@ -71,6 +74,9 @@ class Spool:
             turns = slice(max(0, reply - CONTEXT_TURNS), reply + 1)
             *context, text = row["texts"][turns]
             samples.append({"context": context, "reply": text, "speakers": row["speakers"][turns]})
+            facts = zip(row["fact_positions"], row["facts"], strict=True)
+            if known := [value for position, value in facts if position <= reply]:
+                samples[-1]["facts"] = [value[:_SHOWN_FACTS] for value in known[-3:]]
         return samples
 
     def _keys(self, split: str, column: str) -> Iterator[np.ndarray]:

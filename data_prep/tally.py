@@ -40,6 +40,8 @@ class Tally:
     turn_lengths: Counter[int] = field(default_factory=Counter)
     reply_lengths: Counter[int] = field(default_factory=Counter)
     turns: Counter[str] = field(default_factory=Counter)  # messages kept, unspaced, garbled, html
+    facts: Counter[str] = field(default_factory=Counter)  # given; dialogues, examples with any
+    labels: Counter[str] = field(default_factory=Counter)  # replies by the name of the label
     # The training split's alone:
     words: Counter[str] = field(default_factory=Counter)
     written: Counter[str] = field(default_factory=Counter)  # words in their mid-sentence case

@@ -1,48 +1,63 @@
-"""The forms in which a caller may give a conversation."""
+"""The forms in which a caller may give a conversation. `prepare` reads files by the same rules."""
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 from typing import Any
 
+from data_prep.context import Context, Facts
+from data_prep.dialogue import Broken, Message
+from data_prep.facts import read_facts
+from data_prep.readers.messages import NoText, message_list, parse_message
+from data_prep.turns import join_turns, run_text
 from pcvae.errors import ConversationError
 
-Conversation = str | Sequence[str] | Sequence[Mapping[str, Any]] | Mapping[str, Any]
+Conversation = str | Sequence[str] | Sequence[Mapping[str, Any]] | Mapping[str, Any] | Context
 
 MAX_TURN_CHARACTERS = 100_000
-_NOT_TURNS = ("system", "developer", "tool", "function")
+
+
+def read_context(conversation: Conversation, facts: Any = None) -> Context:
+    """A text, a list of turns or messages, or a record with `messages` and perhaps `facts`."""
+    try:
+        given = [conversation.get("facts") if isinstance(conversation, Mapping) else None, facts]
+        first = [Facts(0, value) for value in map(read_facts, given) if value is not None]
+        context = conversation if isinstance(conversation, Context) else _read(conversation)
+    except Broken as cause:
+        raise ConversationError(f"The conversation cannot be read: {cause}.") from None
+    return context._replace(facts=(*first, *context.facts)) if first else context
 
 
 def read_turns(conversation: Conversation) -> list[str]:
-    """One text, a list of turns, or `messages`, to its non-empty turns, oldest first."""
-    items: Any = conversation
+    return list(read_context(conversation).turns)
+
+
+def _read(items: Any) -> Context:
     if isinstance(items, Mapping):
-        items = items.get("messages")
+        items = items.get("messages") or message_list(dict(items))
     if isinstance(items, str):
         items = [items]
     if not isinstance(items, Sequence):
         raise ConversationError("Give a text, a list of turns, or a list of role/content messages.")
-    if all(isinstance(item, str) for item in items):
-        turns = [item for item in items if item.strip()]
-    else:
-        spoken = [(role, text) for role, text in map(_message, items) if role not in _NOT_TURNS]
-        by_speaker = groupby((m for m in spoken if m[1].strip()), key=lambda message: message[0])
-        turns = [" ".join(text for _, text in messages) for _, messages in by_speaker]
-    if not turns:
+    if not any(all(isinstance(item, kind) for item in items) for kind in (str, Mapping)):
+        raise ConversationError(
+            "The turns must be all texts, or all messages with a role and content. "
+            "For several conversations at once, call reply_batch."
+        )
+    messages = (_message(item, number) for number, item in enumerate(items, 1))
+    runs, facts, *_ = join_turns(m for m in messages if m.speaker or m.text.strip() or m.facts)
+    turns = tuple(map(run_text, runs))
+    if not any(turns):
         raise ConversationError("The conversation is empty. Give at least one turn with text.")
     if max(map(len, turns)) > MAX_TURN_CHARACTERS:
         raise ConversationError(f"A turn is over {MAX_TURN_CHARACTERS:,} characters. Shorten it.")
-    return turns
+    return Context(turns, tuple(run[0].speaker for run in runs), tuple(facts))
 
 
-def _message(item: Any) -> tuple[str, str]:
-    if isinstance(item, Mapping) and isinstance(item.get("role"), str):
-        role, content = item["role"].lower(), item.get("content") or ""
-        if isinstance(content, list):
-            texts = (part.get("text") if isinstance(part, Mapping) else part for part in content)
-            content = " ".join(text for text in texts if isinstance(text, str))
-        if isinstance(content, str):
-            return role, content
-    raise ConversationError(
-        "The turns must be all texts, or all messages with a role and content. "
-        "For several conversations at once, call reply_batch."
-    )
+def _message(item: str | Mapping[str, Any], number: int) -> Message:
+    if isinstance(item, str):
+        return parse_message(item, number)
+    try:
+        return parse_message(dict(item), number)
+    except NoText:
+        if "role" not in item:
+            raise
+        return parse_message({**item, "content": None}, number)

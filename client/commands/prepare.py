@@ -7,11 +7,32 @@ from dataclasses import fields
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from client.data_summary import show_report, show_row, show_warnings
 from data_prep.errors import PcvaeError
 from data_prep.options import PrepareOptions
 from pcvae.terminal import JsonFlag, log, option, print_json
+
+
+class PrepareCommand(TyperCommand):
+    """Reads `--facts-column A B` after the source as `--facts-column A --facts-column B`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        switches = {name for p in self.params if getattr(p, "is_flag", False) for name in p.opts}
+        spread, flag, needs_value, has_source = [], "", False, False
+        for word in args:
+            if needs_value:
+                needs_value = False
+            elif word.startswith("--"):
+                flag, equals, _ = word.partition("=")
+                needs_value = not equals and flag not in switches
+            elif has_source and flag == "--facts-column":
+                spread.append(flag)
+            else:
+                has_source = True
+            spread.append(word)
+        return super().parse_args(ctx, spread)
 
 
 def _flag(name: str, help: str) -> Any:
@@ -28,7 +49,7 @@ def prepare(
         str,
         typer.Argument(
             metavar="SOURCE",
-            help="A file, folder or zip; or multiwoz, cornell, dailydialog or chitchat.",
+            help="A file, folder or zip; or sgd, multiwoz, cornell, dailydialog or chitchat.",
         ),
     ],
     out: Annotated[str, option("DIR", "The folder or URI to write.")],
@@ -42,7 +63,7 @@ def prepare(
     ] = None,
     format: Annotated[
         str | None,
-        option("KIND", "json, jsonl, csv, tsv, parquet, text, multiwoz, cornell or dailydialog."),
+        option("KIND", "json, jsonl, csv, tsv, parquet, text, or the name of a corpus."),
     ] = None,
     encoding: Annotated[str | None, option("NAME", "The files' encoding, such as cp1251.")] = None,
     skip_bad: Annotated[bool, _flag("--skip-bad", "Count broken records and go on.")] = False,
@@ -55,6 +76,12 @@ def prepare(
     time_format: Annotated[
         str | None, option("FORMAT", "How to read the order column, such as '%d/%m/%Y %H:%M'.")
     ] = None,
+    facts_column: Annotated[
+        list[str] | None, option("NAME...", "Columns or fields that hold facts for the replies.")
+    ] = None,
+    no_facts: Annotated[
+        bool, _flag("--no-facts", "Leave out all facts, system prompts and tool results.")
+    ] = False,
     redact: Annotated[
         bool, _flag("--redact", "Replace e-mail addresses and long numbers with placeholders.")
     ] = False,
@@ -90,6 +117,7 @@ def prepare(
         raise PcvaeError("--out is empty. Give it a folder.")
     given = {field.name: context.params[field.name] for field in fields(PrepareOptions)}
     given["assistant"] = (*(assistant or ()), *(more_names or ()))
+    given["facts_column"] = tuple(facts_column or ())
     given["redact_pattern"] = tuple(redact_pattern or ())
     options = PrepareOptions(**given)
 

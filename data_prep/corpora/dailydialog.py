@@ -14,7 +14,8 @@ from data_prep.readers.formats import named_split
 from data_prep.readers.json_stream import json_lines
 from data_prep.turns import Rules
 
-URL = "http://yanran.li/files/ijcnlp_dailydialog.zip"
+# The authors' own site no longer serves it.
+URL = "https://web.archive.org/web/20220516002703id_/http://yanran.li/files/ijcnlp_dailydialog.zip"
 SHA256 = "c641e88cbf21fd7c1b57289387f9107d33fe8685a2b37fe8066b82776535ea89"
 REFERENCES_URL = (
     "https://github.com/prakharguptaz/multirefeval/raw/"

@@ -50,6 +50,7 @@ class Conversations:
         )
         rank = self._ordering.rank(when) or (None, None)
         speaker, text = parse_speaker(cell.get("speaker")), parse_text(cell["text"], "this row")
+        checked(f"{speaker} {text}")
         # A huge conversation is refused now, before the rest of the file is read.
         _, rows, characters = self._run if self._run[0] == id else (id, 0, 0)
         self._run = id, rows + 1, characters + len(text)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from data_prep import limits
-from data_prep.dialogue import BadRecord, Place
+from data_prep.dialogue import BadRecord, Number, Place
 from data_prep.errors import DataError
 from data_prep.files import SourceFile
 
 # Numbers stay as typed, since a reply of 1.50 is text. Raw tabs and line breaks are let through.
 _DECODER = json.JSONDecoder(
-    parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
+    parse_int=Number, parse_float=Number, parse_constant=lambda _: None, strict=False
 )
 _SPACE = re.compile("[ \t\n\r\ufeff]*")
 _BLOCK = 2**20

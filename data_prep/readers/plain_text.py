@@ -40,7 +40,7 @@ def read_plain_text(file: SourceFile, options: PrepareOptions) -> Records:
                 yield BadRecord(start._replace(number=start.number + offset), str(cause))
                 break
         else:
-            yield Dialogue(_with_speakers(lines), file.split)
+            yield Dialogue(_with_speakers(lines), file.split, place=start)
 
 
 def _with_speakers(lines: list[Message]) -> list[Message]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Place, Records, gather
+from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Place, Records, checked, gather
 from data_prep.files import SourceFile
 from data_prep.options import PrepareOptions
 from data_prep.readers.columns import Columns, check_columns, find_columns, no_columns
@@ -23,7 +23,7 @@ def read_records(rows: Rows, file: SourceFile, options: PrepareOptions) -> Recor
         place, record = row
         try:
             if (items := message_list(record)) is not None:
-                yield _listed(items, place, file.split)
+                yield _listed(items, place, file.split)._replace(facts=_facts(record, options))
                 continue
             if not isinstance(record, dict):
                 raise Broken("it is neither an object nor a list of messages")
@@ -37,10 +37,16 @@ def read_records(rows: Rows, file: SourceFile, options: PrepareOptions) -> Recor
             if "text" in columns:
                 conversations.add(record, columns, place)
             else:
-                yield _pair(record, columns, place, file.split)
+                yield _pair(record, columns, place, file.split)._replace(
+                    facts=_facts(record, options)
+                )
         except Broken as cause:
             yield BadRecord(place, str(cause))
     yield from conversations.dialogues(file.split)
+
+
+def _facts(record: Any, options: PrepareOptions) -> tuple[Any, ...]:
+    return (record["facts"],) if isinstance(record, dict) and "facts" in record else ()
 
 
 def _layout(header: tuple[str, ...], options: PrepareOptions, place: Place) -> Columns | None:
@@ -51,7 +57,10 @@ def _layout(header: tuple[str, ...], options: PrepareOptions, place: Place) -> C
 
 def _listed(items: Iterable[Any], place: Place, split: str | None) -> Dialogue:
     messages = (parse_message(item, number) for number, item in enumerate(items, 1))
-    return gather(messages, place, split)
+    dialogue = gather(messages, place, split)
+    for message in dialogue.messages:
+        checked(f"{message.speaker} {message.text}")
+    return dialogue
 
 
 def _pair(record: dict[str, Any], columns: Columns, place: Place, split: str | None) -> Dialogue:
@@ -60,7 +69,7 @@ def _pair(record: dict[str, Any], columns: Columns, place: Place, split: str | N
         parts = (context, record[columns["input"]] if "input" in columns else None)
         text = " ".join(parse_text(part, "the context").strip() for part in parts)
         context = [{"role": "user", "content": text}]
-    reply = Message("assistant", parse_text(_content(response), "the response"))
+    reply = Message("assistant", checked(parse_text(_content(response), "the response")))
     pair = gather([*_listed(context, place, split).messages, reply], place, split)
     id = record[columns["conversation"]] if "conversation" in columns else None
     return pair._replace(group=conversation_id(id))

@@ -68,6 +68,7 @@ def test_inspect_dumps_every_dialogue_as_read(run, flags):
             "speakers": ["Ann", "Agent", "Ann", "Bo"],
             "acts": [None] * 4,
             "replies": [1],
+            "facts": [],
         }
         in rows
     )

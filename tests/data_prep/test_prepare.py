@@ -191,7 +191,7 @@ def test_shards_at_a_uri_are_fetched_once(write, chats, tmp_path):
         ("manifest.json", lambda data: data.replace(b'"shards"', b'"other"'), "damaged"),
         (
             "manifest.json",
-            lambda data: json.dumps(json.loads(data) | {"format_version": 2}).encode(),
+            lambda data: json.dumps(json.loads(data) | {"format_version": 3}).encode(),
             "newer",
         ),
         ("vocabulary.json", lambda data: b"[]", "damaged"),

@@ -23,7 +23,14 @@ def test_prompts_tools_and_images_are_not_turns(read):
     ]
     result = read("a.jsonl", [{"messages": messages}])
     assert result.turns == [["Weather here?", "Wait. 21"]]
-    assert result.report["dropped"] == {"system_prompt": 1, "tool_message": 4}
+    assert result.report["dropped"] == {"tool_message": 2}
+    assert result.rows[0]["facts"] == [
+        {"position": 0, "value": "Be brief."},
+        {"position": 1, "value": {"degrees": "21"}},
+        {"position": 1, "value": "dry"},
+    ]
+    without = read("a.jsonl", [{"messages": messages}], no_facts=True)
+    assert without.report["dropped"] == {"system_prompt": 1, "tool_message": 4}
 
 
 def test_a_reply_of_weight_zero_is_only_context(read):
