@@ -12,7 +12,7 @@ from rich.text import Text
 from pcvae.runs.run import Record
 from pcvae.terminal import log, out, printable
 from tune.searches import leaderboard
-from tune.searches.leaderboard import figure, heading, label, show
+from tune.searches.labels import figure, heading, label, show
 from tune.searches.space import Values
 from tune.searches.state import Search, Trial
 

@@ -8,14 +8,12 @@ from pcvae.evaluation.tables import csv_bytes
 from pcvae.settings.resolve import changed, resolve
 from tune.searches.objective import DIRECTIONS
 from tune.searches.space import DEFAULT_SPACE, value_of
-from tune.searches.state import Search, Trial
+from tune.searches.state import Search
 
 LEADERBOARD = "leaderboard.csv"
 BEST_SETTINGS = "best.yaml"
 EFFECTS = "effects.png"
 FRONT = "front.png"
-
-_HEADINGS = {"lambda1": "λ1", "lambda2": "λ2", "beta": "β", "codebook_size": "N_E"}
 
 
 def write_results(search: Search) -> None:
@@ -89,19 +87,3 @@ def best_settings(search: Search) -> str:
         if value != usual[name] and name not in (*best.values, "device")
     }
     return yaml.safe_dump(basis | best.values | others, sort_keys=False, allow_unicode=True)
-
-
-def label(search: Search, trial: Trial) -> str:
-    return "default" if trial.name == search.trials[0].name else trial.name
-
-
-def heading(name: str) -> str:
-    return _HEADINGS.get(name, name)
-
-
-def show(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
-
-
-def figure(value: float | None) -> str:
-    return "" if value is None else f"{value:.2f}" if abs(value) >= 1 else f"{value:.3f}"

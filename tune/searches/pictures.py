@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from tune.searches.leaderboard import heading, label, show
+from tune.searches.labels import heading, label, show
 from tune.searches.objective import DIRECTIONS
 from tune.searches.space import Range
 from tune.searches.state import Search, Trial
