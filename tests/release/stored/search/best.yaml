@@ -1,0 +1,16 @@
+model: pcvae
+preset: tiny
+lambda1: 1.0
+lambda2: 0.05
+beta: 1.0
+codebook_size: 16
+embedding_size: 8
+hidden_size: 8
+gru_layers: 1
+vector_size: 8
+planner_size: 8
+learning_rate: 0.03
+validate_every: 4
+max_reply_tokens: 10
+max_steps: 4
+log_every: 5
