@@ -2,14 +2,23 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A command to wrap everything that starts Ray, such as one that cuts off the network.
 ISOLATE ?=
+# Test processes. Each has one thread, and takes whole files so that it can share their fixtures.
+JOBS ?= 2
+PYTEST := $(ISOLATE) $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 
-.PHONY: install demo test test-cluster lint
+# The tests start many processes, and each would compile the project again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: install demo test test-cluster gpu-check lint
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cluster,transformers,dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt \
+		--editable '.[cluster,transformers,dev]'
+	@# pip compiles on one core. Like pip, pass over files that are meant for another Python.
+	$(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 	touch $@
 
 demo: install
@@ -17,10 +26,16 @@ demo: install
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/pcvae chat runs/demo; fi
 
 test: install
-	$(ISOLATE) $(BIN)/pytest -m 'not cluster'
+	$(PYTEST) -m 'not cluster'
 
 test-cluster: install
-	$(ISOLATE) $(BIN)/pytest -m cluster -rs
+	$(PYTEST) -m cluster -rs --no-loadscope-reorder
+
+# Starts no Ray. The first line fails without a GPU, where the tests would only be skipped.
+gpu-check: install
+	$(BIN)/python -c 'import sys, torch; torch.cuda.is_available() or sys.exit("No CUDA GPU.")'
+	$(BIN)/pytest -m cuda
+	$(BIN)/pcvae bench --no-scaling --set device=cuda
 
 lint: install
 	$(BIN)/ruff check .

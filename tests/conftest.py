@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 
 def pytest_configure():
@@ -34,29 +35,55 @@ def corpora():
 
 
 @pytest.fixture(scope="session")
-def toy_data(tmp_path_factory):
+def shared_folder(tmp_path_factory):
+    """`shared_folder(name, fill)` is a folder that `fill` has filled, once for all of pytest's
+    processes. Copy it before you change it."""
+    base = tmp_path_factory.getbasetemp()
+    root = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "shared"
+
+    def get(name, fill):
+        folder, filled = root / name, root / f"{name}.filled"
+        with FileLock(root / f"{name}.lock"):
+            if not filled.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                fill(folder)
+                filled.touch()
+        return folder
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def toy_data(shared_folder):
     from tests.toy import write_toy_data
 
-    return write_toy_data(tmp_path_factory.mktemp("toy"))
+    return shared_folder("toy", write_toy_data) / "data"
 
 
 @pytest.fixture(scope="session")
-def toy_run(toy_data, tmp_path_factory):
+def shared_run(shared_folder, toy_data):
+    """`shared_run(name, **settings)` is a tiny run on the toy corpus, trained once."""
+    from tests.toy import train_tiny
+
+    def get(name, **settings):
+        return (
+            shared_folder(f"run-{name}", lambda f: train_tiny(toy_data, f / name, **settings))
+            / name
+        )
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def toy_run(shared_run):
     """A tiny PCVAE that has learnt the toy corpus. Copy it before you change it."""
-    from tests.toy import train_tiny
-
-    run = tmp_path_factory.mktemp("runs") / "toy"
-    train_tiny(toy_data, run, max_steps=300, validate_every=150, decay_steps=300, batch_size=32)
-    return run
+    return shared_run("toy", max_steps=300, validate_every=150, decay_steps=300, batch_size=32)
 
 
 @pytest.fixture(scope="session")
-def toy_seq2seq(toy_data, tmp_path_factory):
-    from tests.toy import train_tiny
-
-    run = tmp_path_factory.mktemp("runs") / "plain"
-    train_tiny(toy_data, run, model="seq2seq", max_steps=100, batch_size=32)
-    return run
+def toy_seq2seq(shared_run):
+    return shared_run("plain", model="seq2seq", max_steps=100, batch_size=32)
 
 
 @pytest.fixture
@@ -75,21 +102,22 @@ def pcvae_command(tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture(scope="session")
-def tiny_t5(tmp_path_factory):
+def tiny_t5(shared_folder):
     from tests.tiny_backbones import write_backbone
 
-    return write_backbone(tmp_path_factory.mktemp("t5"))
+    return str(shared_folder("t5", write_backbone))
 
 
 @pytest.fixture(scope="session")
-def toy_t5_run(toy_data, tiny_t5, tmp_path_factory):
+def toy_t5_run(toy_data, tiny_t5, shared_folder):
     """PCVAE on the tiny T5, having learnt the toy corpus. The backbone's folder is gone."""
     from tests.toy import train_tiny
 
-    folder = tmp_path_factory.mktemp("runs")
-    source = shutil.copytree(tiny_t5, folder / "source")
-    steps = dict.fromkeys(["max_steps", "validate_every", "decay_steps"], 250)
-    rates = {"backbone_learning_rate": 1e-2, "backbone_dropout": 0}
-    train_tiny(toy_data, folder / "t5", backbone=str(source), batch_size=24, **rates, **steps)
-    shutil.rmtree(source)
-    return folder / "t5"
+    def train(folder):
+        source = shutil.copytree(tiny_t5, folder / "source")
+        steps = dict.fromkeys(["max_steps", "validate_every", "decay_steps"], 250)
+        rates = {"backbone_learning_rate": 1e-2, "backbone_dropout": 0}
+        train_tiny(toy_data, folder / "t5", backbone=str(source), batch_size=24, **rates, **steps)
+        shutil.rmtree(source)
+
+    return shared_folder("run-t5", train) / "t5"
