@@ -12,7 +12,7 @@ import torch
 
 import pcvae
 from data_prep.dataset import PreparedData
-from pcvae.evaluation.testbed import context_turns
+from pcvae.evaluation.eval_set import context_turns
 from pcvae.inputs.order import fixed_sample
 
 

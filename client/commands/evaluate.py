@@ -9,7 +9,7 @@ from client.commands.options import DecodingOption, LastFlag
 from pcvae.terminal import JsonFlag, log, out, print_json, printable
 
 if TYPE_CHECKING:
-    from pcvae.evaluation.rows import Row
+    from pcvae.evaluation.score_table import Row
 
 _SYSTEM_WIDTH = 16
 
@@ -50,15 +50,15 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Generate replies to a split's contexts, and score them beside the baselines."""
-    from pcvae.evaluation.entries import open_entries
     from pcvae.evaluation.protocol import Protocol
+    from pcvae.evaluation.runs import open_runs
     from pcvae.settings.resolve import checked, parse_assignments
 
     changes = parse_assignments(assignments or [])
     sample = {"split": split, "limit": limit, "seed": seed, "probe_limit": probe_limit}
     metrics = {"full": full, "word_vectors": word_vectors, "samples": samples}
     protocol = checked(Protocol, sample | metrics)
-    checkpoints, prepared = open_entries(runs, data, last, changes)
+    checkpoints, prepared = open_runs(runs, data, last, changes)
 
     with log.status("Generating and scoring"):
         from pcvae.evaluation.comparison import compare
@@ -75,7 +75,7 @@ def evaluate(
 
 def _print_table(results: Sequence[dict[str, Any]]) -> None:
     from pcvae.evaluation.notes import notes
-    from pcvae.evaluation.rows import DECODINGS, Row, baseline_rows, scored
+    from pcvae.evaluation.score_table import DECODINGS, Row, baseline_rows, scored
 
     models = [Row(scores["run"], [scores]) for scores in results]
     rows = [row for model in models for row in (model, *map(model.under, DECODINGS)) if row.seeds]
@@ -93,8 +93,7 @@ def _print_table(results: Sequence[dict[str, Any]]) -> None:
 
 def _print_across(rows: Sequence["Row"], keys: Sequence[str]) -> None:
     """Systems go across, as many as fit, because there are fewer of them than scores."""
-    from pcvae.evaluation.columns import COLUMNS
-    from pcvae.evaluation.rows import score_table
+    from pcvae.evaluation.score_table import COLUMNS, score_table
 
     margin = max(len(COLUMNS[key].heading) for key in keys)
     across = max(1, (out.width - margin) // _SYSTEM_WIDTH)

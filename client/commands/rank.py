@@ -40,13 +40,13 @@ def rank(
     folder = Location(place)
     if runs:
         from client.rank.begin import begin
-        from pcvae.evaluation.entries import open_entries
         from pcvae.evaluation.protocol import Protocol
+        from pcvae.evaluation.runs import open_runs
         from pcvae.settings.resolve import checked, parse_assignments
 
         changes = parse_assignments(assignments or [])
         protocol = checked(Protocol, {"split": split, "limit": limit, "seed": seed})
-        checkpoints, prepared = open_entries(runs, data, False, changes)
+        checkpoints, prepared = open_runs(runs, data, False, changes)
         with log.status("Generating replies"):
             begin(folder, checkpoints, prepared, protocol, changes)
     if table or as_json:

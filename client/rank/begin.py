@@ -10,7 +10,7 @@ from data_prep.storage import Location
 from data_prep.tokenizer import detokenize, tokenize
 from pcvae.evaluation.notes import describe_decoding
 from pcvae.evaluation.protocol import Protocol
-from pcvae.evaluation.rows import BASELINES
+from pcvae.evaluation.score_table import BASELINES
 from pcvae.runs.checkpoint import WEIGHTS, Checkpoint
 
 _HUMAN = BASELINES["human"]
@@ -51,23 +51,23 @@ def _generate(
     request: dict[str, Any],
 ) -> Sheet:
     from pcvae.evaluation.comparison import shared_decodings
-    from pcvae.evaluation.model import Contestant, has_latent
-    from pcvae.evaluation.testbed import Testbed, context_turns
+    from pcvae.evaluation.eval_set import EvalSet, context_turns
+    from pcvae.evaluation.scorer import ModelScorer, has_latent
     from pcvae.responder import Responder
 
     responders = [Responder(checkpoint, "auto") for checkpoint in checkpoints.values()]
-    decodings, testbed = shared_decodings(responders, changes), Testbed(data, protocol)
-    columns = [[group[0] for group in testbed.references]]
+    decodings, eval_set = shared_decodings(responders, changes), EvalSet(data, protocol)
+    columns = [[group[0] for group in eval_set.references]]
     for responder, decoding in zip(responders, decodings, strict=True):
-        columns.append(Contestant(responder, testbed, decoding).replies(testbed.numbers))
+        columns.append(ModelScorer(responder, eval_set, decoding).replies(eval_set.numbers))
     turns = max(responder.settings.context_turns for responder in responders)
     items = [
         # One style of capitals and spacing, which would otherwise give the human away.
         Item(
-            context=context_turns(testbed.split, number, turns),
+            context=context_turns(eval_set.split, number, turns),
             replies=[detokenize(tokenize(reply)) for reply in replies],
         )
-        for number, *replies in zip(testbed.numbers, *columns, strict=True)
+        for number, *replies in zip(eval_set.numbers, *columns, strict=True)
     ]
     latent = any(map(has_latent, responders))
     how = " / ".join(dict.fromkeys(describe_decoding(d.model_dump(), latent) for d in decodings))

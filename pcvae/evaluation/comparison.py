@@ -5,9 +5,9 @@ from itertools import chain
 from typing import Any
 
 from data_prep.dataset import PreparedData
-from pcvae.evaluation.model import Contestant, has_latent
+from pcvae.evaluation.eval_set import EvalSet, Scores
 from pcvae.evaluation.protocol import Protocol
-from pcvae.evaluation.testbed import Scores, Testbed
+from pcvae.evaluation.scorer import ModelScorer, has_latent
 from pcvae.responder import Responder
 from pcvae.settings.fields import Decoding
 from pcvae.settings.resolve import changed
@@ -33,7 +33,7 @@ def compare(
     protocol: Protocol,
     changes: Mapping[str, Any],
 ) -> list[Scores]:
-    entries = zip(responders, shared_decodings(responders, changes), strict=True)
-    testbed = Testbed(data, protocol, chain(*(r.vocabulary.words for r in responders)))
-    shared = {"baselines": testbed.baselines(), "protocol": protocol.identity()}
-    return [Contestant(r, testbed, decoding).scores() | shared for r, decoding in entries]
+    models = zip(responders, shared_decodings(responders, changes), strict=True)
+    eval_set = EvalSet(data, protocol, chain(*(r.vocabulary.words for r in responders)))
+    shared = {"baselines": eval_set.baselines(), "protocol": protocol.identity()}
+    return [ModelScorer(r, eval_set, decoding).scores() | shared for r, decoding in models]

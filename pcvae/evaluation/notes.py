@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from pcvae.evaluation.rows import BASELINES, Row
+from pcvae.evaluation.score_table import BASELINES, Row
 
 
 def describe_decoding(decoding: Mapping[str, Any], has_latent: bool) -> str:

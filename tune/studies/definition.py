@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pcvae.errors import SettingsError, unknown
-from pcvae.evaluation.columns import COLUMNS
+from pcvae.evaluation.score_table import COLUMNS
 from pcvae.settings.fields import Settings
 from pcvae.settings.resolve import read_yaml
 

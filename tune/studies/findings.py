@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from data_prep.storage import Location
-from pcvae.evaluation.rows import DECODINGS, Row, baseline_rows
+from pcvae.evaluation.score_table import DECODINGS, Row, baseline_rows
 from pcvae.settings.fields import Settings
 from tune.studies.cells import Result, read_result
 from tune.studies.plans import Outline

@@ -9,8 +9,7 @@ from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from pcvae.evaluation.columns import COLUMNS
-from pcvae.evaluation.rows import DECODINGS, Row
+from pcvae.evaluation.score_table import COLUMNS, DECODINGS, Row
 from tune.studies.definition import Picture
 from tune.studies.findings import Findings
 

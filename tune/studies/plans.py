@@ -12,7 +12,7 @@ from data_prep.dataset import PreparedData
 from data_prep.storage import Location
 from pcvae.errors import DamagedError, RunError, SettingsError, unknown
 from pcvae.evaluation.protocol import Protocol
-from pcvae.evaluation.rows import BASELINES
+from pcvae.evaluation.score_table import BASELINES
 from pcvae.runs.manifest import read_manifest, write_manifest
 from pcvae.settings.fields import Settings
 from pcvae.settings.resolve import changed, checked, resolve

@@ -6,9 +6,8 @@ from itertools import chain
 from typing import Any
 
 from data_prep.storage import Location
-from pcvae.evaluation.columns import COLUMNS
 from pcvae.evaluation.notes import notes
-from pcvae.evaluation.rows import BASELINES, DECODINGS, Row, scored
+from pcvae.evaluation.score_table import BASELINES, COLUMNS, DECODINGS, Row, scored
 from pcvae.evaluation.tables import Table, csv_bytes, literal
 from tune.studies.definition import Study, file_name
 from tune.studies.findings import Findings

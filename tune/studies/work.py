@@ -12,8 +12,8 @@ from data_prep.errors import DataError
 from data_prep.storage import Location
 from pcvae.devices import choose_device
 from pcvae.errors import SettingsError
-from pcvae.evaluation.model import Contestant
-from pcvae.evaluation.testbed import Testbed, context_turns
+from pcvae.evaluation.eval_set import EvalSet, context_turns
+from pcvae.evaluation.scorer import ModelScorer
 from pcvae.responder import load
 from pcvae.runs.find import Place
 from pcvae.runs.run import Record, Run
@@ -75,12 +75,12 @@ def score_cell(cell: Cell, out: Location, run: Location, training: Training) -> 
     assert cell.settings is not None
     started, data = time.monotonic(), _open_data(cell)
     responder = load(run, "cpu" if cell.settings.device == "cpu" else "auto")
-    testbed = Testbed(data, cell.protocol, responder.vocabulary.words)
-    contestant = Contestant(responder, testbed, cell.settings.decoding())
+    eval_set = EvalSet(data, cell.protocol, responder.vocabulary.words)
+    scorer = ModelScorer(responder, eval_set, cell.settings.decoding())
     steps, examples = Run(run).progress().step, len(data.split("train"))
     content = {
-        "scores": contestant.scores(),
-        "samples": _samples(testbed, contestant.replies(testbed.sample(_SAMPLE_REPLIES))),
+        "scores": scorer.scores(),
+        "samples": _samples(eval_set, scorer.replies(eval_set.sample(_SAMPLE_REPLIES))),
         "run": cell.run_name,
         "parameters": sum(parameter.numel() for parameter in responder.model.parameters()),
         "steps": steps,
@@ -97,19 +97,19 @@ def score_cell(cell: Cell, out: Location, run: Location, training: Training) -> 
 
 
 def _score_baselines(cell: Cell, out: Location) -> Result:
-    testbed = Testbed(_open_data(cell), cell.protocol)
-    places = [testbed.numbers.index(number) for number in testbed.sample(_SAMPLE_REPLIES)]
+    eval_set = EvalSet(_open_data(cell), cell.protocol)
+    places = [eval_set.numbers.index(number) for number in eval_set.sample(_SAMPLE_REPLIES)]
     samples = {
-        name: _samples(testbed, [replies[place] for place in places])
-        for name, replies in testbed.baseline_replies().items()
+        name: _samples(eval_set, [replies[place] for place in places])
+        for name, replies in eval_set.baseline_replies().items()
     }
-    return write_result(out, cell, {"scores": testbed.baselines(), "samples": samples})
+    return write_result(out, cell, {"scores": eval_set.baselines(), "samples": samples})
 
 
-def _samples(testbed: Testbed, replies: list[str]) -> list[dict[str, Any]]:
+def _samples(eval_set: EvalSet, replies: list[str]) -> list[dict[str, Any]]:
     return [
-        {"context": context_turns(testbed.split, number), "reply": reply}
-        for number, reply in zip(testbed.sample(_SAMPLE_REPLIES), replies, strict=True)
+        {"context": context_turns(eval_set.split, number), "reply": reply}
+        for number, reply in zip(eval_set.sample(_SAMPLE_REPLIES), replies, strict=True)
     ]
 
 

@@ -7,10 +7,10 @@ import pcvae
 from data_prep.cache import cache_path
 from data_prep.dataset import PreparedData
 from data_prep.prepare import prepare
+from pcvae.evaluation import eval_set as eval_set_module
 from pcvae.evaluation import evaluate
-from pcvae.evaluation import testbed as testbed_module
+from pcvae.evaluation.eval_set import EvalSet
 from pcvae.evaluation.protocol import Protocol
-from pcvae.evaluation.testbed import Testbed
 from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.dullness import self_chat_lengths
 from pcvae.metrics.samples import precision_recall
@@ -79,10 +79,10 @@ def test_baselines_and_retrieved_references_never_come_from_the_scored_split(tmp
         lines = [json.dumps({"context": text, "response": reply}) for text in REPLIES]
         (tmp_path / f"{split}.jsonl").write_text("\n".join(lines))
     prepare(tmp_path, tmp_path / "data")
-    testbed = Testbed(PreparedData(tmp_path / "data"), Protocol(full=True))
-    replies = testbed.baseline_replies()
+    eval_set = EvalSet(PreparedData(tmp_path / "data"), Protocol(full=True))
+    replies = eval_set.baseline_replies()
     assert {*replies["random"], *replies["retrieval"]} == {"Old news."}
-    assert "secret" not in testbed.vectors
+    assert "secret" not in eval_set.vectors
 
 
 def test_given_references_all_count_and_the_human_faces_the_others(responder, tmp_path):
@@ -131,13 +131,13 @@ def test_work_on_the_data_is_done_once_and_survives_a_damaged_cache(data, monkey
     monkeypatch.setenv("PCVAE_CACHE", str(tmp_path))
 
     def baselines_and_a_score():
-        testbed = Testbed(data, Protocol(full=True))
-        return testbed.baselines(), testbed.score(CONTEXTS)
+        eval_set = EvalSet(data, Protocol(full=True))
+        return eval_set.baselines(), eval_set.score(CONTEXTS)
 
     first = baselines_and_a_score()
     with monkeypatch.context() as patch:
-        patch.delattr(testbed_module, "Retriever")
-        patch.delattr(testbed_module, "derive_word_vectors")
+        patch.delattr(eval_set_module, "Retriever")
+        patch.delattr(eval_set_module, "derive_word_vectors")
         assert baselines_and_a_score() == first
     for file in cache_path("evaluation").iterdir():
         file.write_bytes(file.read_bytes()[:20])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from pcvae.evaluation.rows import Row
+from pcvae.evaluation.score_table import Row
 from pcvae.evaluation.tables import Table, csv_bytes
 
 

@@ -16,16 +16,16 @@ from pcvae.evaluation.protocol import digest
 from pcvae.metrics.word_vectors import WordVectors
 
 
-def remembered(key: list[Any], compute: Callable[[], Any]) -> Any:
+def cached(key: list[Any], compute: Callable[[], Any]) -> Any:
     """A JSON value."""
-    return _remembered(key, compute, lambda value: json.dumps(value).encode(), json.loads)
+    return _cached(key, compute, lambda value: json.dumps(value).encode(), json.loads)
 
 
-def remembered_vectors(key: list[Any], compute: Callable[[], WordVectors]) -> WordVectors:
-    return _remembered(key, compute, _vectors_to_bytes, _vectors_from_bytes)
+def cached_vectors(key: list[Any], compute: Callable[[], WordVectors]) -> WordVectors:
+    return _cached(key, compute, _vectors_to_bytes, _vectors_from_bytes)
 
 
-def _remembered(
+def _cached(
     key: list[Any],
     compute: Callable[[], Any],
     encode: Callable[[Any], bytes],

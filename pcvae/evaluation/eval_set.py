@@ -8,7 +8,7 @@ from typing import Any
 from data_prep.dataset import PreparedData, Split
 from data_prep.errors import DataError
 from data_prep.limits import CONTEXT_TURNS
-from pcvae.evaluation.memory import remembered, remembered_vectors
+from pcvae.evaluation.cache import cached, cached_vectors
 from pcvae.evaluation.protocol import Protocol, vectors_identity
 from pcvae.inputs.order import fixed_sample
 from pcvae.metrics.bleu import corpus_bleu
@@ -30,10 +30,8 @@ def context_turns(split: Split, example: int, turns: int = CONTEXT_TURNS) -> lis
     return [split.text(turn) for turn in range(max(first, reply - turns), reply)]
 
 
-class Testbed:
+class EvalSet:
     """`words` are those that the systems can say; given vectors are read for them too."""
-
-    __test__ = False  # for pytest
 
     def __init__(self, data: PreparedData, protocol: Protocol, words: Iterable[str] = ()) -> None:
         self.data, self.protocol, self._words = data, protocol, list(words)
@@ -73,7 +71,7 @@ class Testbed:
         if len(self._train):
             seed = self.protocol.seed % 2**64
             replies["random"] = random_replies(self._training_replies, len(self.numbers), seed)
-            replies["retrieval"] = remembered(
+            replies["retrieval"] = cached(
                 self._key("retrieval"), lambda: self._retriever.replies(self._contexts())
             )
         return replies
@@ -85,7 +83,7 @@ class Testbed:
                 for name, replies in self.baseline_replies().items()
             }
 
-        return remembered(self._key("baselines", self.protocol.identity(), has_wordnet()), compute)
+        return cached(self._key("baselines", self.protocol.identity(), has_wordnet()), compute)
 
     @cached_property
     def vectors(self) -> WordVectors | None:
@@ -95,7 +93,7 @@ class Testbed:
             return WordVectors(found, str(vectors_identity(source)))
         if not (self.protocol.full and len(self._train)):
             return None
-        return remembered_vectors(["vectors", self.data.fingerprint], self._derive_vectors)
+        return cached_vectors(["vectors", self.data.fingerprint], self._derive_vectors)
 
     def _score_human(self, replies: list[str]) -> Scores:
         """A reference would match itself, so it is scored against the others, if there are any."""
@@ -120,7 +118,7 @@ class Testbed:
             return self._retriever.extra_references(self._contexts(), vectors).references
 
         key = self._key("references", vectors_identity(self.protocol.word_vectors))
-        return remembered(key, compute)
+        return cached(key, compute)
 
     def _derive_vectors(self) -> WordVectors:
         turns = fixed_sample(self._train.turn_count, 2 * MAX_TRAINING_PAIRS)

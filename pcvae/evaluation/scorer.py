@@ -7,7 +7,7 @@ import numpy as np
 
 from data_prep.vocabulary import UNK
 from pcvae.decoding.generate import generate
-from pcvae.evaluation.testbed import Scores, Testbed
+from pcvae.evaluation.eval_set import EvalSet, Scores
 from pcvae.inputs.examples import Examples
 from pcvae.likelihood import fit
 from pcvae.metrics.bleu import corpus_bleu
@@ -26,11 +26,11 @@ def has_latent(responder: Responder) -> bool:
     return type(responder.model.latent) is not Latent
 
 
-class Contestant:
-    """A model under one decoding, facing a testbed."""
+class ModelScorer:
+    """A model under one decoding, on one set of contexts."""
 
-    def __init__(self, responder: Responder, testbed: Testbed, decoding: Decoding) -> None:
-        self.responder, self.testbed, self.protocol = responder, testbed, testbed.protocol
+    def __init__(self, responder: Responder, eval_set: EvalSet, decoding: Decoding) -> None:
+        self.responder, self.eval_set, self.protocol = responder, eval_set, eval_set.protocol
         # With no latent and no sampled words, every candidate would be the same.
         self.varies = has_latent(responder) or decoding.strategy == "sample"
         self.decoding = decoding if self.varies else changed(decoding, {"candidates": 1})
@@ -38,7 +38,7 @@ class Contestant:
         count = decoding.candidates if decoding.candidates > 1 else Decoding().candidates
         self.control = changed(decoding, {"strategy": "sample", "candidates": count})
         self.examples = Examples(
-            testbed.data, self.protocol.split, responder.vocabulary, responder.settings
+            eval_set.data, self.protocol.split, responder.vocabulary, responder.settings
         )
 
     def replies(self, numbers: Sequence[int]) -> list[str]:
@@ -55,19 +55,19 @@ class Contestant:
         if not self.varies:
             scores["control"] = self._row(self.control)
         if self.protocol.full:
-            scores |= self._probes()
+            scores |= self._many_draws()
             if self.decoding.candidates > 1:
                 scores["single_draw"] = self._row(changed(self.decoding, {"candidates": 1}))
         return scores
 
     def _row(self, decoding: Decoding) -> Scores:
-        replies = [best for (best,) in self._generate(self.testbed.numbers, decoding)]
+        replies = [best for (best,) in self._generate(self.eval_set.numbers, decoding)]
         how = {"decoding": decoding.model_dump(), "has_latent": has_latent(self.responder)}
-        return how | self.testbed.score(replies)
+        return how | self.eval_set.score(replies)
 
     def _known_replies(self) -> Scores:
         """The figures that read the true replies. They are diagnoses, not scores of replies."""
-        numbers = self.testbed.numbers
+        numbers = self.eval_set.numbers
         known = fit(self.responder.model, self.examples, numbers)
         words = np.concatenate([self.examples.reply(number)[:-1] for number in numbers])
         scores: Scores = {"codewords_used": [], "oracle_code_bleu": None, "sampled_code_bleu": None}
@@ -75,15 +75,15 @@ class Contestant:
             plain = changed(self.decoding, _CODES_ALONE)
             for name, pinned in (("oracle", known.codes.tolist()), ("sampled", None)):
                 replies = [best for (best,) in self._generate(numbers, plain, pinned)]
-                scores[f"{name}_code_bleu"] = corpus_bleu(replies, self.testbed.references)
+                scores[f"{name}_code_bleu"] = corpus_bleu(replies, self.eval_set.references)
         return scores | known.figures() | {"unknown_rate": float(np.mean(words == UNK))}
 
-    def _probes(self) -> Scores:
+    def _many_draws(self) -> Scores:
         """The metrics that need many replies for each context, on a smaller sample."""
-        protocol, numbers = self.protocol, self.testbed.sample(self.protocol.probe_limit)
+        protocol, numbers = self.protocol, self.eval_set.sample(self.protocol.probe_limit)
         count = protocol.samples if self.varies else 1
         drawn = self._generate(numbers, changed(self.decoding, {"candidates": count}), keep=None)
-        references = [self.testbed.split.references(number) for number in numbers]
+        references = [self.eval_set.split.references(number) for number in numbers]
         one_draw = self.decoding.model_dump() | {"candidates": 1}  # as in NEXUS
         lengths = self_chat_lengths(
             lambda chats: self.responder.reply_batch(chats, protocol.seed, **one_draw),
@@ -91,7 +91,7 @@ class Contestant:
             protocol.self_chat_turns,
         )
         return {
-            **precision_recall(drawn, references, self.testbed.vectors),
+            **precision_recall(drawn, references, self.eval_set.vectors),
             "samples": protocol.samples,  # N copies of a reply score as the one does
             "self_chat_length": fmean(lengths),
             "self_chat_turns": protocol.self_chat_turns,
