@@ -13,7 +13,7 @@ from pcvae.settings.fields import Decoding
 from pcvae.settings.resolve import checked
 
 
-def open_entries(
+def open_runs(
     runs: Sequence[str], data: str | None, last: bool, decoding: Mapping[str, Any]
 ) -> tuple[dict[str, Checkpoint], PreparedData]:
     """Each run's checkpoint by a short name, and `data` or else the data that they share."""
