@@ -1,11 +1,14 @@
 """`pcvae evaluate`."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from client.commands.options import DecodingOption, LastFlag
+from data_prep.storage import Location
 from pcvae.terminal import JsonFlag, log, out, print_json, printable
 
 if TYPE_CHECKING:
@@ -39,6 +42,18 @@ def evaluate(
         str | None,
         typer.Option(metavar="FILE", help="For the embedding scores; --full derives its own."),
     ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Also score each value of this label.")
+    ] = None,
+    replies: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write the replies here, as JSON lines.")
+    ] = None,
+    skip: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PART,...", help="baselines, control, likelihood, suggestions, plans."
+        ),
+    ] = None,
     samples: Annotated[int, typer.Option(help="Replies a context for precision and recall.")] = 10,
     probe_limit: Annotated[
         int, typer.Option(help="Contexts for precision, recall and self-chat.")
@@ -57,20 +72,29 @@ def evaluate(
     changes = parse_assignments(assignments or [])
     sample = {"split": split, "limit": limit, "seed": seed, "probe_limit": probe_limit}
     metrics = {"full": full, "word_vectors": word_vectors, "samples": samples}
-    protocol = checked(Protocol, sample | metrics)
+    parts = {part for names in skip or [] for part in names.replace(",", " ").split()}
+    protocol = checked(Protocol, sample | metrics | {"skip": sorted(parts)})
     checkpoints, prepared = open_runs(runs, data, last, changes)
 
     with log.status("Generating and scoring"):
-        from pcvae.evaluation.comparison import compare
+        from pcvae.evaluation.comparison import Comparison
         from pcvae.responder import Responder
 
         responders = [Responder(checkpoint, device) for checkpoint in checkpoints.values()]
-        results = compare(responders, prepared, protocol, changes)
+        comparison = Comparison(responders, prepared, protocol, changes)
+        results = comparison.scores(by)
     results = [{"run": name, **scores} for name, scores in zip(checkpoints, results, strict=True)]
     if as_json:
         print_json(results if len(results) > 1 else results[0])
     else:
         _print_table(results)
+    if replies is not None:  # last, so that a file that cannot be written costs no score
+        records = (
+            {"run": name, **record}
+            for name, scorer in zip(checkpoints, comparison.scorers, strict=True)
+            for record in scorer.answers.records()
+        )
+        Location(replies).write_bytes(b"".join(json.dumps(r).encode() + b"\n" for r in records))
 
 
 def _print_table(results: Sequence[dict[str, Any]]) -> None:
@@ -83,18 +107,32 @@ def _print_table(results: Sequence[dict[str, Any]]) -> None:
     keys = scored(rows)
     for scores in results:
         out.print(printable("{run}: {model} at step {step:,}, {split} split".format(**scores)))
-    of_texts = scored(baselines)
+    of_texts = scored(baselines or rows)
     _print_across(rows, of_texts)
     _print_across(models, [key for key in keys if key not in of_texts])
+    for scores in results:
+        _print_groups(scores["run"], scores.get("by", {}))
     out.print()
     for note in notes(rows, keys):
         out.print(printable(note), style="dim")
+
+
+def _print_groups(title: str, groups: Mapping[str, dict[str, Any]]) -> None:
+    from pcvae.evaluation.score_table import Row, score_table, scored
+
+    rows = [Row(f"{name} ({scores['replies']:,})", [scores]) for name, scores in groups.items()]
+    if rows:
+        table = score_table(rows, scored(rows))
+        out.print()
+        out.print(replace(table, header=[title, *table.header[1:]]), soft_wrap=False)
 
 
 def _print_across(rows: Sequence["Row"], keys: Sequence[str]) -> None:
     """Systems go across, as many as fit, because there are fewer of them than scores."""
     from pcvae.evaluation.score_table import COLUMNS, score_table
 
+    if not keys:
+        return
     margin = max(len(COLUMNS[key].heading) for key in keys)
     across = max(1, (out.width - margin) // _SYSTEM_WIDTH)
     for start in range(0, len(rows), across):

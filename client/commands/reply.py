@@ -1,19 +1,26 @@
 """`pcvae reply`."""
 
+import codecs
 import json
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from itertools import count
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from client.commands.options import DecodingOption, RunArgument
+from data_prep.dialogue import Number
 from data_prep.limits import MAX_RECORD_BYTES
 from pcvae.errors import ConversationError
-from pcvae.terminal import JsonFlag, print_json, printable
+from pcvae.terminal import JsonFlag, log, print_json, printable
 
 if TYPE_CHECKING:
-    from pcvae.conversation import Conversation
+    from data_prep.context import Context
+    from pcvae.responder import Responder
+
+# Bytes that cannot be decoded become a NUL, which no text holds, and so spoil only their own line.
+codecs.register_error("pcvae.nul", lambda error: ("\0", error.end))
 
 
 def reply(
@@ -23,55 +30,88 @@ def reply(
     encoding: Annotated[str, typer.Option(help="The encoding of the input.")] = "utf-8-sig",
     as_json: JsonFlag = False,
 ) -> None:
-    """Reply to each line of standard input: plain text, or a JSON list of turns."""
+    """Reply to each line of standard input: a text, a JSON list of turns, or a JSON record."""
     from pcvae.runs.find import find_checkpoint
     from pcvae.settings.resolve import changed, parse_assignments
 
     checkpoint = find_checkpoint(run)
     decoding = changed(checkpoint.settings.decoding(), parse_assignments(assignments or []))
 
+    from pcvae.conversation import read_context
     from pcvae.responder import Responder
 
-    responder = Responder(checkpoint)
+    responder, failed = Responder(checkpoint), False
     for number, line in enumerate(_input_lines(encoding), 1):
-        # An empty line gets an empty reply, so that the output lines up with the input.
-        text, codes = "", []
-        if line.strip():
-            try:
-                best = responder.candidates(_parse(line), seed, **decoding.model_dump())[0]
-            except ConversationError as error:
-                raise ConversationError(f"Line {number}: {error}") from None
-            text, codes = best.text, list(best.codes)
+        # Every line gets a line, so that the output lines up with the input.
+        record: dict[str, Any] = {"reply": "", "codes": [], "unsupported": []}
+        try:
+            conversation, identity = _parse(line, encoding)
+            record = identity | record
+            if line.strip():
+                context = read_context(conversation)
+                record |= _answer(responder, context, seed, decoding.model_dump())
+        except ConversationError as error:
+            record["error"], failed = f"Line {number}: {error}", True
+            log.print(f"Error: {printable(record['error'])}")
         if as_json:
-            print_json({"reply": text, "codes": codes})
+            print_json(record)
         else:
-            print(printable(text), flush=True)
+            print(printable(" ".join(record["reply"].split())), flush=True)
+    if failed:
+        raise typer.Exit(2)
+
+
+def _answer(
+    responder: "Responder", context: "Context", seed: int | None, decoding: dict[str, Any]
+) -> dict[str, Any]:
+    from pcvae.grounding import unsupported
+
+    best = responder.candidates(context, seed, **decoding)[0]
+    return {"reply": best.text, "codes": best.codes, "unsupported": unsupported(best.text, context)}
 
 
 def _input_lines(encoding: str) -> Iterator[str]:
+    """A line that is too long is cut, and its rest passed over."""
     try:
-        with open(sys.stdin.fileno(), encoding=encoding, closefd=False) as lines:
-            while line := lines.readline(MAX_RECORD_BYTES):
-                if len(line) == MAX_RECORD_BYTES:
-                    raise ConversationError(f"A line is over {MAX_RECORD_BYTES:,} characters.")
-                if "\0" in line:
-                    raise UnicodeError
-                yield line
+        with open(
+            sys.stdin.fileno(), encoding=encoding, errors="pcvae.nul", newline="\n", closefd=False
+        ) as lines:
+            for number in count():
+                if not (line := lines.readline(MAX_RECORD_BYTES)):
+                    return
+                rest = line
+                while len(rest) == MAX_RECORD_BYTES and not rest.endswith("\n"):
+                    rest = lines.readline(MAX_RECORD_BYTES)
+                # A carriage return ends a line only in an input that has no other line end.
+                is_old_mac = number == 0 and rest is line and line.endswith("\r")
+                yield from line[:-1].split("\r") if is_old_mac else [line]
     except (UnicodeError, LookupError):
-        raise ConversationError(
-            f"The input is not {encoding} text. Name its encoding, as in --encoding utf-16 "
-            "or --encoding cp1252."
-        ) from None
+        raise ConversationError(f"The input {_is_not_text(encoding)}") from None
 
 
-def _parse(line: str) -> "Conversation":
-    """A line such as `[sighs] fine` or `007` is text; one that opens like our JSON must be JSON."""
-    opening = "".join(line[:100].split())[:2]
-    if opening not in ('["', "[{", "[]", '{"'):
-        return line
+def _parse(line: str, encoding: str) -> tuple[Any, dict[str, Any]]:
+    """The conversation, and its `id` if it has one.
+
+    A line such as `[sighs] fine` or `007` is text; one that opens like our JSON must be JSON.
+    """
+    if len(line) == MAX_RECORD_BYTES:
+        raise ConversationError(f"This is over {MAX_RECORD_BYTES:,} characters. Shorten it.")
+    if "\0" in line:
+        raise ConversationError(f"This {_is_not_text(encoding)}")
+    if "".join(line[:100].split())[:2] not in ('["', "[{", "[]", '{"'):
+        return line, {}
     try:
-        return json.loads(line)
+        parsed = json.loads(line, parse_float=Number, strict=False)  # 12.50 keeps its spelling
+        has_id = isinstance(parsed, dict) and "id" in parsed
+        return parsed, {"id": json.loads(line, strict=False)["id"]} if has_id else {}
     except (ValueError, RecursionError) as error:
         raise ConversationError(
             f'This starts like JSON but is not valid ({error}). Write it as ["hi", "hello"].'
         ) from None
+
+
+def _is_not_text(encoding: str) -> str:
+    return (
+        f"is not {encoding.removesuffix('-sig')} text. Name its encoding, as in --encoding utf-16 "
+        "or --encoding cp1252."
+    )

@@ -15,13 +15,14 @@ def evaluate(
     limit: int | None = None,
     seed: int = 0,
     changes: Mapping[str, Any] | None = None,
+    by: str | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """What `pcvae evaluate --json` prints. `changes` are decoding settings, and `options` are
     the other fields of `Protocol`."""
-    from pcvae.evaluation.comparison import compare
+    from pcvae.evaluation.comparison import Comparison
     from pcvae.evaluation.protocol import Protocol
     from pcvae.settings.resolve import checked
 
     protocol = checked(Protocol, {"split": split, "limit": limit, "seed": seed, **options})
-    return compare([responder], data, protocol, changes or {})[0]
+    return Comparison([responder], data, protocol, changes or {}).scores(by)[0]

@@ -27,13 +27,24 @@ def shared_decodings(responders: Sequence[Responder], changes: Mapping[str, Any]
     return decodings
 
 
-def compare(
-    responders: Sequence[Responder],
-    data: PreparedData,
-    protocol: Protocol,
-    changes: Mapping[str, Any],
-) -> list[Scores]:
-    models = zip(responders, shared_decodings(responders, changes), strict=True)
-    eval_set = EvalSet(data, protocol, chain(*(r.vocabulary.words for r in responders)))
-    shared = {"baselines": eval_set.baselines(), "protocol": protocol.identity()}
-    return [ModelScorer(r, eval_set, decoding).scores() | shared for r, decoding in models]
+class Comparison:
+    def __init__(
+        self,
+        responders: Sequence[Responder],
+        data: PreparedData,
+        protocol: Protocol,
+        changes: Mapping[str, Any],
+    ) -> None:
+        models = zip(responders, shared_decodings(responders, changes), strict=True)
+        self.eval_set = EvalSet(data, protocol, chain(*(r.vocabulary.words for r in responders)))
+        self.scorers = [ModelScorer(r, self.eval_set, decoding) for r, decoding in models]
+
+    def scores(self, by: str | None = None) -> list[Scores]:
+        """Each model's scores, with the baselines'. `by` names a label to break them down by."""
+        groups, protocol = None if by is None else self.eval_set.groups(by), self.eval_set.protocol
+        baselines = {} if "baselines" in protocol.skip else self.eval_set.baselines()
+        shared = {"baselines": baselines, "protocol": protocol.identity()}
+        return [
+            scorer.scores() | ({"by": scorer.answers.by(groups)} if groups else {}) | shared
+            for scorer in self.scorers
+        ]

@@ -10,6 +10,7 @@ from data_prep.errors import DataError
 from data_prep.limits import CONTEXT_TURNS
 from pcvae.evaluation.cache import cached, cached_vectors
 from pcvae.evaluation.protocol import Protocol, vectors_identity
+from pcvae.evaluation.values import Expected, Found, expected_values, found_values, value_scores
 from pcvae.inputs.order import fixed_sample
 from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.meteor import has_wordnet
@@ -21,6 +22,7 @@ from pcvae.metrics.word_vectors import WordVectors, derive_word_vectors, load_wo
 Scores = dict[str, Any]
 
 MAX_TRAINING_PAIRS = 250_000  # Bounds the index and the derived vectors, whatever the corpus.
+_CACHE_VERSION = 2  # Raise it when what is cached changes.
 _AGAINST_REFERENCES = ("bleu", "meteor", "legacy_bleu_", "embedding_")
 _LABELS = ("bleu_signature", "meteor_wordnet")
 
@@ -65,6 +67,37 @@ class EvalSet:
             "standard_errors": standard_errors(replies, references, self.protocol.seed % 2**64),
         }
 
+    @cached_property
+    def expected(self) -> list[Expected]:
+        def compute() -> list[Expected]:
+            return [expected_values(self.split, number) for number in self.numbers]
+
+        return [Expected(*one) for one in cached(self._key("values"), compute)]
+
+    def check_values(self, replies: Sequence[str]) -> list[Found]:
+        each = zip(self.numbers, replies, self.expected, strict=True)
+        return [found_values(self.split, *arguments) for arguments in each]
+
+    def labels(self, number: int) -> dict[str, str]:
+        """What the data says of an example's reply, in single values."""
+        labels = {"act": self.split.act(self.split.window(number).reply)}
+        labels |= self.split.labels(number)
+        return {k: str(v) for k, v in labels.items() if isinstance(v, str | int | float)}
+
+    def groups(self, label: str) -> dict[str, list[int]]:
+        """The places in `numbers` that have each value of a label, the commonest value first."""
+        labels = [self.labels(number) for number in self.numbers]
+        if not (known := set(chain(*labels))):
+            raise DataError(f"{self.data.location} has no labels to group by. Leave out --by.")
+        if label not in known:
+            raise DataError(
+                f"There is no label {label!r}. Choose from: {', '.join(sorted(known))}."
+            )
+        groups: dict[str, list[int]] = {}
+        for place, values in enumerate(labels):
+            groups.setdefault(values.get(label, "(none)"), []).append(place)
+        return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+
     def baseline_replies(self) -> dict[str, list[str]]:
         """With no training split, there is only the human's."""
         replies = {"human": [group[0] for group in self.references]}
@@ -78,12 +111,15 @@ class EvalSet:
 
     def baselines(self) -> dict[str, Scores]:
         def compute() -> dict[str, Scores]:
-            return {
-                name: self._score_human(replies) if name == "human" else self.score(replies)
-                for name, replies in self.baseline_replies().items()
-            }
+            rows = {}
+            for name, replies in self.baseline_replies().items():
+                rows[name] = self._score_human(replies) if name == "human" else self.score(replies)
+                rows[name] |= value_scores(self.check_values(replies))
+            rows["human"]["value_recall"] = None  # the values are its own
+            return rows
 
-        return cached(self._key("baselines", self.protocol.identity(), has_wordnet()), compute)
+        identity = self.protocol.model_copy(update={"skip": ()}).identity()
+        return cached(self._key("baselines", identity, has_wordnet()), compute)
 
     @cached_property
     def vectors(self) -> WordVectors | None:
@@ -141,4 +177,5 @@ class EvalSet:
         return [" ".join(context_turns(self.split, number)) for number in self.numbers]
 
     def _key(self, kind: str, *more: Any) -> list[Any]:
-        return [kind, self.data.fingerprint, self.protocol.split, len(self.numbers), *more]
+        sample = [self.data.fingerprint, self.protocol.split, len(self.numbers)]
+        return [kind, _CACHE_VERSION, *sample, *more]

@@ -55,11 +55,18 @@ def notes(rows: Sequence[Row], keys: Collection[str]) -> list[str]:
     if "meteor" in keys:
         used = {"with" if scores["meteor_wordnet"] else "without" for scores in everyone}
         lines.append(f"METEOR is NLTK's, {' or, in other rows, '.join(sorted(used))} WordNet.")
+    if shows("unsupported_rate"):
+        lines.append(
+            "Unsupported: the share of replies with a number, time, code or name that is in "
+            "neither the conversation nor the facts."
+        )
+    if blind := [r.label for r in rows if any(s.get("uses_facts") is False for s in r.seeds)]:
+        lines.append(f"Trained without facts, and so not given the data's: {', '.join(blind)}.")
     if shows("embedding_"):
         lines.append(f"Word vectors: {stated('word_vectors')}.")
     if shows("unvetted_"):
         lines.append(f"Up to 10 extra references are {stated('unvetted_references')}.")
-    if shows("_precision", "_recall", "_f1"):
+    if any(key.endswith(("_precision", "_recall", "_f1")) for key in {*keys} - {"value_recall"}):
         lines.append(
             f"Precision and recall: {stated('samples')} draws for each of "
             f"{stated('probe_contexts')} contexts."

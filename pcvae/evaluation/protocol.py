@@ -8,6 +8,8 @@ from typing import Any, Literal
 from data_prep.storage import Location
 from pcvae.settings.fields import Group, setting
 
+Part = Literal["baselines", "control", "likelihood", "suggestions", "plans"]
+
 
 class Protocol(Group):
     split: Literal["train", "validation", "test"] = setting("test", "Whose contexts are answered.")
@@ -18,9 +20,11 @@ class Protocol(Group):
     samples: int = setting(10, "N: replies a context for precision and recall.", ge=1, le=256)
     probe_limit: int = setting(200, "Contexts for precision, recall and self-chat.", ge=1)
     self_chat_turns: int = setting(10, "A self-chat is stopped at this length.", ge=1, le=100)
+    skip: tuple[Part, ...] = setting((), "Parts that are left out, for speed.")
 
     def identity(self) -> dict[str, Any]:
-        return self.model_dump() | {"word_vectors": vectors_identity(self.word_vectors)}
+        fields = self.model_dump(mode="json", exclude=set() if self.skip else {"skip"})
+        return fields | {"word_vectors": vectors_identity(self.word_vectors)}
 
 
 def digest(content: Any) -> str:

@@ -16,6 +16,8 @@ class Column(NamedTuple):
 COLUMNS = {
     "bleu": Column("BLEU", 2),
     "unvetted_bleu": Column("BLEU, unvetted references", 2),
+    "value_recall": Column("Value recall"),
+    "unsupported_rate": Column("Unsupported rate"),
     "legacy_bleu_1": Column("Legacy BLEU-1"),
     "legacy_bleu_4": Column("Legacy BLEU-4"),
     "meteor": Column("METEOR"),
@@ -39,6 +41,7 @@ COLUMNS = {
         )
         for part, word in (("precision", "precision"), ("recall", "recall"), ("f1", "F1"))
     },
+    "true_unsupported_rate": Column("Unsupported, true replies"),
     "nll_bound": Column("Likelihood bound", 2),
     "reconstruction": Column("Cross entropy", 2),
     "kl": Column("KL", 2),

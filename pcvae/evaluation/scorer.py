@@ -1,12 +1,16 @@
 """Every score of one model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain
 from statistics import fmean
 
 import numpy as np
 
+from data_prep.context import Context
 from data_prep.vocabulary import UNK
 from pcvae.decoding.generate import generate
+from pcvae.evaluation.answers import Answers
 from pcvae.evaluation.eval_set import EvalSet, Scores
 from pcvae.inputs.examples import Examples
 from pcvae.likelihood import fit
@@ -20,6 +24,7 @@ from pcvae.settings.resolve import changed
 
 # One greedy reply at the prior's mean z, so that only the codes differ between the two BLEUs.
 _CODES_ALONE = {"strategy": "greedy", "candidates": 1, "code_temperature": 1.0, "z_scale": 0.0}
+_BATCH = 2048
 
 
 def has_latent(responder: Responder) -> bool:
@@ -42,17 +47,23 @@ class ModelScorer:
         )
 
     def replies(self, numbers: Sequence[int]) -> list[str]:
-        return [best for (best,) in self._generate(numbers, self.decoding)]
+        return self._replies(numbers, self.decoding)
+
+    @cached_property
+    def answers(self) -> Answers:
+        return self._answers(self.decoding)
 
     def scores(self) -> Scores:
+        skipped = self.protocol.skip
         scores = {
             "model": self.responder.settings.model,
             "step": self.responder.step,
             "split": self.protocol.split,
-            **self._row(self.decoding),
-            **self._known_replies(),
+            **self._row(self.decoding, self.answers),
         }
-        if not self.varies:
+        if "likelihood" not in skipped:
+            scores |= self._known_replies()
+        if not self.varies and "control" not in skipped:
             scores["control"] = self._row(self.control)
         if self.protocol.full:
             scores |= self._many_draws()
@@ -60,10 +71,22 @@ class ModelScorer:
                 scores["single_draw"] = self._row(changed(self.decoding, {"candidates": 1}))
         return scores
 
-    def _row(self, decoding: Decoding) -> Scores:
-        replies = [best for (best,) in self._generate(self.eval_set.numbers, decoding)]
+    def _row(self, decoding: Decoding, answers: Answers | None = None) -> Scores:
         how = {"decoding": decoding.model_dump(), "has_latent": has_latent(self.responder)}
-        return how | self.eval_set.score(replies)
+        return how | (answers or self._answers(decoding)).scores()
+
+    def _answers(self, decoding: Decoding) -> Answers:
+        return Answers(self.eval_set, self._replies(self.eval_set.numbers, decoding))
+
+    def _replies(self, numbers: Sequence[int], decoding: Decoding) -> list[str]:
+        seed, settings = self.protocol.seed, decoding.model_dump()
+        batches = (self.responder.reply_batch(c, seed, **settings) for c in self._batches(numbers))
+        return list(chain.from_iterable(batches))
+
+    def _batches(self, numbers: Sequence[int]) -> Iterator[list[Context]]:
+        """A few contexts at a time, since each holds its whole dialogue and all its facts."""
+        for start in range(0, len(numbers), _BATCH):
+            yield [self.eval_set.split.context(n) for n in numbers[start : start + _BATCH]]
 
     def _known_replies(self) -> Scores:
         """The figures that read the true replies. They are diagnoses, not scores of replies."""

@@ -48,6 +48,8 @@ def test_reply_reads_input_as_people_save_it(command, toy_run, encoding, options
     clean = command("reply", toy_run, "--seed", 0, stdin=text.encode())
     assert len(clean[1].splitlines()) == 2
     assert command("reply", toy_run, "--seed", 0, *options, stdin=saved) == clean
+    saved = text.replace("\n", "\r").encode(encoding)
+    assert command("reply", toy_run, "--seed", 0, *options, stdin=saved) == clean
 
 
 @pytest.mark.parametrize(
@@ -64,6 +66,38 @@ def test_reply_names_the_cause_of_bad_input(command, toy_run, stdin, options, ca
     code, _, err = command("reply", toy_run, *options, stdin=stdin)
     assert code == 2
     assert cause in err
+
+
+def test_a_bad_line_costs_only_itself(command, toy_run, monkeypatch):
+    monkeypatch.setattr("client.commands.reply.MAX_RECORD_BYTES", 200)
+    lines = [
+        (json.dumps({"id": 1.5, "messages": [TRAINS]}).encode(), None),
+        (b"caf\xe9", "Line 2: This is not utf-8 text"),
+        (b'{"id": "b", "messages": []}', "Line 3: "),
+        (b'{"id": "c", "messages": ["hi"], "facts": 7}', "facts are not a text"),
+        (b"x" * 500, "Line 5: This is over 200"),
+        (b'["hi", ', "Line 6: This starts like JSON"),
+        (TRAINS.replace(" ", "\r").encode(), None),
+        (b'["\\ud800 hi"]', None),
+    ]
+    stdin = b"\n".join(line for line, _ in lines)
+    code, out, _ = command("reply", toy_run, "--seed", 0, "--json", stdin=stdin)
+    records = [json.loads(line) for line in out.splitlines()]
+    assert code == 2
+    for record, (_, cause) in zip(records, lines, strict=True):
+        assert cause in record["error"] if cause else "error" not in record
+    assert [record["id"] for record in records if "id" in record] == [1.5, "b", "c"]
+    assert records[0]["reply"] == records[6]["reply"] == pcvae.load(toy_run).reply(TRAINS, 0)
+    plain = command("reply", toy_run, "--seed", 0, stdin=stdin)[1]
+    assert plain.split("\n") == [*(record["reply"] for record in records), ""]
+
+
+def test_reply_lists_the_values_that_neither_turns_nor_facts_support(command, toy_run):
+    food = list(REPLIES)[2]
+    seed = next(s for s in range(99) if "two" in pcvae.load(toy_run).reply(food, s))
+    stdin = "\n".join(json.dumps({"messages": [food], "facts": {"seats": n}}) for n in (2, 3))
+    out = command("reply", toy_run, "--seed", seed, "--json", stdin=stdin.encode())[1]
+    assert [json.loads(line)["unsupported"] for line in out.splitlines()] == [[], ["two"]]
 
 
 def test_an_export_replies_alike_without_its_run_or_the_training_replies(

@@ -15,6 +15,7 @@ from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.dullness import self_chat_lengths
 from pcvae.metrics.samples import precision_recall
 from pcvae.metrics.scores import score_replies
+from tests.helpdesk import write_helpdesk
 from tests.toy import REPLIES, write_toy_data
 
 PAIRS = [(context, reply) for context, valid in REPLIES.items() for reply in valid] * 3
@@ -97,6 +98,18 @@ def test_given_references_all_count_and_the_human_faces_the_others(responder, tm
     assert scores["references_per_context"] == 5
     assert scores["bleu"] == corpus_bleu([responder.reply(question, 0)], [[true, *others]])
     assert scores["baselines"]["human"]["bleu"] == corpus_bleu([true], [others]) < 99
+
+
+def test_without_labels_the_values_are_those_that_the_context_supports(tmp_path):
+    found = write_helpdesk(tmp_path / "source", sizes={"train": 5, "validation": 5, "test": 20})
+    prepare(tmp_path / "source", tmp_path / "data")
+    eval_set = EvalSet(PreparedData(tmp_path / "data"), Protocol())
+    expected = [sorted(one.values) for one in eval_set.expected if one.values]
+    assert expected == [sorted(ticket.values) for ticket in found["test"]]
+    human, _, retrieval = eval_set.baselines().values()
+    assert (human["value_recall"], human["unsupported_rate"]) == (None, 0)
+    assert retrieval["value_recall"] == 0
+    assert retrieval["unsupported_rate"] > 0.5
 
 
 def test_other_data_is_matched_by_text(responder, full, tmp_path):
