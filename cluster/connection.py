@@ -3,7 +3,6 @@
 import os
 import site
 import socket
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -20,6 +19,7 @@ from pcvae.plugins import named_plugins
 
 _ROOT = Path(__file__).resolve().parents[1]
 _PACKAGES = ("client", "tune", "cluster", "pcvae", "data_prep")
+_QUIET: dict[str, Any] = {"logging_level": "ERROR", "log_to_driver": False}
 
 
 class ClusterError(PcvaeError):
@@ -43,22 +43,38 @@ def cluster_address() -> str | None:
 
 
 @contextmanager
-def connect(dashboard: bool = False) -> Iterator[None]:
-    """`dashboard` matters only to a private cluster. Ray Tune needs it to free the resources of
-    a trial that it stops."""
+def connect() -> Iterator[None]:
+    """A program that has connected to Ray itself keeps its connection."""
     import ray
 
-    quiet = {"logging_level": "ERROR", "log_to_driver": False}
     # Ray Train's workers stay in the job's folder, where a relative PCVAE_PLUGINS starts.
     os.environ["RAY_CHDIR_TO_TRIAL_DIR"] = "0"
+    if ray.is_initialized():
+        yield
+        return
     try:
         if address := cluster_address():
-            _join(address, quiet)
+            _join_as_job(address)
         else:
-            _start(include_dashboard=dashboard, **quiet)
+            _start()
         yield
     finally:
         ray.shutdown()
+
+
+def join(address: str, runtime_env: dict[str, Any]) -> None:
+    """Raises ConnectionError, at once for a dead address, which Ray would try for minutes."""
+    import ray
+
+    try:
+        if address != "auto":
+            parts = urlsplit(address if "://" in address else f"//{address}")
+            if not (parts.hostname and parts.port):
+                raise ValueError("it is not a head's HOST:PORT")
+            socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+        ray.init(address, runtime_env=runtime_env, **_QUIET)
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        raise ConnectionError(error) from error
 
 
 def local_resources() -> dict[str, float]:
@@ -69,17 +85,16 @@ def local_resources() -> dict[str, float]:
     return {"CPU": get_num_cpus(), "GPU": torch.cuda.device_count()}
 
 
-def _start(**options: Any) -> None:
+def _start() -> None:
     import ray
     from ray._private import ray_constants
 
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
     private = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds to loopback, on Linux too
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled",
-        "GLOO_SOCKET_IFNAME": loopback,
-        "NCCL_SOCKET_IFNAME": loopback,
+        "RAY_enable_worker_prestart": "0",  # a process for each core, which no job of ours uses
+        "NCCL_SOCKET_IFNAME": "lo",
         "PYTHONPATH": os.pathsep.join(filter(None, [_checkout(), os.environ.get("PYTHONPATH")])),
         "PYTHONUSERBASE": site.getuserbase(),
         "HOME": str(_head_home()),
@@ -94,7 +109,8 @@ def _start(**options: Any) -> None:
                 num_cpus=int(resources["CPU"]),
                 num_gpus=int(resources["GPU"]),
                 runtime_env={"env_vars": variables},
-                **options,
+                include_dashboard=False,
+                **_QUIET,
             )
         except Exception as error:  # Ray raises the base class when a busy machine is too slow
             raise ClusterError(
@@ -120,9 +136,7 @@ def _users_token() -> dict[str, str]:
     return {} if named or not default.exists() else {"RAY_AUTH_TOKEN_PATH": str(default)}
 
 
-def _join(address: str, options: Mapping[str, Any]) -> None:
-    import ray
-
+def _join_as_job(address: str) -> None:
     # Ray refuses to merge a key that the job has given too.
     given = job_environment()
     variables = {k: v for k, v in _forwarded().items() if k not in given.get("env_vars", {})}
@@ -130,12 +144,10 @@ def _join(address: str, options: Mapping[str, Any]) -> None:
     if _checkout() and not given.keys() & {"working_dir", "py_modules"}:
         runtime_env["py_modules"] = [str(_ROOT / name) for name in _PACKAGES]
     try:
-        if address != "auto":
-            if "://" in address or not (parts := urlsplit(f"//{address}")).port:
-                raise ValueError("it is not a head's HOST:PORT")
-            socket.create_connection((parts.hostname, parts.port), 10).close()  # Ray takes minutes
-        ray.init(address, runtime_env=runtime_env, **options)
-    except (OSError, ValueError, ray.exceptions.RayError) as error:
+        if "://" in address:  # a Ray Client has no node for the driver's actors
+            raise ConnectionError("it is not a head's HOST:PORT")
+        join(address, runtime_env)
+    except ConnectionError as error:
         raise ClusterError(
             f"Cannot join the cluster that RAY_ADDRESS names, {address}: {error}. Send the "
             "command with `ray job submit`, or unset RAY_ADDRESS to use this machine."

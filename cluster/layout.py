@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from cluster.autoscaler import Nodes, possible_nodes
+import yaml
+
 from cluster.connection import ClusterError, cluster_address, local_resources
 from pcvae.errors import SettingsError
 
@@ -57,6 +59,13 @@ class Layout:
         return f"{self.workers} on CPU with gloo, {threads} each"
 
 
+class Nodes(NamedTuple):
+    """`count` machines alike."""
+
+    resources: Mapping[str, float]
+    count: int  # type: ignore[assignment]
+
+
 @dataclass(frozen=True)
 class Capacity:
     """The nodes that a cluster has, and those that its autoscaler may grow it to."""
@@ -72,8 +81,17 @@ class Capacity:
         """As far as is known."""
         return max(self.now(resources), _places(self.possible or [], resources))
 
-    def can_never_hold(self, layout: Layout) -> bool:
-        return self.possible is not None and self.ever(layout.resources) < layout.workers.least
+    def require(self, layout: Layout, what: str, cpu_option: str, without_gpus: str) -> None:
+        """Raise ClusterError, in the command's own words, if the workers can never fit."""
+        if self.possible is None or (room := self.ever(layout.resources)) >= layout.workers.least:
+            return
+        each = " and ".join(f"{amount:g} {name}" for name, amount in layout.resources.items())
+        no_cards = layout.gpus and not self.ever({"GPU": layout.gpus})
+        cure = without_gpus if no_cards else f"fewer {'--workers' if room else cpu_option}"
+        raise ClusterError(
+            f"{'The cluster' if cluster_address() else 'This machine'} can never hold {what} with "
+            f"{each} each: it has room for {room}. Ask for {cure}, or use a larger cluster."
+        )
 
 
 def capacity() -> Capacity:
@@ -88,7 +106,7 @@ def capacity() -> Capacity:
         # Ray counts a Mac's GPU, and cards that a CPU build of torch cannot use.
         unusable = node["NodeID"] == here and not torch.backends.cuda.is_built()
         present.append(Nodes(node["Resources"] | ({"GPU": 0} if unusable else {}), 1))
-    return Capacity(present, possible_nodes())
+    return Capacity(present, _possible_nodes())
 
 
 def choose_layout(
@@ -109,16 +127,8 @@ def choose_layout(
         count = max(1, min(_DEFAULT_CPU_WORKERS, cluster.ever({"CPU": cpus or 1})))
         workers = workers or WorkerRange(count, count)
         layout = Layout(workers, cpus or _default_threads(cluster, workers.most))
-    room = cluster.ever(layout.resources)
-    if cluster.can_never_hold(layout):
-        each = " and ".join(f"{amount:g} {name}" for name, amount in layout.resources.items())
-        where = "The cluster" if cluster_address() else "This machine"
-        cure = "fewer --workers" if room else "device=cpu" if layout.gpus else "fewer --threads"
-        raise ClusterError(
-            f"{where} can never hold {layout.workers} with {each} each: it has room for {room}. "
-            f"Ask for {cure}, or use a larger cluster."
-        )
-    if cluster.possible and room < layout.workers.most:
+    cluster.require(layout, str(layout.workers), "--threads", "device=cpu")
+    if cluster.possible and (room := cluster.ever(layout.resources)) < layout.workers.most:
         # An autoscaler adds no node at all for a request that it cannot meet in full.
         return replace(layout, workers=WorkerRange(layout.workers.least, room))
     return layout
@@ -136,3 +146,43 @@ def _places(nodes: list[Nodes], resources: Mapping[str, float]) -> int:
         count * min(int(has.get(name, 0) / amount + 1e-6) for name, amount in resources.items())
         for has, count in nodes
     )
+
+
+def _possible_nodes() -> list[Nodes] | None:
+    """Ray has no call that says. Empty if the cluster does not autoscale. None if that cannot be
+    seen: KubeRay keeps its autoscaler in another container, and a driver may be off the head."""
+    options = _monitor_options()
+    if options is None:
+        return None
+    if "--autoscaling-config" not in options:
+        return []
+    try:
+        text = Path(options["--autoscaling-config"]).expanduser().read_bytes()
+    except OSError:
+        return None
+    return configured_nodes(yaml.safe_load(text))
+
+
+def configured_nodes(config: Mapping[str, Any]) -> list[Nodes] | None:
+    """Those of a cluster-launcher file; None if it does not give their sizes."""
+    nodes, most = [], config.get("max_workers", 0)
+    for name, kind in config["available_node_types"].items():
+        if "CPU" not in kind.get("resources", {}):
+            return None
+        count = min(most, kind.get("max_workers", most)) + (name == config["head_node_type"])
+        nodes.append(Nodes(kind["resources"], count))
+    return nodes
+
+
+def _monitor_options() -> dict[str, str] | None:
+    """Every head runs a monitor process, which autoscales if it was given a file."""
+    import psutil
+    import ray
+
+    node: Any = ray._private.worker._global_node
+    ours = f"--logs-dir={node.get_logs_dir_path()}"
+    for process in psutil.process_iter(["cmdline"]):
+        words = process.info["cmdline"] or []
+        if ours in words and any(Path(word).name == "monitor.py" for word in words):
+            return dict(word.split("=", 1) for word in words if "=" in word)
+    return None

@@ -1,13 +1,11 @@
 """Preparation's `map`, as tasks on a Ray cluster."""
 
-import logging
-import socket
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import urlsplit
 
 import data_prep
+from cluster.connection import join
 from data_prep.errors import PcvaeError
 from data_prep.parallel import Map, submitted_ahead
 
@@ -15,7 +13,6 @@ from data_prep.parallel import Map, submitted_ahead
 @contextmanager
 def ray_map(address: str) -> Iterator[Map]:
     """Join a running cluster. Only chunks of text travel, so its nodes need no shared disk."""
-    _check_reachable(address)
     try:
         import ray
     except ImportError as error:
@@ -36,35 +33,13 @@ def ray_map(address: str) -> Iterator[Map]:
 
     try:
         # The nodes run this copy of the package, so the output cannot depend on theirs.
-        ray.init(
-            address,
-            runtime_env={"py_modules": list(data_prep.__path__)},
-            logging_level=logging.ERROR,
-            log_to_driver=False,
-        )
-    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
-        raise _no_cluster(address, error) from error
+        join(address, {"py_modules": list(data_prep.__path__)})
+    except ConnectionError as error:
+        raise PcvaeError(
+            f"Cannot join a Ray cluster at {address}: {error}. Give its head's HOST:PORT, or "
+            "`auto` on one of its nodes; without --ray-address, this machine's cores are used."
+        ) from error
     try:
         yield run
     finally:
         ray.shutdown()
-
-
-def _check_reachable(address: str) -> None:
-    """Ray itself retries a dead address for minutes."""
-    if address == "auto":
-        return
-    try:
-        parts = urlsplit(address if "://" in address else f"//{address}")
-        if not (parts.hostname and parts.port):
-            raise ValueError("it is not HOST:PORT")
-        socket.create_connection((parts.hostname, parts.port), timeout=10).close()
-    except (OSError, ValueError) as error:
-        raise _no_cluster(address, error) from error
-
-
-def _no_cluster(address: str, cause: Exception) -> PcvaeError:
-    return PcvaeError(
-        f"Cannot join a Ray cluster at {address}: {cause}. Give its head's HOST:PORT, or `auto` "
-        "on one of its nodes; without --ray-address, this machine's cores are used."
-    )

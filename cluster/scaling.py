@@ -21,7 +21,7 @@ def worker_scaling(new_job: Callable[[], Job], on_gpus: bool) -> dict[str, Any] 
 
 
 def _examples_per_second(job: Job, layout: Layout) -> float:
-    from cluster.fit import fit
+    from cluster.pool import fit
 
     records: list[Record] = []
     fit(job, layout, records.append)

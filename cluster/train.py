@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,7 +15,6 @@ from pcvae.terminal import INTERRUPTED, BackboneOption, log, new_app, option, pr
 
 if TYPE_CHECKING:
     from cluster.layout import WorkerRange
-    from pcvae.runs.progress import Progress
     from pcvae.training.display import Display
     from pcvae.training.job import Job
 
@@ -55,7 +54,6 @@ def train(
     from cluster.layout import WorkerRange
     from pcvae.runs.find import remember
     from pcvae.runs.run import Run
-    from pcvae.settings.resolve import parse_assignments, read_yaml
     from pcvae.training.display import Display, show_ending
     from pcvae.training.job import plan
 
@@ -63,19 +61,9 @@ def train(
     alone = not extra_is_installed() if count is None else count.most == 0
     if not alone:
         require_extra("Training on workers", "Or train in this process, with --workers 0.")
-    flags = {
-        "model": model,
-        "backbone": backbone,
-        "preset": preset,
-        "max_steps": max_steps,
-        "seed": seed,
-    }
+    flags = given(model=model, backbone=backbone, preset=preset, max_steps=max_steps, seed=seed)
     job = plan(
-        {
-            **({} if config is None else read_yaml(config)),
-            **{name: value for name, value in flags.items() if value is not None},
-            **parse_assignments(assignments or []),
-        },
+        chosen_settings(config, flags, assignments),
         None if data is None else submission.lasting_data(data),
         None if run is None else submission.lasting(run),
         None if init_from is None else submission.uploaded_or_lasting(init_from),
@@ -83,11 +71,11 @@ def train(
     if job.is_finished():
         log.print("This run has finished. If max_steps ended it, a larger --max-steps goes on.")
     else:
-        go_on = _alone(job, threads) if alone else _on_workers(job, count, threads)
+        execute = _alone(job, threads) if alone else _on_workers(job, count, threads)
         with job.claimed(log.print) as job, Display(job) as display:
             log.print(printable(f"The run is {job.run}"))
             remember(job.run)
-            go_on(job, display)
+            execute(job, display)
         if not (progress := Run(job.run).progress()).finished(job.settings):
             where = printable(f"--run {job.run}")
             log.print(f"Stopped at step {progress.step:,}. Train with {where} to resume.")
@@ -95,11 +83,23 @@ def train(
     show_ending(job)
 
 
-Way = Callable[["Job", "Display"], "Progress"]
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
 
 
-def _alone(job: "Job", threads: int | None) -> Way:
-    """Check what can be checked before anything is stored, and return the way to train."""
+def chosen_settings(
+    config: str | None, flags: dict[str, Any], assignments: list[str] | None
+) -> dict[str, Any]:
+    from pcvae.settings.resolve import parse_assignments, read_yaml
+
+    return (read_yaml(config) if config else {}) | flags | parse_assignments(assignments or [])
+
+
+Training = Callable[["Job", "Display"], None]
+
+
+def _alone(job: "Job", threads: int | None) -> Training:
+    """Check what can be checked before anything is stored, and return the function that trains."""
     import torch
 
     from cluster.interruption import interruption
@@ -110,15 +110,15 @@ def _alone(job: "Job", threads: int | None) -> Way:
     device = choose_device(job.settings.device)
     torch.set_num_threads(threads or torch.get_num_threads())
 
-    def go_on(job: "Job", display: "Display") -> "Progress":
+    def execute(job: "Job", display: "Display") -> None:
         log.print(f"Using this process on {device.type.upper()}, without Ray.")
         with interruption() as interrupted:
-            return Trainer(job, Workers(device), report=display).train(interrupted)
+            Trainer(job, Workers(device), report=display).train(interrupted)
 
-    return go_on
+    return execute
 
 
-def _on_workers(job: "Job", count: "WorkerRange | None", threads: int | None) -> Way:
+def _on_workers(job: "Job", count: "WorkerRange | None", threads: int | None) -> Training:
     from cluster.connection import cluster_address, connect
     from cluster.interruption import interruption
     from cluster.layout import capacity, choose_layout
@@ -128,15 +128,15 @@ def _on_workers(job: "Job", count: "WorkerRange | None", threads: int | None) ->
     if count is not None:
         job.check_workers(count.most)
 
-    def go_on(job: "Job", display: "Display") -> "Progress":
+    def execute(job: "Job", display: "Display") -> None:
         with connect(), interruption() as interrupted:
-            from cluster.fit import fit
+            from cluster.pool import fit
 
             layout = choose_layout(capacity(), count, job.settings.device, threads)
             log.print(f"Using {layout}, and DeepSpeed ZeRO-{job.settings.zero_stage}.")
-            return fit(job, layout, display, interrupted)
+            fit(job, layout, display, interrupted)
 
-    return go_on
+    return execute
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
-"""What each Ray Train worker runs: a check of its storage, then the one training loop."""
+"""What each worker of a pool runs: the one training loop, for one segment after another."""
 
+import gc
 import os
 import socket
 from typing import Any
@@ -9,51 +10,78 @@ import ray.train.torch
 import torch
 
 from cluster.group import Group
-from cluster.relay import SAVE, STOP, Requests
+from cluster.work_queue import Request, TrainingSegment
 from data_prep.errors import PcvaeError, StorageError
+from data_prep.storage import OutageError
 from pcvae.runs.heartbeat import last_beat
 from pcvae.runs.run import Record
 from pcvae.training.job import Job
 from pcvae.training.loop import Trainer
 
 
-def work(job: Job, threads: int, relay: Any) -> None:
-    device = take_device(threads)
+def serve(threads: int, queue: Any) -> None:
+    torch.set_num_threads(threads)
+    device = ray.train.torch.get_device()
+    os.environ["DS_ACCELERATOR"] = device.type  # DeepSpeed reads this once, on import
     from cluster.engine import DeepSpeedEngine
 
-    workers, requests = Group(device), Requests(relay)
+    workers, requests = Group(device), _Requests(queue)
 
     def report(record: Record) -> None:
         if workers.leads:
-            relay.tell.remote(record)
+            queue.send.remote(record)
         if record["kind"] == "validation":
             ray.train.report(record)
 
-    try:
-        check_storage(job, workers.rank)
+    def train(segment: TrainingSegment) -> None:
+        def must_stop() -> bool:
+            reached = segment.until is not None and trainer.progress.step >= segment.until
+            return reached or "stop" in requests
+
+        _check_storage(segment.job, workers.rank)
         identity = {"host": socket.gethostname(), "pid": os.getpid(), "device": str(device)}
         report({"kind": "workers", "workers": workers.share(identity)})
-        trainer = Trainer(job, workers, DeepSpeedEngine, report)
-        trainer.train(lambda: STOP in requests, lambda: SAVE in requests)
-        ending: Record = {"kind": "end"}
-    except PcvaeError as error:
-        # Ray would start the workers again, which cures none of these.
-        ending = {"kind": "error", "error": error}
-    if workers.leads or ending["kind"] == "error":
-        ray.get(relay.tell.remote(ending))
+        trainer: Any = Trainer(segment.job, workers, DeepSpeedEngine, report)
+        try:
+            if segment.until is None or trainer.progress.step < segment.until:
+                trainer.train(must_stop, lambda: "save" in requests)
+        finally:
+            if trainer.journal is not None:
+                trainer.journal.close()
+            trainer.engine.deepspeed.destroy()  # its hooks would keep the model for ever
+
+    gc.freeze()  # so that collecting a finished model does not visit every library
+    number, segment = ray.get(queue.take.remote(0))
+    while segment is not None:
+        try:
+            train(segment)
+            if workers.leads:
+                queue.end.remote(number, None)
+        except OutageError:
+            raise  # Ray starts the workers again, which would cure no other of our errors
+        except PcvaeError as error:
+            queue.end.remote(number, error)
+        gc.collect()
+        torch.cuda.empty_cache()  # other trials may share the card
+        number, segment = ray.get(queue.take.remote(number))
 
 
-def take_device(threads: int) -> torch.device:
-    """Call this before importing DeepSpeed, which chooses its accelerator once."""
-    torch.set_num_threads(threads)
-    device = ray.train.torch.get_device()
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-    os.environ["DS_ACCELERATOR"] = device.type
-    return device
+class _Requests:
+    """A worker's view of the open requests. Looking sends no message."""
+
+    def __init__(self, queue: Any) -> None:
+        self._queue = queue
+        self._known: frozenset[Request] = frozenset()
+        self._next = queue.requests.remote(self._known)
+
+    def __contains__(self, name: Request) -> bool:
+        if ray.wait([self._next], timeout=0)[0]:
+            self._known = ray.get(self._next)
+            self._next = self._queue.requests.remote(self._known)
+        return name in self._known
 
 
-def check_storage(job: Job, rank: int) -> None:
+def _check_storage(job: Job, rank: int) -> None:
     """Read the data, and write in the same run folder as the driver."""
     try:
         data = job.open_data()
@@ -65,7 +93,7 @@ def check_storage(job: Job, rank: int) -> None:
         probe.write_bytes(b"")
         probe.remove()
     except PcvaeError as error:
-        raise StorageError(
+        raise (OutageError if isinstance(error, OutageError) else StorageError)(
             f"Worker {rank}, on {socket.gethostname()}, cannot use the data or the run. {error} "
             "Every node must reach --data and --run: put them on a shared folder or an s3:// URI."
         ) from error

@@ -18,6 +18,10 @@ from data_prep.errors import StorageError
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 
+class OutageError(StorageError):
+    """A remote store does not answer, which may pass."""
+
+
 @dataclass(frozen=True, init=False, repr=False)
 class Location:
     """An absolute local path, or a URI that pyarrow.fs understands."""

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,7 @@ if __name__ == "__main__" and not __package__:
     # A script sees only its own folder, and the project may not be installed on a cluster.
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
+from cluster.train import chosen_settings, given
 from pcvae.terminal import (
     INTERRUPTED,
     BackboneOption,
@@ -24,6 +25,7 @@ from pcvae.terminal import (
 
 if TYPE_CHECKING:
     from tune.searches.state import Search
+    from tune.trials.resources import Resources
 
 
 def tune(
@@ -73,28 +75,26 @@ def tune(
     """Search for the best settings, or resume the search in --run."""
     from cluster import submission
     from cluster.connection import require_extra
-    from pcvae.settings.resolve import parse_assignments, read_yaml
-    from tune.searches.conduct import check_outcome, has_work
+    from pcvae.settings.resolve import read_yaml
     from tune.searches.display import show_results
+    from tune.searches.execute import check_outcome, has_work
     from tune.searches.leaderboard import summary, write_results
     from tune.searches.plan import plan_search
+    from tune.trials.resources import Resources
 
     require_extra("A search")
+    flags = given(model=model, backbone=backbone, preset=preset, max_steps=max_steps, seed=seed)
     search = plan_search(
-        {
-            **({} if config is None else read_yaml(config)),
-            **_given(model=model, backbone=backbone, preset=preset, max_steps=max_steps, seed=seed),
-            **parse_assignments(assignments or []),
-        },
+        chosen_settings(config, flags, assignments),
         None if data is None else submission.lasting_data(data),
         None if run is None else submission.lasting(run),
         None if space is None else read_yaml(space),
-        **_given(sampler=sampler, scheduler=scheduler, metric=metric, interval=interval),
-        **_given(trials=trials, minutes=minutes),
+        **given(sampler=sampler, scheduler=scheduler, metric=metric, interval=interval),
+        **given(trials=trials, minutes=minutes),
     )
     if not has_work(search):
         log.print("This search has spent its budget. Larger --trials or --minutes go on.")
-    elif _go_on(search, workers, cpus, gpus, concurrency) and has_work(search):
+    elif _execute(search, Resources(workers, cpus, gpus, concurrency)) and has_work(search):
         log.print(printable(f"Stopped. Search with --run {search.location} to resume."))
         if search.best() is not None:
             write_results(search)
@@ -107,42 +107,33 @@ def tune(
         show_results(search)
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _go_on(
-    search: "Search", workers: int, cpus: float, gpus: float | None, concurrency: int | None
-) -> bool:
+def _execute(search: "Search", resources: "Resources") -> bool:
     """Run the trials, and return whether a signal stopped them."""
-    from cluster.connection import cluster_address, connect
+    from cluster.connection import connect
     from cluster.interruption import interruption
     from pcvae.runs.find import remember
-    from tune.searches.conduct import claimed, conduct
     from tune.searches.display import Display
+    from tune.searches.execute import claimed, execute
     from tune.searches.plan import check_workers
     from tune.searches.space import describe_space
-    from tune.trials.resources import check_request, most_at_once, trial_layout
+    from tune.trials.resources import most_at_once
 
-    request = (workers, search.settings.device, cpus, gpus)
-    check_request(*request)
-    if not cluster_address():
-        trial_layout(*request)
-    check_workers(search, workers)
+    resources.check(search.settings.device)
+    check_workers(search, resources.workers)
     with claimed(search, log.print) as holder:
         log.print(printable(f"The search is {search.location}"))
         log.print(printable(f"It varies {describe_space(search.space)}."))
         remember(search.location)
         with connect(), interruption() as interrupted, Display(search) as display:
-            layout = trial_layout(*request)
-            at_once = min(most_at_once(layout, concurrency), search.method.trials)
+            layout = resources.layout(search.settings.device)
+            at_once = min(most_at_once(layout, resources.concurrency), search.method.trials)
             log.print(f"Running {at_once} at a time. Each trial has {layout}.")
 
             def is_interrupted() -> bool:
                 display.refresh()
                 return interrupted()
 
-            conduct(search, holder, layout, display, is_interrupted, at_once)
+            execute(search, holder, layout, display, is_interrupted, at_once)
             return interrupted()
 
 

@@ -1,10 +1,11 @@
 """`pcvae study`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cluster.train import chosen_settings, given
 from pcvae.terminal import INTERRUPTED, BackboneOption, log, option, printable
 from pcvae.terminal import out as terminal
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from tune.studies.cells import Cell
     from tune.studies.definition import Study
     from tune.studies.plans import Outline
+    from tune.trials.resources import Resources
 
 
 def study(
@@ -64,11 +66,11 @@ def study(
 ) -> None:
     """Train and score a grid of variants and seeds, and write its tables and pictures."""
     from cluster import submission
-    from cluster.connection import extra_is_installed
-    from pcvae.settings.resolve import parse_assignments
+    from cluster.connection import extra_is_installed, require_extra
     from tune.studies.datasets import open_datasets
     from tune.studies.definition import load_study
     from tune.studies.plans import Scale, check_study, distinct_cells, make_plan, saved_outlines
+    from tune.trials.resources import Resources
 
     studies, folder = [load_study(name) for name in names], submission.lasting(out)
     if report:
@@ -76,17 +78,19 @@ def study(
         return
     if workers is None:
         workers = int(extra_is_installed())
+    flags = given(backbone=backbone, preset=preset, max_steps=max_steps)
     scale = Scale(
-        _given(backbone=backbone, preset=preset, max_steps=max_steps)
-        | parse_assignments(assignments or []),
-        _given(split=split, limit=limit),
+        chosen_settings(None, flags, assignments),
+        given(split=split, limit=limit),
         seeds,
         only or (),
     )
     for each in studies:
         check_study(each, scale)
+    resources = Resources(workers, cpus, gpus, concurrency)
     if workers:
-        _check_workers(workers, str(scale.settings.get("device", "auto")), cpus, gpus)
+        require_extra("A study on workers", "Or run it without Ray, with --workers 0.")
+        resources.check(str(scale.settings.get("device", "auto")))
     plans = [
         make_plan(each, prepared, name, scale)
         for each in studies
@@ -98,24 +102,10 @@ def study(
     weights = folder / "runs" if runs is None else submission.lasting(runs)
     stopped = False
     if cells and not dry_run:
-        stopped = _run(cells, folder, weights, (workers, cpus, gpus), concurrency)
+        stopped = _run(cells, folder, weights, resources)
     _report([(plan.study, plan.outline()) for plan in plans], folder)
     if not dry_run:
         _check_ending(cells, folder, stopped)
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def _check_workers(*request: Any) -> None:
-    """Before Ray starts."""
-    from cluster.connection import cluster_address, require_extra
-
-    require_extra("A study on workers", "Or run it without Ray, with --workers 0.")
-    from tune.trials.resources import check_request, trial_layout
-
-    (check_request if cluster_address() else trial_layout)(*request)
 
 
 def _remaining(
@@ -143,25 +133,21 @@ def _remaining(
 
 
 def _run(
-    cells: Sequence["Cell"],
-    out: "Location",
-    runs: "Location",
-    request: tuple[int, float, float | None],
-    concurrency: int | None,
+    cells: Sequence["Cell"], out: "Location", runs: "Location", resources: "Resources"
 ) -> bool:
     """Returns whether it was interrupted."""
     from cluster.interruption import interruption
-    from tune.studies.local import run_here, run_in_processes
+    from tune.studies.execute import run_here, run_in_processes
 
     if runs == out / "runs":
         (runs / ".gitignore").write_bytes(b"*\n")  # the rest of `out` is fit to commit
-    if request[0]:
+    if resources.workers:
         from tune.studies.on_ray import run_on_ray
 
-        return run_on_ray(cells, out, runs, request, concurrency)
+        return run_on_ray(cells, out, runs, resources)
     with interruption() as interrupted:
-        if concurrency and concurrency > 1:
-            run_in_processes(cells, out, runs, interrupted, concurrency)
+        if (count := resources.concurrency or 1) > 1:
+            run_in_processes(cells, out, runs, interrupted, count)
         else:
             run_here(cells, out, runs, interrupted)
         return interrupted()

@@ -17,14 +17,21 @@ import psutil
 ROOT = Path(__file__).resolve().parents[2]
 PLUGIN = Path("tests/cluster/gated.py")
 
-_PORTS = count(21_000 + secrets.randbelow(10_000))
+# Each of pytest's processes has its own ports.
+_TEST_PROCESS = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_PORTS = count(21_000 + _TEST_PROCESS % 10 * 1000 + secrets.randbelow(700))
 _PATIENCE = 600
-# On a busy machine, Ray's defaults starve its workers and then give up on them.
-_RAY_PATIENCE = {
+RAY_FOR_TESTS = {
+    # On a busy machine, Ray's defaults starve its workers and then give up on them.
     "RAY_worker_niceness": "0",
     "RAY_worker_register_timeout_seconds": "600",
     "RAY_agent_register_timeout_ms": "600000",
     "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "600",
+    # Processes and reports that no test uses.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_TRAIN_METRICS_ENABLED": "0",
+    "REPORTER_UPDATE_INTERVAL_MS": "60000",
 }
 
 
@@ -115,14 +122,13 @@ def sealed_environment(home):
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     return {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"} | {
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
-        **_RAY_PATIENCE,
+        **RAY_FOR_TESTS,
         "HOME": str(home),
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled",
         "AWS_EC2_METADATA_DISABLED": "true",
-        "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     }
 
 
@@ -142,7 +148,8 @@ def node_options():
         "runtime-env-agent",
     )
     ports = [f"--{name}-port={free_port()}" for name in agents]
-    return [*ports, "--min-worker-port=0", "--max-worker-port=0", "--object-store-memory=100000000"]
+    ports += ["--min-worker-port=0", "--max-worker-port=0"]
+    return [*ports, "--object-store-memory=100000000", "--include-log-monitor=false"]
 
 
 def started(start):
@@ -198,8 +205,8 @@ class Gate:
     def set(self, name):
         (self.folder / name).touch()
 
-    def clear(self):
-        for file in self.folder.iterdir():
+    def clear(self, pattern="*"):
+        for file in self.folder.glob(pattern):
             file.unlink()
 
     def held(self):

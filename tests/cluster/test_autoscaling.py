@@ -19,6 +19,11 @@ AUTOSCALER = {
 }
 # A start that counted on a node which has just gone ends only by this timeout of the job's.
 SHORT_START = {"RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "10"}
+QUICK_RESIZE = """
+import cluster.pool, client.cli
+cluster.pool.RESIZE_SECONDS = 2
+client.cli.main()
+"""
 
 
 def allow_nodes(file, count, port):
@@ -66,7 +71,8 @@ def test_a_range_of_workers_waits_for_nodes_shrinks_and_grows(gate, toy_data, tm
 
         gate.set("slow")
         never = {"max_steps": ENDLESS, "checkpoint_every": 0, "validate_every": ENDLESS}
-        with Command(train(toy_data, tmp_path / "run", "1:3", **never), environment) as job:
+        _, *words = train(toy_data, tmp_path / "run", "1:3", **never)
+        with Command(["python", "-c", QUICK_RESIZE, *words], environment) as job:
             job.wait_for("Using 1 to 2 workers.*Waiting for the cluster to grow")
             job.wait_for(lambda: sizes(job.output)[-1:] == [2])
             allow_nodes(config, 1, port)

@@ -6,9 +6,8 @@ from importlib.resources import files
 import pytest
 import yaml
 
-from cluster.autoscaler import Nodes, configured_nodes
 from cluster.connection import ClusterError
-from cluster.layout import Capacity, Layout, WorkerRange, choose_layout
+from cluster.layout import Capacity, Layout, Nodes, WorkerRange, choose_layout, configured_nodes
 from pcvae.errors import SettingsError
 from tests.cluster.processes import ROOT
 

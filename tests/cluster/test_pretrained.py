@@ -1,12 +1,9 @@
-"""A tiny T5 and BART on two DeepSpeed workers, and under Ray Train and Tune."""
+"""A tiny T5 and BART on two DeepSpeed workers."""
 
 import pytest
 import torch
 
-import pcvae
-from tests.cluster.group import deepspeed_engine, on_workers, train_job
-from tests.cluster.processes import run, sealed_environment
-from tests.cluster.recipe import SETTINGS, assert_same_run, options
+from tests.cluster.group import deepspeed_engine, on_workers
 from tests.cluster.steps import assert_identical, relative_error, take_steps, with_settings
 from tests.tiny_backbones import write_backbone
 from tests.toy import tiny_job
@@ -72,22 +69,3 @@ def test_stage_3_gives_back_the_weights_that_it_gathers(toy_data, tiny_t5, tmp_p
     for shares in on_workers(2, gathered_shares, job):
         assert len(shares) == 4
         assert max(shares) < 0.5
-
-
-def test_ray_train_gives_the_run_of_a_plain_group(toy_data, tiny_t5, tmp_path):
-    choices = {"backbone": tiny_t5, "zero_stage": 3}
-    words = ["pcvae", "train", *options(toy_data, tmp_path / "ray", **choices)]
-    run(words, sealed_environment(tmp_path))
-    on_workers(2, train_job, tiny_job(toy_data, tmp_path / "plain", **SETTINGS, **choices))
-    assert_same_run(tmp_path / "ray", tmp_path / "plain")
-
-
-def test_a_search_tunes_the_backbones_rate(toy_data, tiny_t5, tmp_path):
-    (space := tmp_path / "space.yaml").write_text("backbone_learning_rate: [0.001, 0.002]\n")
-    words = ["pcvae", "tune", f"--data={toy_data}", f"--run={tmp_path / 'search'}"]
-    words += [f"--backbone={tiny_t5}", f"--space={space}", "--preset=tiny", "--max-steps=4"]
-    run([*words, "--trials=2", "--concurrency=1"], sealed_environment(tmp_path))
-    best = pcvae.load(tmp_path / "search")
-    assert best.settings.backbone == tiny_t5
-    assert best.settings.backbone_learning_rate in (0.001, 0.002)
-    assert best.reply("Any trains to Ely?")

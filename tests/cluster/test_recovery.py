@@ -11,12 +11,21 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from cluster.fit import MOST_FAILURES_WITHOUT_PROGRESS
 from data_prep.storage import Location
 from pcvae.runs.heartbeat import last_beat
 from pcvae.runs.run import Run
+from tests.cluster.group import on_workers, train_job
 from tests.cluster.processes import ROOT, Command, ray_head, run, sealed_environment, wait_for_exits
-from tests.cluster.recipe import ENDLESS, MID_EPOCH, RESUMED, assert_same_run, options, train
+from tests.cluster.recipe import (
+    ENDLESS,
+    MID_EPOCH,
+    RESUMED,
+    SETTINGS,
+    assert_same_run,
+    options,
+    train,
+)
+from tests.toy import tiny_job
 
 pytestmark = pytest.mark.cluster
 
@@ -27,34 +36,32 @@ def head():
         yield head
 
 
-def test_ray_job_submit_trains_on_two_workers(head, toy_data, unbroken, tmp_path):
-    script = ["python", "cluster/train.py", *options(toy_data, tmp_path)]
+def test_ray_job_submit_gives_the_run_of_a_plain_group(head, toy_data, tiny_t5, tmp_path):
+    choices = {"backbone": tiny_t5, "zero_stage": 3}
+    script = ["python", "cluster/train.py", *options(toy_data, tmp_path / "ray", **choices)]
     output = run(["ray", "job", "submit", "--", *script], head.jobs_environment)
-    assert "Using 2 workers on CPU with gloo, 1 thread each, and DeepSpeed ZeRO-2." in output
+    assert "Using 2 workers on CPU with gloo, 1 thread each, and DeepSpeed ZeRO-3." in output
     assert output.count("can read the data and write the run") == 2
-    assert f"pcvae chat {tmp_path}" in output
-    assert_same_run(tmp_path, unbroken)
+    assert f"pcvae chat {tmp_path / 'ray'}" in output
+    on_workers(2, train_job, tiny_job(toy_data, tmp_path / "plain", **SETTINGS, **choices))
+    assert_same_run(tmp_path / "ray", tmp_path / "plain")
 
 
-def test_a_killed_worker_is_replaced(head, gate, toy_data, unbroken, tmp_path):
+def test_a_run_outlives_a_killed_worker_and_a_killed_driver(
+    head, gate, toy_data, unbroken, tmp_path
+):
     words, environment = train(toy_data, tmp_path / "run"), head.environment | gate.variables
+    gate.set("hold-3")
     gate.set(MID_EPOCH)
     with Command(words, environment) as job:
-        workers = job.wait_for(gate.held)
+        pids = job.wait_for(gate.held)
+        assert "and DeepSpeed ZeRO-2." in job.output
         refusal = run(words, environment, status=2)
         assert f"is being trained by another job (process {job.process.pid}" in refusal
-        os.kill(workers[1], signal.SIGKILL)
-        gate.clear()
-        output = job.finish()
-    assert "A worker failed" in output
-    assert RESUMED in output
-    assert_same_run(tmp_path / "run", unbroken)
-
-
-def test_a_killed_driver_does_not_block_its_successor(head, gate, toy_data, unbroken, tmp_path):
-    environment = head.environment | gate.variables
-    gate.set(MID_EPOCH)
-    with Command(train(toy_data, tmp_path / "run"), environment) as job:
+        os.kill(pids[1], signal.SIGKILL)
+        gate.clear("hold-3")
+        job.wait_for("A worker failed.*Resuming at step 2:")
+        gate.clear("held-*")
         workers = [psutil.Process(pid) for pid in job.wait_for(gate.held)]
         job.process.kill()
     wait_for_exits(workers)
@@ -98,7 +105,7 @@ def test_a_stopped_job_leaves_a_run_that_outlives_its_upload(head, gate, toy_dat
 def test_a_run_gives_up_after_failures_without_progress(head, gate, toy_data, tmp_path):
     gate.set("broken")
     output = run(train(toy_data, tmp_path / "run", 1), head.environment | gate.variables, status=2)
-    assert output.count("A worker failed") == MOST_FAILURES_WITHOUT_PROGRESS - 1
+    assert output.count("A worker failed") == 2
     assert re.search("times with no new checkpoint.*this model is broken", output, re.S)
 
 

@@ -51,7 +51,6 @@ def network(gate, tmp_path):
             "PCVAE_HOME": disk,
             "PCVAE_CACHE": f"{disk}/cache",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
-            "GLOO_SOCKET_IFNAME": "eth0",
             "AWS_EC2_METADATA_DISABLED": "true",
             "AWS_ENDPOINT_URL": f"http://{HUB}:8333",
             "AWS_DEFAULT_REGION": "us-east-1",

@@ -16,7 +16,6 @@ from tune.searches.labels import figure, heading, label, show
 from tune.searches.space import Values
 from tune.searches.state import Search, Trial
 
-_SECONDS_BETWEEN_REMINDERS = 60
 _MOST_ROWS = 30
 
 
@@ -27,7 +26,7 @@ class Display:
         self.search = search
         self._now: dict[str, tuple[str, int]] = {}
         self._live = Live(console=log, transient=True, auto_refresh=False)
-        self._drawn_at = self._said_at = time.monotonic()
+        self._drawn_at = time.monotonic()
 
     def __enter__(self) -> "Display":
         if log.is_terminal:
@@ -40,7 +39,7 @@ class Display:
     def __call__(self, trial: Trial, record: Record) -> None:
         metric = self.search.method.metric
         match record["kind"]:
-            case "order":
+            case "begin":
                 self._now[trial.name] = ("starting", trial.step)
                 verb = f"resumes after step {trial.step:,}" if trial.step else "begins"
                 self._say(trial, f"{verb} with {_listed(trial.values)}.")
@@ -51,8 +50,8 @@ class Display:
                 self._say(trial, f"has {metric} {figure(record[metric])} at step {trial.step:,}.")
             case "copy":
                 self._say(trial, f"copies {record['source']}, with {_listed(record['to'])}.")
-            case "retry":
-                self._say(trial, f"goes back to its checkpoint. {record['message']}", always=True)
+            case "notice":
+                log.print(printable(f"{trial.name}: {record['message']}"))
             case "end":
                 self._now.pop(trial.name, None)
                 if trial.status == "failed":
@@ -66,12 +65,6 @@ class Display:
         if log.is_terminal and now - self._drawn_at > 0.5:
             self._drawn_at = now
             self._live.update(self._board(), refresh=True)
-        is_stuck = {status for status, _ in self._now.values()} == {"starting"}
-        if not is_stuck:
-            self._said_at = now
-        elif now - self._said_at > _SECONDS_BETWEEN_REMINDERS:
-            self._said_at = now
-            log.print("Waiting for workers to start. `ray status` shows what else is running.")
 
     def _board(self) -> Group:
         search, room = self.search, max(3, log.height - 6)
@@ -85,10 +78,9 @@ class Display:
             Text(f"{ended} of {search.method.trials} trials done, {clock}. Ctrl-C saves.", "dim"),
         )
 
-    def _say(self, trial: Trial, news: str, always: bool = False) -> None:
-        self._said_at = time.monotonic()
+    def _say(self, trial: Trial, event: str, always: bool = False) -> None:
         if always or not log.is_terminal:
-            log.print(printable(f"{trial.name} {news}"))
+            log.print(printable(f"{trial.name} {event}"))
 
 
 def show_results(search: Search) -> None:

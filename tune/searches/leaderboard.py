@@ -6,9 +6,8 @@ import yaml
 
 from pcvae.evaluation.tables import csv_bytes
 from pcvae.settings.resolve import changed, resolve
-from tune.searches.objective import DIRECTIONS
 from tune.searches.space import DEFAULT_SPACE, value_of
-from tune.searches.state import Search
+from tune.searches.state import DIRECTIONS, Search
 
 LEADERBOARD = "leaderboard.csv"
 BEST_SETTINGS = "best.yaml"

@@ -8,9 +8,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from tune.searches.labels import heading, label, show
-from tune.searches.objective import DIRECTIONS
 from tune.searches.space import Range
-from tune.searches.state import Search, Trial
+from tune.searches.state import DIRECTIONS, Search, Trial
 
 Point = tuple[float, float]
 

@@ -11,7 +11,6 @@ from pcvae.runs.run import Run
 from pcvae.settings.fields import RuntimeSettings
 from pcvae.settings.resolve import changed, checked
 from pcvae.training.job import Job, plan
-from tune.searches.objective import check_metric
 from tune.searches.proposals import grid_size
 from tune.searches.space import (
     QUANTISER_WEIGHTS,
@@ -21,7 +20,7 @@ from tune.searches.space import (
     parse_space,
     value_of,
 )
-from tune.searches.state import MOST_TRIALS, Method, Search, Trial
+from tune.searches.state import MOST_TRIALS, Method, Search, Trial, check_metric
 from tune.trials.schedule import validation_interval
 
 _LEAST_VALIDATIONS = 4

@@ -3,21 +3,21 @@ quarter become copies of the strongest, and then change their values."""
 
 import random
 
+from cluster.work_queue import TrainingSegment
 from pcvae.runs import checkpoint
 from pcvae.runs.checkpoint import Checkpoint, json_bytes
 from pcvae.runs.run import METRICS, Run
 from pcvae.training.job import Job
 from tune.searches.proposals import draw
-from tune.searches.recording import Recording, Report
+from tune.searches.schedule import Report, SearchSchedule
 from tune.searches.space import Range, Values
 from tune.searches.state import Search, Trial
-from tune.trials.schedule import Order
 
 _FACTORS = (0.8, 1.2)
 _REDRAW_CHANCE = 0.25
 
 
-class Population(Recording):
+class Population(SearchSchedule):
     """Ray's own PBT pauses its trials, which would start the workers anew at every interval."""
 
     def __init__(self, search: Search, report: Report = lambda trial, record: None) -> None:
@@ -25,7 +25,7 @@ class Population(Recording):
         # Those that were killed just as they finished are sent again, only to be closed.
         self._unclosed = {trial.name for trial in self.idle() if search.job(trial).is_finished()}
 
-    def next_order(self) -> Order | None:
+    def next_segment(self) -> TrainingSegment | None:
         while self.new_trial():
             pass
         if self.idle() and not self.running and not self._behind():
@@ -38,9 +38,9 @@ class Population(Recording):
         last = self.search.settings.max_steps
         return last is None or self._goal < last
 
-    def ended(self, job: Job, error: str | None) -> None:
+    def on_end(self, job: Job, error: str | None) -> None:
         if error is not None or Run(job.run).progress().finished(job.settings):
-            super().ended(job, error)
+            super().on_end(job, error)
         else:
             self.report(self.running.pop(job.run.name), {"kind": "end"})
 

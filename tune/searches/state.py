@@ -6,17 +6,40 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError, field_validator
 
 from data_prep.storage import Location
-from pcvae.errors import DamagedError
+from pcvae.errors import DamagedError, SettingsError, unknown
 from pcvae.runs.find import SEARCH_MANIFEST
 from pcvae.runs.manifest import read_manifest, write_manifest
 from pcvae.runs.run import Record
 from pcvae.settings.fields import Group, Settings, setting
 from pcvae.settings.resolve import changed, stored
 from pcvae.training.job import Job
-from tune.searches.objective import merit
 from tune.searches.space import Space, Values
 
 MOST_TRIALS = 10_000
+
+# The validation figures that mean the same in every trial: 1 where more is better.
+DIRECTIONS = {
+    "score": 1,
+    "relevance": 1,
+    "diversity": 1,
+    "bleu": 1,
+    "distinct_2": 1,
+    "nll_bound": -1,
+}
+_MISLEADING = {
+    "loss": "it falls when the loss weights do",
+    "reconstruction": "it sees the true reply's codes, so the biggest codebook wins",
+}
+
+
+def check_metric(name: str) -> None:
+    if name in _MISLEADING:
+        raise SettingsError(
+            f"{name} cannot compare trials: {_MISLEADING[name]}. "
+            f"Choose from: {', '.join(DIRECTIONS)}."
+        )
+    if name not in DIRECTIONS:
+        raise SettingsError(unknown("metric", name, DIRECTIONS))
 
 
 class Method(Group):
@@ -94,7 +117,9 @@ class Search(BaseModel, arbitrary_types_allowed=True):
         return Job(self.run_of(trial), data, self.data["fingerprint"], settings)
 
     def merit(self, validation: Record) -> float:
-        return merit(self.method.metric, validation)
+        """More is better, whatever the metric. A figure that was not finite is stored as None."""
+        figure = validation[self.method.metric]
+        return -math.inf if figure is None else DIRECTIONS[self.method.metric] * figure
 
     def peak(self, trial: Trial) -> Record:
         """Its best validation, the later of equals, as a run names its best checkpoint."""

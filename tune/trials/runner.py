@@ -1,9 +1,9 @@
-"""Carry out a schedule's orders as Ray Tune trials, on the connected cluster."""
+"""Train a schedule's segments as Ray Tune trials, on the connected cluster."""
 
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import ray
@@ -20,11 +20,10 @@ from ray.tune.search import Searcher
 
 from cluster.layout import Layout
 from data_prep.errors import PcvaeError
-from data_prep.storage import Location
 from pcvae.runs.run import Record
 from pcvae.training.job import Job
 from tune.trials.resources import most_at_once
-from tune.trials.schedule import Order, Schedule
+from tune.trials.schedule import Schedule
 from tune.trials.trainable import JobTrainable
 
 # The runs are the record, so Tune keeps none, and the caller handles signals.
@@ -37,21 +36,7 @@ _TUNE_ENVIRONMENT = {
 }
 
 
-def train_all(
-    jobs: Iterable[Job],
-    layout: Layout,
-    report: Callable[[Job, Record], None] = lambda job, record: None,
-    interrupted: Callable[[], bool] = lambda: False,
-    concurrency: int | None = None,
-) -> dict[Location, str]:
-    """Train or resume every job, and return the causes of those that failed, by run.
-    `report` hears the loop's records, then one of the kind `end` with an `error` or None."""
-    queue = _Queue(jobs, report)
-    run(queue, layout, interrupted, concurrency)
-    return queue.failures
-
-
-def run(
+def run_trials(
     schedule: Schedule,
     layout: Layout,
     interrupted: Callable[[], bool] = lambda: False,
@@ -61,13 +46,13 @@ def run(
     Once `interrupted` is true they save and stop. The resources are free again on return."""
     os.environ.update(_TUNE_ENVIRONMENT)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    dispatch = _Dispatch(schedule, layout, interrupted)
+    searcher = _Searcher(schedule, layout, interrupted)
     with tempfile.TemporaryDirectory(prefix="pcvae-tune-") as scratch:
         Tuner(
             with_resources(JobTrainable, _beside_the_driver()),
             tune_config=TuneConfig(
-                search_alg=_Orders(dispatch),
-                scheduler=_Decisions(dispatch),
+                search_alg=searcher,
+                scheduler=_Scheduler(searcher),
                 num_samples=-1,
                 max_concurrent_trials=most_at_once(layout, concurrency),
                 reuse_actors=True,
@@ -79,8 +64,8 @@ def run(
                 verbose=0,
             ),
         ).fit()
-    if dispatch.error is not None:
-        raise dispatch.error
+    if searcher.error is not None:
+        raise searcher.error
 
 
 def _beside_the_driver() -> PlacementGroupFactory:
@@ -90,28 +75,11 @@ def _beside_the_driver() -> PlacementGroupFactory:
     return PlacementGroupFactory([{name: 0.0001 for name in resources if name.startswith("node:")}])
 
 
-class _Queue(Schedule):
-    def __init__(self, jobs: Iterable[Job], report: Callable[[Job, Record], None]) -> None:
-        self.orders, self.report = map(Order, jobs), report
-        self.failures: dict[Location, str] = {}
-
-    def next_order(self) -> Order | None:
-        return next(self.orders, None)
-
-    def hear(self, job: Job, record: Record) -> bool:
-        self.report(job, record)
-        return True
-
-    def ended(self, job: Job, error: str | None) -> None:
-        if error is not None:
-            self.failures[job.run] = error
-        self.report(job, {"kind": "end", "error": error})
-
-
-class _Dispatch:
+class _Searcher(Searcher):
     """Tune's trials on one side and the schedule on the other."""
 
     def __init__(self, schedule: Schedule, layout: Layout, interrupted: Callable[[], bool]) -> None:
+        super().__init__()
         self.schedule, self.layout, self.interrupted = schedule, layout, interrupted
         self.running: dict[str, Job] = {}
         self.error: PcvaeError | None = None
@@ -120,16 +88,19 @@ class _Dispatch:
         """Tune pickles its searcher, for a restore that is never asked of it."""
 
     def suggest(self, trial_id: str) -> Any:
-        if order := self._ask(self.schedule.next_order):
-            self.running[trial_id] = order.job
-            return {"order": order, "layout": self.layout}
+        if segment := self._ask(self.schedule.next_segment):
+            self.running[trial_id] = segment.job
+            return {"segment": segment, "layout": self.layout}
         return None if self._ask(self.schedule.is_waiting) else Searcher.FINISHED
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        pass
 
     def goes_on(self, trial_id: str, records: list[Record]) -> bool:
         for record in records:
             if record["kind"] == "end":
                 self.end(trial_id, record["error"])
-            elif self._ask(self.schedule.hear, self.running[trial_id], record) is False:
+            elif self._ask(self.schedule.on_record, self.running[trial_id], record) is False:
                 del self.running[trial_id]
                 return False
         # An idle trial stays while the schedule waits, or Tune would send its workers away.
@@ -137,7 +108,7 @@ class _Dispatch:
 
     def end(self, trial_id: str, error: str | None) -> None:
         if job := self.running.pop(trial_id, None):
-            self._ask(self.schedule.ended, job, error)
+            self._ask(self.schedule.on_end, job, error)
 
     def _ask(self, question: Callable[..., Any], *arguments: Any) -> Any:
         """None once everything must stop. An error is kept for later, since Tune would bury it."""
@@ -148,29 +119,17 @@ class _Dispatch:
             return None
 
 
-class _Orders(Searcher):
-    def __init__(self, dispatch: _Dispatch) -> None:
+class _Scheduler(FIFOScheduler):
+    def __init__(self, searcher: _Searcher) -> None:
         super().__init__()
-        self.dispatch = dispatch
-
-    def suggest(self, trial_id: str) -> Any:
-        return self.dispatch.suggest(trial_id)
-
-    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        pass
-
-
-class _Decisions(FIFOScheduler):
-    def __init__(self, dispatch: _Dispatch) -> None:
-        super().__init__()
-        self.dispatch = dispatch
+        self.searcher = searcher
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        goes_on = self.dispatch.goes_on(trial.trial_id, result["records"])
+        goes_on = self.searcher.goes_on(trial.trial_id, result["records"])
         return self.CONTINUE if goes_on else self.STOP
 
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
         # A placement group outlives the process that made it.
-        if placement := trial.last_result.get("placement"):
+        if placement := trial.last_result.get("placement_group"):
             ray.util.remove_placement_group(placement)
-        self.dispatch.end(trial.trial_id, "Its process on the driver's node died. Check memory.")
+        self.searcher.end(trial.trial_id, "Its process on the driver's node died. Check memory.")

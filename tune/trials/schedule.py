@@ -1,40 +1,32 @@
 """What the runner asks of whatever decides the trials. Imports neither Ray nor torch."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 
+from cluster.work_queue import TrainingSegment
 from pcvae.inputs.order import BatchOrder
 from pcvae.runs.run import Record
 from pcvae.training.job import Job
-
-
-@dataclass(frozen=True, repr=False)
-class Order:
-    """Train or resume `job`: to its end, or to the first validation at or after `until`."""
-
-    job: Job
-    until: int | None = None
 
 
 class Schedule(ABC):
     """Every method is called in the driver's own thread."""
 
     @abstractmethod
-    def next_order(self) -> Order | None:
-        """None if there is nothing to begin."""
+    def next_segment(self) -> TrainingSegment | None:
+        """None if there is nothing to begin. A segment goes on to a validation."""
 
     def is_waiting(self) -> bool:
-        """Whether there is nothing to begin now, but will be once the running orders end."""
+        """Whether there is nothing to begin now, but will be once the running segments end."""
         return False
 
     @abstractmethod
-    def hear(self, job: Job, record: Record) -> bool:
-        """One of the training loop's records. False, after a validation, ends the order there.
+    def on_record(self, job: Job, record: Record) -> bool:
+        """One of the training loop's records. False, after a validation, ends the segment there.
         A resumed job first repeats the validation that it was saved at."""
 
     @abstractmethod
-    def ended(self, job: Job, error: str | None) -> None:
-        """The order was carried out, or failed. Not called if `hear` or an interruption ends it."""
+    def on_end(self, job: Job, error: str | None) -> None:
+        """The segment was trained, or failed. Not called if it was stopped or interrupted."""
 
 
 def validation_interval(job: Job) -> int:

@@ -1,6 +1,6 @@
 """Drive a schedule with scores from a formula, to test its decisions without training."""
 
-from tune.searches.objective import DIRECTIONS
+from tune.searches.state import DIRECTIONS
 
 
 def validation(step, score):
@@ -8,19 +8,19 @@ def validation(step, score):
     return {"kind": "validation", "step": step, **figures}
 
 
-def carry_out(schedule, score, orders=10**6):
+def carry_out(schedule, score, segments=10**6):
     """`score` takes a trial's settings and a step. If it gives None, the trial fails."""
-    for _ in range(orders):
-        if (order := schedule.next_order()) is None:
+    for _ in range(segments):
+        if (segment := schedule.next_segment()) is None:
             return
-        job, every = order.job, order.job.settings.validate_every
+        job, every = segment.job, segment.job.settings.validate_every
         job.record()
         for step in range(every, job.settings.max_steps + 1, every):
             (job.run / "checkpoints" / "weights").write_bytes(b"")
             if (figure := score(job.settings, step)) is None:
-                schedule.ended(job, "=It diverged.")
+                schedule.on_end(job, "=It diverged.")
                 break
-            if not schedule.hear(job, validation(step, figure)):
+            if not schedule.on_record(job, validation(step, figure)):
                 break
         else:
-            schedule.ended(job, None)
+            schedule.on_end(job, None)

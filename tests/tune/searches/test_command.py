@@ -13,7 +13,7 @@ from data_prep.storage import Location
 from pcvae.runs.heartbeat import last_beat
 from pcvae.runs.run import Run
 from tests.client.chat.driver import SEED, chatting
-from tests.cluster.processes import Command, ray_head, run, sealed_environment
+from tests.cluster.processes import Command, ray_head, run
 from tune.searches.state import Search
 
 pytestmark = pytest.mark.cluster
@@ -78,11 +78,3 @@ async def test_the_chat_opens_the_best_checkpoint(resumed):
     async with chatting(search.location) as user:
         await user.send("Any trains to Ely?")
         assert user.turns[1] == pcvae.load(best.location).reply(user.turns[:1], seed=SEED)
-
-
-def test_if_every_trial_fails_the_command_gives_the_cause(toy_data, tmp_path):
-    words = [sys.executable, "tune/search.py", "--data", toy_data, "--run", tmp_path / "search"]
-    words += ["--preset", "tiny", "--trials", 2, "--concurrency", 1, "--set", "learning_rate=1e30"]
-    output = run(words, sealed_environment(tmp_path / "home"), status=2)
-    assert re.search("Every trial failed.*lower learning_rate", output)
-    assert "trial-001 failed" in output and "Traceback" not in output

@@ -4,7 +4,7 @@ from rich.console import Console
 
 from tests.tune.searches.scripted import validation
 from tune.searches.display import Display
-from tune.searches.halving import Halving
+from tune.searches.schedule import Halving
 
 
 def test_a_terminal_gets_a_live_table(planned, monkeypatch):
@@ -15,9 +15,9 @@ def test_a_terminal_gets_a_live_table(planned, monkeypatch):
     search = planned(trials=2, sampler="random")
     with Display(search) as display:
         schedule = Halving(search, display)
-        _, second = (schedule.next_order().job for _ in range(2))
-        schedule.hear(second, validation(50, 7.25))
-        schedule.hear(second, {"kind": "train", "step": 60})
+        _, second = (schedule.next_segment().job for _ in range(2))
+        schedule.on_record(second, validation(50, 7.25))
+        schedule.on_record(second, {"kind": "train", "step": 60})
         display._drawn_at = float("-inf")
         display.refresh()
         _, leader, default, footer = (line.split() for line in screen.getvalue().splitlines())

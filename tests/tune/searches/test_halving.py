@@ -4,9 +4,9 @@ from statistics import mean
 import pytest
 
 from tests.tune.searches.scripted import carry_out, validation
-from tune.searches.conduct import has_work
-from tune.searches.halving import Halving
+from tune.searches.execute import has_work
 from tune.searches.proposals import propose
+from tune.searches.schedule import Halving
 from tune.searches.state import Search
 
 ONLY_LAMBDA1 = {"lambda2": None, "beta": None, "codebook_size": None}
@@ -35,8 +35,10 @@ def test_weak_trials_stop_but_the_default_runs_to_the_end(planned):
 def test_the_default_goes_on_even_when_it_lags(planned):
     search = planned(WIDE, BUDGET, trials=2)
     schedule = Halving(search)
-    default, other = schedule.next_order().job, schedule.next_order().job
-    assert schedule.hear(other, validation(10, 9.0)) and schedule.hear(default, validation(10, 0.0))
+    default, other = schedule.next_segment().job, schedule.next_segment().job
+    assert schedule.on_record(other, validation(10, 9.0)) and schedule.on_record(
+        default, validation(10, 0.0)
+    )
 
 
 def test_a_resumed_search_decides_as_an_unbroken_one_does(planned):
@@ -45,7 +47,7 @@ def test_a_resumed_search_decides_as_an_unbroken_one_does(planned):
     whole.location.remove()
     broken = planned(WIDE, BUDGET, trials=8)
     for _ in range(4):
-        carry_out(Halving(broken), peaked, orders=2)
+        carry_out(Halving(broken), peaked, segments=2)
         broken = Search.open(broken.location)
     assert broken.trials == whole.trials
 
@@ -81,10 +83,10 @@ def test_a_metric_may_be_better_when_lower(planned):
 def test_a_trial_that_fails_late_cannot_win_or_cost_the_winner_its_weights(planned):
     search = planned({**ONLY_LAMBDA1, "lambda1": [1, 2]}, BUDGET, scheduler="none")
     schedule = Halving(search)
-    default, winner, doomed = (schedule.next_order().job for _ in range(3))
+    default, winner, doomed = (schedule.next_segment().job for _ in range(3))
     (winner.run / "checkpoints" / "weights").write_bytes(b"")
     for job, score in ((doomed, 9.0), (winner, 5.0), (default, 1.0)):
-        schedule.hear(job, validation(40, score))
+        schedule.on_record(job, validation(40, score))
     for job, error in ((winner, None), (default, None), (doomed, "It diverged.")):
-        schedule.ended(job, error)
+        schedule.on_end(job, error)
     assert search.run_of(search.best()) == winner.run and (winner.run / "checkpoints").exists()

@@ -3,7 +3,7 @@ import pytest
 from pcvae.errors import DamagedError, RunError
 from pcvae.training.job import plan
 from tests.tune.searches.scripted import carry_out
-from tune.searches.halving import Halving
+from tune.searches.schedule import Halving
 from tune.searches.space import Range
 from tune.searches.state import Search
 
@@ -140,7 +140,7 @@ def test_a_damaged_record_is_named(planned):
 @pytest.mark.parametrize("way", ["../../mine", "absolute", "link"])
 def test_a_stored_trial_cannot_lead_outside_its_search(planned, command, tmp_path, way):
     search, mine = planned(trials=3), tmp_path / "mine"
-    carry_out(Halving(search), lambda settings, step: 1.0, orders=2)
+    carry_out(Halving(search), lambda settings, step: 1.0, segments=2)
     (mine / "checkpoints").mkdir(parents=True)
     if way == "link":
         search.run_of(search.trials[1]).remove()

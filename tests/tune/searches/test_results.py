@@ -6,9 +6,9 @@ import pytest
 from pcvae.errors import TrainingError
 from pcvae.settings.resolve import read_yaml, resolve
 from tests.tune.searches.scripted import carry_out
-from tune.searches.conduct import check_outcome, claimed, has_work
-from tune.searches.halving import Halving
+from tune.searches.execute import check_outcome, claimed, has_work
 from tune.searches.pictures import unbeaten
+from tune.searches.schedule import Halving
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

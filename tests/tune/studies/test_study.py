@@ -1,10 +1,7 @@
 import csv
 import json
 import os
-import shutil
 import signal
-import subprocess
-import sys
 from statistics import fmean, stdev
 
 import pytest
@@ -13,63 +10,9 @@ import pcvae
 from pcvae.errors import TrainingError
 from pcvae.training.loop import Trainer
 from tests.toy_dialogues import write_dialogues
+from tests.tune.study_recipe import ODD, STUDY, arguments, cell_files, scores, table
 from tune.studies import report
 from tune.studies.definition import load_study
-
-STUDY = """
-settings: {preset: tiny, max_steps: 4, validate_every: 2, max_reply_tokens: 5, device: cpu}
-evaluation: {limit: 12, probe_limit: 4, samples: 2, self_chat_turns: 2}
-seeds: 2
-rows:
-  Plain: {model: seq2seq}
-  "=A|*b* $x^$": {model: pcvae}
-  Acts: {model: kgcvae}
-  PBT: {model: pcvae, population: 2}
-replies: true
-published:
-  - {source: Someone, header: ["", BLEU], rows: [[Theirs, 99.9]]}
-"""
-ODD = "=A|*b* $x^$"
-
-
-def arguments(folder, data, *more):
-    (folder / "mine.yaml").write_text(STUDY)
-    study = ["study", folder / "mine.yaml", "--data", data, "--out", folder / "out"]
-    return [*map(str, study), "--workers", "0", *more]
-
-
-def cell_files(folder):
-    return {file.name: file.read_bytes() for file in (folder / "out" / "cells").glob("model-*")}
-
-
-def scores(folder):
-    return {name: json.loads(content)["scores"] for name, content in cell_files(folder).items()}
-
-
-def table(folder):
-    with open(folder / "out" / "mine-data.csv") as file:
-        return {row["system"]: row for row in csv.DictReader(file)}
-
-
-@pytest.fixture(scope="module")
-def finished(toy_data, tmp_path_factory):
-    """The study, run once without a break by a Python that cannot import Ray."""
-    folder = tmp_path_factory.mktemp("study")
-    program = "import sys; sys.modules['ray'] = None; from client.cli import main; main()"
-    command = [sys.executable, "-c", program, *arguments(folder, toy_data)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    first, second, *_ = done.stderr.splitlines()
-    assert first.startswith("Runs: 6 in all, 0 finished, 4 to do, 2 left out")
-    assert "of training" in second and "MB of checkpoints" in second
-    return folder
-
-
-@pytest.fixture
-def copy(finished, tmp_path):
-    """What a user would commit: no weights."""
-    shutil.copytree(finished, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("runs"))
-    return tmp_path
 
 
 def test_an_interrupted_study_finishes_without_repeating_a_cell_or_a_step(
@@ -209,22 +152,6 @@ def test_a_mistake_gets_one_message_and_stores_nothing(pcvae_command, tmp_path, 
     assert status == 2
     assert cause in errors
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.cluster
-def test_ray_tune_gives_the_same_cells_and_runs_the_population(finished, copy, toy_data):
-    for name, found in scores(copy).items():
-        if found["model"] == "pcvae":
-            (copy / "out" / "cells" / name).unlink()
-    words = arguments(copy, toy_data, "--seeds", "1", "--workers", "1", "--concurrency", "1")
-    command = [sys.executable, "-c", "from client.cli import main; main()", *words]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    ours, alone = scores(copy), scores(finished)
-    assert len(ours.keys() & alone.keys()) == 3
-    for name in ours.keys() & alone.keys():
-        assert ours[name]["nll_bound"] == pytest.approx(alone[name]["nll_bound"], rel=1e-3)
-    assert table(copy)["PBT"]["status"] == "done"
 
 
 def test_the_backbones_study_runs_on_a_folder(toy_data, tiny_t5, tmp_path, pcvae_command):

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from cluster.layout import Capacity, Nodes
-from tune.trials.resources import most_at_once, trial_layout
+from tune.trials.resources import Resources, most_at_once
 
 LAPTOP = Capacity([Nodes({"CPU": 2}, 1)], [])
 CARDS = Capacity([Nodes({"CPU": 32, "GPU": 4}, 2)], [])
@@ -29,5 +29,6 @@ ENDLESS = Capacity([], [Nodes({"CPU": 8}, sys.maxsize)])
 )
 def test_trials_fill_the_cluster(monkeypatch, cluster, asked, gpus, at_once):
     monkeypatch.setattr("tune.trials.resources.capacity", lambda: cluster)
-    layout = trial_layout(**asked)
+    device = asked.get("device", "auto")
+    layout = Resources(**{k: v for k, v in asked.items() if k != "device"}).layout(device)
     assert (layout.gpus, most_at_once(layout), most_at_once(layout, 1)) == (gpus, at_once, 1)

@@ -11,7 +11,7 @@ from pcvae.runs.heartbeat import BEAT_SECONDS, check_holder, heartbeat
 from pcvae.training.job import Job
 from tune.searches.plan import new_search
 from tune.searches.proposals import propose
-from tune.searches.recording import Report
+from tune.searches.schedule import Halving, Report
 from tune.searches.space import default_entries
 from tune.searches.state import Search
 
@@ -43,7 +43,7 @@ def has_work(search: Search) -> bool:
     return len(search.trials) < search.method.trials and propose(search) is not None
 
 
-def conduct(
+def execute(
     search: Search,
     holder: str,
     layout: Layout,
@@ -52,9 +52,8 @@ def conduct(
     concurrency: int | None = None,
 ) -> None:
     """Go on until a budget is spent or `interrupted` is true. `holder` comes from `claimed`."""
-    from tune.searches.halving import Halving
     from tune.searches.population import Population
-    from tune.trials.runner import run
+    from tune.trials.runner import run_trials
 
     kind = Population if search.method.scheduler == "pbt" else Halving
     schedule, checked_at = kind(search, report), time.monotonic()
@@ -66,7 +65,7 @@ def conduct(
             check_holder(search.location, holder)
         return schedule.is_out_of_time() or interrupted()
 
-    run(schedule, layout, must_stop, concurrency)
+    run_trials(schedule, layout, must_stop, concurrency)
     search.save()
 
 
@@ -96,7 +95,7 @@ def train_population(
     search.data, search.settings = job.describe_data(), job.settings
     if has_work(search):
         with claimed(search) as holder:
-            conduct(search, holder, layout, report, interrupted, concurrency)
+            execute(search, holder, layout, report, interrupted, concurrency)
         if has_work(search) and interrupted():
             return None
     check_outcome(search)

@@ -1,18 +1,23 @@
-"""Real Ray Tune, Ray Train and DeepSpeed. The tests share one cluster and two runs of Tune."""
+"""Real Ray Tune, Ray Train and DeepSpeed. The tests share one cluster, which this process drives."""
+
+import re
 
 import psutil
 import pytest
 
+import pcvae
 from cluster.connection import connect
+from cluster.work_queue import TrainingSegment
 from data_prep.storage import Location
 from pcvae.runs.run import Run
-from tests.cluster.processes import wait_until
+from tests.cluster.processes import RAY_FOR_TESTS, wait_until
 from tests.toy import tiny_job, train_tiny
-from tune.searches.conduct import train_population
+from tests.tune.study_recipe import arguments, scores, table
+from tune.searches.execute import train_population
 from tune.searches.plan import plan_search
 from tune.searches.state import Search, Trial
-from tune.trials.resources import trial_layout
-from tune.trials.schedule import Order, Schedule
+from tune.trials.resources import Resources
+from tune.trials.schedule import Schedule
 
 pytestmark = pytest.mark.cluster
 
@@ -40,6 +45,8 @@ def ray():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("RAY_ADDRESS", raising=False)
+        for name, value in RAY_FOR_TESTS.items():
+            patch.setenv(name, value)
         patch.setattr("cluster.connection.local_resources", lambda: {"CPU": 2, "GPU": 0})
         with connect():
             yield ray
@@ -70,31 +77,31 @@ class Script(Schedule):
     def weights(self, name):
         return Run(self.job(name).run).latest().tensors()
 
-    def next_order(self):
-        return (name := next(self.names, None)) and Order(self.job(name))
+    def next_segment(self):
+        return (name := next(self.names, None)) and TrainingSegment(self.job(name))
 
-    def hear(self, job, record):
+    def on_record(self, job, record):
         name, kind = job.run.name, record["kind"]
         if kind == "start":
             self.workers[name] = train_workers()
-        if kind == "retry":
+        if kind == "notice" and "A worker failed" in record["message"]:
             self.retries.append(name)
         if (name, kind) == ("worker killed", "validation") and not self.retries:
             psutil.Process(min(self.workers[name])).kill()
         self.interrupted |= (name, kind) == ("interrupted", "train")
         return (name, kind) != ("stopped", "validation")
 
-    def ended(self, job, error):
+    def on_end(self, job, error):
         self.errors[job.run.name] = error
 
 
 @pytest.fixture(scope="module")
 def script(ray, toy_data, tmp_path_factory):
-    from tune.trials.runner import run
+    from tune.trials.runner import run_trials
 
     choices = {"preset": "tiny", **SHORT, **WEIGHTS}
     script = Script(plan_search(choices, toy_data, tmp_path_factory.mktemp("script")))
-    run(script, trial_layout(workers=2), lambda: script.interrupted)
+    run_trials(script, Resources(workers=2).layout(), lambda: script.interrupted)
     return script
 
 
@@ -154,7 +161,7 @@ def test_pbt_copies_and_mutates(ray, toy_data, tmp_path):
             files = ("model.safetensors", "optimizer.safetensors")
             copies.append((record, runs, [list(map(r.latest().read, files)) for r in runs]))
 
-    best = train_population(job, trial_layout(), 3, report)
+    best = train_population(job, Resources().layout(), 3, report)
 
     ((record, (copy, source), (copied, original)),) = copies
     assert record["step"] == 6 and copied == original
@@ -168,3 +175,38 @@ def test_pbt_copies_and_mutates(ray, toy_data, tmp_path):
     assert [trial.status for trial in Search.open(job.run).trials] == ["finished"] * 3
     assert Run(best).latest().progress.step == 12
     assert len(workers) <= 2  # none was started anew after the exchange
+
+
+def test_if_every_trial_fails_the_command_gives_the_cause(ray, pcvae_command, toy_data):
+    words = ["--preset=tiny", "--trials=2", "--concurrency=1", "--set=learning_rate=1e30"]
+    status, _, errors = pcvae_command("tune", "--data", toy_data, "--run=search", *words)
+    assert status == 2 and re.search("Every trial failed.*lower learning_rate", errors)
+    assert "trial-001 failed" in errors and "Traceback" not in errors
+
+
+def test_a_search_tunes_the_backbones_rate(ray, pcvae_command, toy_data, tiny_t5, tmp_path):
+    (tmp_path / "space.yaml").write_text("backbone_learning_rate: [0.001, 0.002]\n")
+    words = ["tune", f"--data={toy_data}", "--run=search", f"--backbone={tiny_t5}"]
+    words += ["--space=space.yaml", "--preset=tiny", "--max-steps=4"]
+    status, _, errors = pcvae_command(*words, "--trials=2", "--concurrency=1")
+    assert status == 0, errors
+    best = pcvae.load(tmp_path / "search")
+    assert best.settings.backbone == tiny_t5
+    assert best.settings.backbone_learning_rate in (0.001, 0.002)
+    assert best.reply("Any trains to Ely?")
+
+
+def test_a_study_gives_the_same_cells_and_runs_the_population(
+    ray, pcvae_command, finished, copy, toy_data
+):
+    for name, found in scores(copy).items():
+        if found["model"] == "pcvae":
+            (copy / "out" / "cells" / name).unlink()
+    words = arguments(copy, toy_data, "--seeds", "1", "--workers", "1", "--concurrency", "1")
+    status, _, errors = pcvae_command(*words)
+    assert status == 0, errors
+    ours, alone = scores(copy), scores(finished)
+    assert len(ours.keys() & alone.keys()) == 3
+    for name in ours.keys() & alone.keys():
+        assert ours[name]["nll_bound"] == pytest.approx(alone[name]["nll_bound"], rel=1e-3)
+    assert table(copy)["PBT"]["status"] == "done"

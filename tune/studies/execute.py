@@ -1,4 +1,4 @@
-"""Cells on this machine without Ray: in this process, or each in one of its own."""
+"""Run cells without Ray, in this process or each in its own, and say how each fares."""
 
 import multiprocessing
 import os
@@ -9,10 +9,11 @@ from multiprocessing.process import BaseProcess
 from multiprocessing.synchronize import Event
 
 from cluster.interruption import interruption
+from data_prep.errors import PcvaeError
 from data_prep.storage import Location
+from pcvae.runs.run import Record
 from pcvae.terminal import log, printable
-from tune.studies.cells import Cell
-from tune.studies.news import attempt, progressed
+from tune.studies.cells import Cell, Result
 
 _POLL_SECONDS = 0.2
 
@@ -26,7 +27,7 @@ def run_here(
         if interrupted():
             return
         log.print(printable(f"Running {cell}"))
-        attempt(cell, partial(run_cell, cell, out, runs, interrupted, partial(progressed, cell)))
+        attempt(cell, partial(run_cell, cell, out, runs, interrupted, partial(show_progress, cell)))
 
 
 def run_in_processes(
@@ -60,3 +61,27 @@ def _child(cell: Cell, out: Location, runs: Location, stop: Event, threads: int)
     with interruption() as signalled:
         os.environ.setdefault("OMP_NUM_THREADS", str(threads))  # torch is not imported yet
         run_here([cell], out, runs, lambda: signalled() or stop.is_set())
+
+
+def attempt(cell: Cell, action: Callable[[], Result | None]) -> None:
+    """One cell that diverges must not cost the others."""
+    try:
+        result = action()
+    except PcvaeError as error:
+        show_failure(cell, str(error))
+        return
+    if result is not None:
+        figures = ": BLEU {bleu:.2f}, Distinct-2 {distinct_2:.3f}" if cell.settings else ""
+        log.print(printable(f"Finished {cell}{figures.format(**result['scores'])}"))
+
+
+def show_progress(cell: Cell, record: Record) -> None:
+    if record["kind"] == "validation":
+        figures = f"step {record['step']:,}, validation score {record['score']:.2f}"
+        log.print(printable(f"  {cell}: {figures}"), style="dim")
+    elif record["kind"] == "notice":
+        log.print(printable(f"  {cell}: {record['message']}"))
+
+
+def show_failure(cell: Cell, cause: str) -> None:
+    log.print(printable(f"Failed {cell}: {cause}"), style="yellow")
