@@ -1,4 +1,4 @@
-"""Real Ray Tune, Ray Train and DeepSpeed. The tests share one cluster, which this process drives."""
+"""Real Ray Tune, Ray Train and DeepSpeed, on one cluster that this process drives."""
 
 import re
 
