@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import deepspeed
@@ -11,9 +12,18 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pcvae.inputs.examples import Batch
+from pcvae.models.build import restored_model
 from pcvae.models.dialogue import DialogueModel, Outcome
 from pcvae.models.latent import Step
-from pcvae.training.engine import MOMENTS, TrainingState, clip_if_finite, copy, new_adam, set_rates
+from pcvae.training.engine import (
+    MOMENTS,
+    TrainingState,
+    clip_if_finite,
+    copy,
+    evaluating,
+    new_adam,
+    set_rates,
+)
 from pcvae.workers import Workers
 
 _LARGEST_BUCKET = 50_000_000
@@ -26,7 +36,7 @@ class DeepSpeedEngine:
     def __init__(self, model: DialogueModel, workers: Workers) -> None:
         self.model, self.workers = model.to(workers.device).train(), workers
         self.stage, self.updates = model.settings.zero_stage, 0
-        self.parameters = dict(model.named_parameters())
+        self.parameters = model.trainable()
         self.adam = new_adam(model)
         # DeepSpeed takes its card from this, and would spend a minute compiling that operator.
         os.environ["LOCAL_RANK"] = str(workers.device.index or 0)
@@ -54,18 +64,16 @@ class DeepSpeedEngine:
         return applied
 
     def state(self) -> TrainingState:
-        with self._whole_parameters(modifier_rank=None):
-            weights = {name: copy(values) for name, values in self.model.state_dict().items()}
         moments = {
             f"{name}.{moment}": copy(self._moment(parameter, moment))
             for name, parameter in self.parameters.items()
             for moment in (MOMENTS if self.updates else ())
         }
-        return TrainingState(weights, moments, self.updates)
+        return TrainingState(self._weights(), moments, self.updates)
 
     def load(self, state: TrainingState) -> None:
         with self._whole_parameters(modifier_rank=0):
-            self.model.load_state_dict(state.weights)
+            self.model.load_saved(state.weights)
         if self.stage:
             self.deepspeed.optimizer.refresh_fp32_params()
         self.updates = state.updates
@@ -78,6 +86,20 @@ class DeepSpeedEngine:
                 else:
                     values = torch.zeros_like(state.weights[name])
                 self._set_moment(parameter, moment, values)
+
+    def evaluating(self) -> AbstractContextManager[DialogueModel]:
+        if self.stage < 3:
+            return evaluating(self.model)
+        # Under ZeRO-3 the workers must call modules in step, so a plain copy generates.
+        plain = restored_model(self.model.backbone.spec, self._weights())
+        return nullcontext(plain.to(self.workers.device))
+
+    def close(self) -> None:
+        self.deepspeed.destroy()  # its hooks would keep the model for ever
+
+    def _weights(self) -> dict[str, Tensor]:
+        with self._whole_parameters(modifier_rank=None):
+            return {name: copy(values) for name, values in self.model.saved_state().items()}
 
     def _create_moments(self) -> None:
         """Adam makes them at its first step, but a checkpoint needs somewhere to go before."""
@@ -107,15 +129,15 @@ class DeepSpeedEngine:
             shards.safe_set_local_optimizer_state(parameter, own, moment)
 
     def _whole_parameters(self, modifier_rank: int | None) -> Any:
-        return deepspeed.zero.GatheredParameters(
-            list(self.parameters.values()), modifier_rank, enabled=self.stage == 3
-        )
+        names = self.model.saved_state().keys()
+        saved = [values for name, values in self.model.named_parameters() if name in names]
+        return deepspeed.zero.GatheredParameters(saved, modifier_rank, enabled=self.stage == 3)
 
 
 def _config(model: DialogueModel) -> dict[str, Any]:
     settings = model.settings
     # One bucket holds every gradient, so a step sends them once. The default reserves 2 GB.
-    bucket = min(_LARGEST_BUCKET, sum(p.numel() + 1024 for p in model.parameters()))
+    bucket = min(_LARGEST_BUCKET, sum(p.numel() + 1024 for p in model.trainable().values()))
     return {
         "train_micro_batch_size_per_gpu": 1,  # only for DeepSpeed's counters: the loop batches
         "gradient_clipping": settings.clip_norm if settings.zero_stage else 0.0,

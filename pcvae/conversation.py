@@ -26,10 +26,6 @@ def read_context(conversation: Conversation, facts: Any = None) -> Context:
     return context._replace(facts=(*first, *context.facts)) if first else context
 
 
-def read_turns(conversation: Conversation) -> list[str]:
-    return list(read_context(conversation).turns)
-
-
 def _read(items: Any) -> Context:
     if isinstance(items, Mapping):
         items = items.get("messages") or message_list(dict(items))

@@ -11,7 +11,6 @@ from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise, mix
 from pcvae.models.dialogue import DialogueModel
 from pcvae.models.latent import Step
-from pcvae.usage import code_usage
 
 _BATCH = 250
 _BOUND = ("reconstruction", "kl", "code_cost")
@@ -44,7 +43,7 @@ class Fit:
 @torch.inference_mode()
 def fit(model: DialogueModel, examples: Examples, numbers: Sequence[int]) -> Fit:
     device, fits = next(model.parameters()).device, []
-    size = _BATCH // model.backbone.bulk
+    size = _BATCH // model.backbone.memory_per_row
     for start in range(0, len(numbers), size):
         part = numbers[start : start + size]
         batch = examples.batch(part).to(device)
@@ -53,3 +52,12 @@ def fit(model: DialogueModel, examples: Examples, numbers: Sequence[int]) -> Fit
         codes = None if outcome.codes is None else outcome.codes.cpu()
         fits.append(Fit(losses, codes, len(batch.reply.tokens)))
     return Fit.join(fits)
+
+
+def code_usage(codes: Tensor) -> dict[str, Any]:
+    """(N, K) codes to, for each codebook, the codewords used and the perplexity of their use."""
+    shares = [column.unique(return_counts=True)[1] / len(column) for column in codes.T]
+    return {
+        "codewords_used": [len(share) for share in shares],
+        "code_perplexity": [(-(share * share.log()).sum()).exp().item() for share in shares],
+    }

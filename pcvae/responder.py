@@ -1,19 +1,19 @@
 """A trained model that replies."""
 
 import secrets
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from pcvae.conversation import Conversation, read_turns
+from data_prep.context import Context
+from pcvae.backbones.spec import load_spec
+from pcvae.conversation import Conversation, read_context
 from pcvae.decoding.generate import Candidate, generate, next_code_chances
 from pcvae.devices import choose_device
 from pcvae.errors import ConversationError, SettingsError
-from pcvae.inputs.examples import join_turns
-from pcvae.inputs.packing import Ids
 from pcvae.models.build import restored_model, store_by_columns
-from pcvae.pretrained.library import check_lengths
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place, find_checkpoint
 from pcvae.settings.resolve import changed
@@ -38,11 +38,10 @@ class Responder:
         self.checkpoint = checkpoint
         self.settings = checkpoint.settings
         self.step = checkpoint.progress.step
-        self.vocabulary = checkpoint.vocabulary()
-        self._architecture = checkpoint.architecture()
-        model = restored_model(
-            self.settings, len(self.vocabulary), checkpoint.tensors(), self._architecture
-        )
+        self.uses_facts = self.settings.fact_tokens > 0
+        self._spec = load_spec(checkpoint)
+        self.vocabulary = self._spec.vocabulary
+        model = restored_model(self._spec, checkpoint.tensors())
         if (chosen := choose_device(device)).type == "cpu":
             store_by_columns(model)
         self.model = model.to(chosen)
@@ -50,23 +49,36 @@ class Responder:
         # Read now: a run that is still training may prune this checkpoint.
         self._examples = checkpoint.codeword_examples()
 
-    def reply(self, conversation: Conversation, seed: int | None = None, **decoding: Any) -> str:
-        return self.reply_batch([conversation], seed, **decoding)[0]
+    def reply(
+        self,
+        conversation: Conversation,
+        seed: int | None = None,
+        facts: Any = None,
+        **decoding: Any,
+    ) -> str:
+        return self.reply_batch([read_context(conversation, facts)], seed, **decoding)[0]
 
     def reply_batch(
         self, conversations: Iterable[Conversation], seed: int | None = None, **decoding: Any
     ) -> list[str]:
-        if isinstance(conversations, str | Mapping):
+        return [best.text for best in self.best(conversations, seed, **decoding)]
+
+    def best(
+        self, conversations: Iterable[Conversation], seed: int | None = None, **decoding: Any
+    ) -> list[Candidate]:
+        """The winning candidate for each conversation."""
+        if isinstance(conversations, str | Mapping | Context):
             raise ConversationError(
                 "reply_batch takes a list of conversations; for one, use reply."
             )
-        return [best.text for (best,) in self._generate(conversations, seed, decoding)]
+        return [best for (best,) in self._generate(conversations, seed, decoding)]
 
     def candidates(
         self,
         conversation: Conversation,
         seed: int | None = None,
         pinned: Mapping[int, int] | None = None,
+        facts: Any = None,
         **decoding: Any,
     ) -> list[Candidate]:
         """Every reply drawn, the winner first. `pinned` maps a codebook to the code it must use."""
@@ -77,7 +89,7 @@ class Responder:
                     f"codebooks are {list(self.code_sizes)}, and both count from 0."
                 )
         codes = [[pinned.get(book, -1) for book in range(len(self.code_sizes))]] if pinned else None
-        return self._generate([conversation], seed, decoding, codes, keep=None)[0]
+        return self._generate([read_context(conversation, facts)], seed, decoding, codes, None)[0]
 
     def likely_codes(
         self, conversation: Conversation, seed: int, before: Sequence[int]
@@ -105,11 +117,13 @@ class Responder:
         if not isinstance(seed, int | np.integer | None):
             raise SettingsError(f"The seed must be a whole number, not {seed!r}.")
         decoding = changed(self.settings.decoding(), changes)
-        check_lengths(self._architecture or {}, self.settings, decoding.max_reply_tokens)
+        self._spec.check_decoding(decoding)
         contexts = [self._context(conversation) for conversation in conversations]
         seed = secrets.randbits(63) if seed is None else int(seed)
-        return generate(self.model, self.vocabulary, contexts, decoding, seed, pinned, keep)
+        return generate(self.model, contexts, decoding, seed, pinned, keep)
 
-    def _context(self, conversation: Conversation) -> Ids:
-        turns = read_turns(conversation)[-self.settings.context_turns :]
-        return join_turns([self.vocabulary.read(turn) for turn in turns], self.settings)
+    def _context(self, conversation: Conversation) -> Context:
+        context = read_context(conversation)
+        if context.facts and not self.uses_facts:
+            warnings.warn("This model was trained without facts, and ignores them.", stacklevel=1)
+        return context

@@ -42,7 +42,9 @@ def register(
     """Make `name` a model. `settings` change its defaults; `plugin_settings` declares new ones."""
     if name in VARIANTS:
         raise PluginError(f"There is already a model {name!r}. Register yours by another name.")
-    if taken := sorted(plugin_settings.model_fields.keys() & Settings.model_fields.keys()):
+    # A plug-in keeps the name of a setting of its own that a later release has taken too.
+    reserved = Settings.model_fields.keys() - Settings.legacy_values().keys()
+    if taken := sorted(plugin_settings.model_fields.keys() & reserved):
         raise PluginError(f"There is already a setting {taken[0]!r}. Give yours another name.")
     VARIANTS[name] = Variant(latent, settings, needs_acts, needs_future, plugin_settings, needs_gru)
 

@@ -4,6 +4,9 @@ import json
 
 from data_prep.prepare import prepare
 from data_prep.storage import Location
+from data_prep.vocabulary import SPECIALS, Vocabulary
+from pcvae.backbones.gru.spec import GRUSpec
+from pcvae.models.build import new_model
 from pcvae.training.job import plan
 from pcvae.training.loop import Trainer
 
@@ -55,3 +58,9 @@ def train_tiny(data, run, init_from=None, **choices):
     trainer = Trainer(tiny_job(data, run, init_from, **choices))
     trainer.train()
     return trainer
+
+
+def untrained_model(settings, words):
+    """A GRU model whose words, after the specials, are w5, w6 and so on."""
+    vocabulary = Vocabulary(f"w{id}" for id in range(len(SPECIALS), words))
+    return new_model(GRUSpec(settings, vocabulary))

@@ -25,7 +25,7 @@ _PARTS = {
 
 def component_ms(trainer: Trainer, rounds: int) -> dict[str, float]:
     device = trainer.workers.device
-    model = new_model(trainer.settings, len(trainer.vocabulary)).to(device)
+    model = new_model(trainer.model.backbone.spec).to(device)
     work: dict[str, Callable[[], object]] = {}
 
     def capture(name: str, module: nn.Module, arguments: tuple) -> None:

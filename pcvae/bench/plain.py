@@ -9,15 +9,15 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from data_prep.vocabulary import BOS, PAD
+from pcvae.backbones.gru.network import GRUBackbone
 from pcvae.inputs.packing import Ids
-from pcvae.models.backbone import Backbone
 from pcvae.models.gru import PackedGRU
 
 
 class PlainSeq2Seq(nn.Module):
     """A backbone's weights and mathematics, on padded batches with logits at every position."""
 
-    def __init__(self, backbone: Backbone) -> None:
+    def __init__(self, backbone: GRUBackbone) -> None:
         super().__init__()
         backbone = deepcopy(backbone)
         self.every_step = backbone.settings.condition_every_step

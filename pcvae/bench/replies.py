@@ -24,7 +24,7 @@ def reply_times(responder: Responder, examples: Examples) -> dict[str, Any]:
     """
     model, numbers = responder.model, range(len(examples))
     device = next(model.parameters()).device
-    model.backbone.output.bias[EOS] = -torch.inf
+    model.get_parameter("backbone.output.bias")[EOS] = -torch.inf
     length = int(np.percentile([len(examples.reply(number)) for number in numbers], 90))
     fixed: dict[str, Any] = {"strategy": "greedy", "max_reply_tokens": length}
 
@@ -34,8 +34,8 @@ def reply_times(responder: Responder, examples: Examples) -> dict[str, Any]:
     greedy = changed(responder.settings.decoding(), {"candidates": 1, **fixed})
 
     def decode_all() -> None:
-        contexts = [examples.context(number) for number in numbers]
-        generate(model, responder.vocabulary, contexts, greedy, seed=0)
+        contexts = [examples.split.context(number) for number in numbers]
+        generate(model, contexts, greedy, seed=0)
 
     return {
         "reply_ms": 1000 * median(times),

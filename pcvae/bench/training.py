@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch.nn.utils import clip_grad_norm_
 
+from pcvae.backbones.gru.network import GRUBackbone
 from pcvae.bench.plain import PlainSeq2Seq, padded
 from pcvae.bench.timing import alternate
 from pcvae.models.build import new_model
@@ -26,7 +27,9 @@ def tuned_step(trainer: Trainer) -> Callable[[], None]:
 
 def plain_step(trainer: Trainer) -> Callable[[], None]:
     settings, examples, device = trainer.settings, trainer.examples, trainer.workers.device
-    model = PlainSeq2Seq(new_model(settings, len(trainer.vocabulary)).backbone).to(device)
+    model = PlainSeq2Seq(cast(GRUBackbone, new_model(trainer.model.backbone.spec).backbone)).to(
+        device
+    )
     optimizer = torch.optim.Adam(model.parameters(), settings.learning_rate)
     steps = count()
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from data_prep.vocabulary import BOS, EOS, PAD, SEP, UNK
+from pcvae.backbones.interface import Backbone, DecoderState
 from pcvae.inputs.noise import Noise
-from pcvae.models.backbone import Backbone, DecoderState
 from pcvae.models.sampling import choose
 from pcvae.settings.fields import Decoding
 
@@ -24,7 +24,7 @@ def decode(
 def _word_by_word(
     backbone: Backbone, state: DecoderState, noise: Noise, decoding: Decoding
 ) -> Tensor:
-    like = backbone.output.bias
+    like = next(backbone.parameters())
     count, longest, device = len(noise.keys), decoding.max_reply_tokens, like.device
     words = torch.full((count, longest + 1), EOS, device=device)
     uniform = noise.uniform("words", longest, like)
@@ -45,7 +45,7 @@ def _word_by_word(
 
 def _beam_search(backbone: Backbone, state: DecoderState, count: int, decoding: Decoding) -> Tensor:
     """Finished hypotheses keep their place in the beam; the best mean log-probability wins."""
-    like = backbone.output.bias
+    like = next(backbone.parameters())
     width, device = decoding.beam_width, like.device
     firsts = torch.arange(count, device=device) * width
     state = state.select(torch.arange(count, device=device).repeat_interleave(width))

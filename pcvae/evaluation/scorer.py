@@ -12,7 +12,6 @@ from data_prep.vocabulary import UNK
 from pcvae.decoding.generate import generate
 from pcvae.evaluation.answers import Answers
 from pcvae.evaluation.eval_set import EvalSet, Scores
-from pcvae.inputs.examples import Examples
 from pcvae.likelihood import fit
 from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.dullness import self_chat_lengths
@@ -42,9 +41,7 @@ class ModelScorer:
         # The fair control for a latent model: as many candidates, varied by sampling words.
         count = decoding.candidates if decoding.candidates > 1 else Decoding().candidates
         self.control = changed(decoding, {"strategy": "sample", "candidates": count})
-        self.examples = Examples(
-            eval_set.data, self.protocol.split, responder.vocabulary, responder.settings
-        )
+        self.examples = responder.model.backbone.examples(eval_set.data, self.protocol.split)
 
     def replies(self, numbers: Sequence[int]) -> list[str]:
         return self._replies(numbers, self.decoding)
@@ -128,7 +125,8 @@ class ModelScorer:
         pinned: list[list[int]] | None = None,
         keep: int | None = 1,
     ) -> list[list[str]]:
-        model, vocabulary = self.responder.model, self.responder.vocabulary
-        contexts = [self.examples.context(number) for number in numbers]
-        ranked = generate(model, vocabulary, contexts, decoding, self.protocol.seed, pinned, keep)
+        contexts = [self.examples.split.context(number) for number in numbers]
+        ranked = generate(
+            self.responder.model, contexts, decoding, self.protocol.seed, pinned, keep
+        )
         return [[candidate.text for candidate in candidates] for candidates in ranked]

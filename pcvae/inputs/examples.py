@@ -1,21 +1,20 @@
 """A split's examples in a model's own vocabulary, and batches of them."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from data_prep.context import Context, Facts
 from data_prep.dataset import PreparedData
-from data_prep.vocabulary import EOS, SEP, UNK, Vocabulary
+from data_prep.vocabulary import EOS, SEP, UNK
+from pcvae.backbones.spec import ModelVocabulary
 from pcvae.inputs.packing import Ids, Packed, pack
-from pcvae.pretrained.pieces import Pieces
 from pcvae.settings.fields import Settings
 from pcvae.variants import find_variant
-
-ModelVocabulary = Vocabulary | Pieces
 
 NO_ACT = -1
 
@@ -25,7 +24,7 @@ _SEP, _EOS = np.array([SEP]), np.array([EOS])
 @dataclass(frozen=True)
 class Batch:
     context: Packed
-    reply: Packed  # ends with EOS
+    reply: Packed  # ends with EOS, unless it was cut
     acts: Tensor | None = None  # (B,) see Examples.act; for a variant that needs_acts
     future: Packed | None = None  # see Examples.future; for a variant that needs_future
 
@@ -38,20 +37,44 @@ class Batch:
         )
 
 
-def join_turns(turns: Sequence[Ids], settings: Settings) -> Ids:
-    """A context as the encoder reads it: the last turns, each cut to its end and closed by SEP."""
-    recent = turns[-settings.context_turns :]
-    return np.concatenate([p for turn in recent for p in (turn[-settings.turn_tokens :], _SEP)])
+def context_ids(context: Context, vocabulary: ModelVocabulary, settings: Settings) -> Ids:
+    turns = [vocabulary.read(turn) for turn in context.turns[-settings.context_turns :]]
+    return _join(turns, context.facts, vocabulary, settings)
+
+
+def _join(
+    turns: Sequence[Ids], facts: Sequence[Facts], vocabulary: ModelVocabulary, settings: Settings
+) -> Ids:
+    """The facts, latest first, then the turns, each cut to its end. SEP closes each."""
+    ids = np.concatenate([p for turn in turns for p in (turn[-settings.turn_tokens :], _SEP)])
+    ids = ids[-settings.context_tokens :]  # 0 keeps all
+    if not (settings.fact_tokens and facts):
+        return ids
+    known = vocabulary.read(" | ".join(_written(each) for each in reversed(facts)))
+    return np.concatenate([known[: settings.fact_tokens - 1], _SEP, ids])
+
+
+def _written(facts: Facts) -> str:
+    rows = [", ".join(": ".join(filter(None, field)) for field in row) for row in facts.rows()]
+    count = [f"results: {len(facts.value)}"] if isinstance(facts.value, list) else []
+    return "; ".join(count + rows)
 
 
 class Examples:
+    """`tokens` gives a turn's ids, for a vocabulary that keeps its own."""
+
     def __init__(
-        self, data: PreparedData, split: str, vocabulary: ModelVocabulary, settings: Settings
+        self,
+        data: PreparedData,
+        split: str,
+        vocabulary: ModelVocabulary,
+        settings: Settings,
+        tokens: Callable[[int], Ids] | None = None,
     ) -> None:
         self.split = data.split(split)
         self.vocabulary = vocabulary
         self.settings = settings
-        self._pieces = vocabulary.turns(data, split) if isinstance(vocabulary, Pieces) else None
+        self.tokens = tokens or self._tokens
         # Stored ids serve only a model trained on this vocabulary; any other matches by text.
         self._ids_match = vocabulary.words == data.vocabulary.words[: len(vocabulary)]
         ids = np.arange(len(data.vocabulary))
@@ -60,9 +83,7 @@ class Examples:
     def __len__(self) -> int:
         return len(self.split)
 
-    def tokens(self, turn: int) -> Ids:
-        if self._pieces is not None:
-            return self._pieces[turn].values.to_numpy()
+    def _tokens(self, turn: int) -> Ids:
         if self._ids_match:
             return self._model_ids[self.split.tokens(turn)]
         return self.vocabulary.read(self.split.text(turn))
@@ -72,13 +93,17 @@ class Examples:
         return range(max(first, reply - self.settings.context_turns), reply)
 
     def context(self, example: int) -> Ids:
-        return join_turns([self.tokens(t) for t in self.context_turns(example)], self.settings)
+        turns = [self.tokens(turn) for turn in self.context_turns(example)]
+        facts = self.split.context(example).facts if self.settings.fact_tokens else ()
+        return _join(turns, facts, self.vocabulary, self.settings)
 
     def context_texts(self, example: int) -> list[str]:
         return [self.split.text(turn) for turn in self.context_turns(example)]
 
     def reply(self, example: int) -> Ids:
         tokens = self.tokens(self.split.window(example).reply)
+        if len(tokens) > self.settings.turn_tokens and not self.settings.end_cut_replies:
+            return tokens[: self.settings.turn_tokens]
         return np.concatenate([tokens[: self.settings.turn_tokens], _EOS])
 
     def act(self, example: int) -> int:

@@ -1,45 +1,49 @@
 """A model with its first weights, or with saved ones."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor, nn
 
-from data_prep.errors import DataError
-from data_prep.vocabulary import Vocabulary
-from data_prep.word_vectors import read_word_vectors
+from data_prep.dataset import PreparedData
+from pcvae.backbones.spec import BackboneSpec, load_spec, spec_class
 from pcvae.errors import RunError
-from pcvae.inputs.examples import ModelVocabulary
 from pcvae.models.dialogue import DialogueModel
 from pcvae.models.gru import PackedGRU
 from pcvae.models.prior_context.planner import CodeOutput
 from pcvae.models.words import WordEmbedding, WordOutput
-from pcvae.pretrained.library import Architecture
+from pcvae.runs.checkpoint import Checkpoint
 from pcvae.settings.fields import Settings
 
 
-def new_model(
-    settings: Settings, words: int, architecture: Architecture | None = None
-) -> DialogueModel:
+def new_model(spec: BackboneSpec) -> DialogueModel:
     """The same weights for the same seed, on any worker."""
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(settings.seed)
-        return DialogueModel(settings, words, architecture)
+        torch.default_generator.manual_seed(spec.settings.seed)
+        model = DialogueModel(spec)
+    model.backbone.load_unsaved()
+    return model
 
 
-def restored_model(
-    settings: Settings,
-    words: int,
-    weights: Mapping[str, Tensor],
-    architecture: Architecture | None = None,
+def first_model(
+    settings: Settings, data: PreparedData, parent: Checkpoint | None, warn: Callable[[str], None]
 ) -> DialogueModel:
+    """The model before a run's first step."""
+    model = new_model(spec_class(settings).create(settings, data, parent))
+    if parent is not None:
+        _inherit_weights(model, parent)
+    else:
+        examples = model.backbone.examples(data, "train")
+        model.latent.initialise(examples, model.backbone.initialise(examples, warn))
+    return model
+
+
+def restored_model(spec: BackboneSpec, weights: Mapping[str, Tensor]) -> DialogueModel:
     """Ready to generate. It takes over `weights`, and draws no random number."""
     with torch.device("meta"):
-        model = DialogueModel(settings, words, architecture)
-    try:
-        model.load_state_dict(weights, assign=True)
-    except RuntimeError as error:
-        raise RunError(f"The weights do not fit the model {settings.model!r}: {error}") from None
+        model = DialogueModel(spec)
+    model.load_saved(weights, assign=True)
+    model.backbone.load_unsaved()
     return model.eval().requires_grad_(False)
 
 
@@ -52,44 +56,31 @@ def store_by_columns(model: DialogueModel) -> None:
                 weight.data = weight.mT.contiguous().mT
 
 
-@torch.no_grad()
-def load_word_vectors(model: DialogueModel, vocabulary: Vocabulary, source: str) -> int:
-    """Start each word that `source` has from its vector, and count them."""
-    table = model.backbone.embedding.weight
-    vectors = read_word_vectors(source, vocabulary.words)
-    for word, vector in vectors.items():
-        if len(vector) != table.shape[1]:
-            raise DataError(
-                f"{source} has {len(vector)} numbers a word, but embedding_size is "
-                f"{table.shape[1]}. Add --set embedding_size={len(vector)}."
-            )
-        if word in vocabulary:
-            table[vocabulary.encode([word])[0]] = torch.tensor(vector)
-    return len(vectors)
+def check_inheritance(settings: Settings, parent: Checkpoint) -> None:
+    """Refuse a parent whose weights do not fit these settings, without making any."""
+    with torch.device("meta"):
+        _inherit_weights(DialogueModel(spec_class(settings).load(settings, parent)), parent)
 
 
 @torch.no_grad()
-def inherit_weights(
-    model: DialogueModel,
-    vocabulary: ModelVocabulary,
-    weights: Mapping[str, Tensor],
-    theirs: ModelVocabulary,
-) -> None:
+def _inherit_weights(model: DialogueModel, parent: Checkpoint) -> None:
     """Copy another model's weights, matching words by their text. New words keep fresh rows."""
-    their_ids = {word: index for index, word in enumerate(theirs.words)}
-    own_rows = [index for index, word in enumerate(vocabulary.words) if word in their_ids]
-    their_rows = [their_ids[vocabulary.words[index]] for index in own_rows]
-    for name, values in model.state_dict().items():
-        by_word = isinstance(
-            model.get_submodule(name.rpartition(".")[0]), WordEmbedding | WordOutput
-        )
-        skip = 1 if by_word else 0
+    weights = parent.tensors()
+    their_ids = {word: index for index, word in enumerate(load_spec(parent).vocabulary.words)}
+    own_words = model.backbone.spec.vocabulary.words
+    shared = [(index, their_ids[word]) for index, word in enumerate(own_words) if word in their_ids]
+    for name, values in model.saved_state().items():
+        owner = model.get_submodule(name.rpartition(".")[0])
+        skip = 1 if isinstance(owner, WordEmbedding | WordOutput) else 0
         if name not in weights or weights[name].shape[skip:] != values.shape[skip:]:
             raise RunError(
                 f"The run to start from has no {name} of shape {list(values.shape)}. "
                 "Keep its model and sizes, or leave out --init-from."
             )
-        if by_word:
-            values[own_rows] = weights[name][their_rows]
+        if values.is_meta:
+            continue
+        if skip:
+            rows = [(a, b) for a, b in shared if a < len(values) and b < len(weights[name])]
+            values[[own for own, _ in rows]] = weights[name][[theirs for _, theirs in rows]]
         else:
             values.copy_(weights[name])

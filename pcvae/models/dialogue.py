@@ -1,19 +1,16 @@
 """A backbone joined to a latent part."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple, cast
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from data_prep.vocabulary import SPECIALS
+from pcvae.backbones.interface import Backbone
+from pcvae.backbones.spec import BackboneSpec
+from pcvae.errors import RunError
 from pcvae.inputs.examples import Batch
-from pcvae.models.backbone import Backbone
-from pcvae.models.gaussian import BagOfWords
 from pcvae.models.latent import Loss, Step
-from pcvae.pretrained.backbone import PretrainedBackbone
-from pcvae.pretrained.library import Architecture
-from pcvae.settings.fields import Settings
 from pcvae.variants import find_variant
 
 
@@ -24,34 +21,16 @@ class Outcome(NamedTuple):
 
 
 class DialogueModel(nn.Module):
-    backbone: Any  # a Backbone, or a PretrainedBackbone that stands in for one
-
-    def __init__(
-        self, settings: Settings, words: int, architecture: Architecture | None = None
-    ) -> None:
+    def __init__(self, spec: BackboneSpec) -> None:
         super().__init__()
-        self.settings = settings
-        self.latent = find_variant(settings.model).latent_class()(settings, words)
-        shape = words, self.latent.size, self.latent.encodes_replies
-        if architecture is None:
-            self.backbone = Backbone(settings, *shape)
-        else:
-            self.backbone = PretrainedBackbone(settings, architecture, *shape)
-        self._start_at_zipfs_law(words)
-
-    @torch.no_grad()
-    def _start_at_zipfs_law(self, words: int) -> None:
-        """Word ids are ranks by frequency. From equal logits, the quickest way to those frequencies
-        is a huge constant e_c, which saturates the decoder and drowns the context."""
-        logits = torch.from_numpy(-np.log(np.arange(words).clip(min=len(SPECIALS)) + 1.0))
-        bags = [part.output for part in self.latent.modules() if isinstance(part, BagOfWords)]
-        for output in (self.backbone.output, *bags):
-            output.bias.copy_(logits)
+        self.settings = settings = spec.settings
+        self.latent = find_variant(settings.model).latent_class()(settings, len(spec.vocabulary))
+        self.backbone = cast(Backbone, spec.build(self.latent.size, self.latent.encodes_replies))
 
     def forward(self, batch: Batch, step: Step) -> Outcome:
-        reading = self.backbone.reading(batch.context, step.noise)
-        e_c, inference = self.latent.infer(reading, batch, step)
-        reconstruction = reading.reply_loss(e_c, inference.vector, batch.reply, step.noise)
+        encoded = self.backbone.encode(batch.context, step.noise)
+        e_c, inference = self.latent.infer(encoded, batch, step)
+        reconstruction = encoded.reply_loss(e_c, inference.vector, batch.reply, step.noise)
         losses = {"reconstruction": Loss(reconstruction), **inference.losses}
         total = torch.stack([weight * values for values, weight in losses.values() if weight])
         return Outcome(
@@ -59,3 +38,20 @@ class DialogueModel(nn.Module):
             losses={name: loss.values for name, loss in losses.items()},
             codes=inference.codes,
         )
+
+    def trainable(self) -> dict[str, nn.Parameter]:
+        return {name: values for name, values in self.named_parameters() if values.requires_grad}
+
+    def saved_state(self) -> dict[str, Tensor]:
+        """The weights and buffers that a checkpoint holds."""
+        unsaved = {f"backbone.{name}" for name in self.backbone.unsaved()}
+        return {name: values for name, values in self.state_dict().items() if name not in unsaved}
+
+    def load_saved(self, weights: Mapping[str, Tensor], assign: bool = False) -> None:
+        try:
+            if different := weights.keys() ^ self.saved_state().keys():
+                raise RuntimeError(f"only one of them has {min(different)}.")
+            self.load_state_dict(weights, strict=False, assign=assign)
+        except RuntimeError as error:
+            model = self.settings.model
+            raise RunError(f"The weights do not fit the model {model!r}: {error}") from None

@@ -50,6 +50,7 @@ class BagOfWords(nn.Module):
         super().__init__()
         self.hidden = nn.Linear(input_size, hidden_size)
         self.output = WordOutput(hidden_size, words)
+        self.output.start_at_zipfs_law()
 
     def forward(self, inputs: Tensor, reply: Packed) -> Tensor:
         log_probabilities = self.output(self.hidden(inputs).tanh()).log_softmax(1)  # (B, V)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from pcvae.backbones.interface import EncodedContext
 from pcvae.inputs.examples import Batch, Examples
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import Packed
-from pcvae.models.backbone import Backbone
 from pcvae.settings.fields import Decoding, Settings
 from pcvae.workers import Workers
 
@@ -55,6 +55,7 @@ class Latent(nn.Module):
     size = 0  # width of the vector that the decoder receives beside e_c
     encodes_replies = False  # whether `forward` needs e_x
     code_sizes: tuple[int, ...] = ()  # how many values each discrete code can take
+    restart_every = 0  # steps between calls of `restart`; 0 for none
 
     def __init__(self, settings: Settings, words: int) -> None:
         super().__init__()
@@ -71,9 +72,12 @@ class Latent(nn.Module):
         """Generation. `pinned` (B, K) fixes codes; -1 leaves one free."""
         return Draw(e_c[:, :0])
 
+    def restart(self, weights: dict[str, Tensor], moments: dict[str, Tensor], step: int) -> None:
+        """Change the model's whole training state in place, as every engine gives it."""
+
     # Only a variant that changes what is encoded needs to override the next two.
 
-    def infer(self, backbone: Backbone, batch: Batch, step: Step) -> tuple[Tensor, Inference]:
+    def infer(self, backbone: EncodedContext, batch: Batch, step: Step) -> tuple[Tensor, Inference]:
         """What the decoder starts from, e_c and the latent, for known replies."""
         e_c = backbone.encode_context(batch.context)
         e_x = backbone.encode_reply(batch.reply) if self.encodes_replies else None
@@ -81,7 +85,7 @@ class Latent(nn.Module):
 
     def propose(
         self,
-        backbone: Backbone,
+        backbone: EncodedContext,
         contexts: Packed,
         noise: Noise,
         decoding: Decoding,

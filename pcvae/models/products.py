@@ -4,9 +4,11 @@ torch multiplies with MKL, which leaves AVX-512 unused on AMD's processors. Ther
 torch also carries, is twice as fast. Under autocast a product is made in bf16, and added in fp32.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -16,6 +18,17 @@ USE_ONEDNN = _IS_WIDE_AMD and torch.backends.mkldnn.is_available()
 
 _LEAST_WORK = 2**21  # multiplications; below this, calling oneDNN costs more than it saves
 _MOST_ROWS, _ROW_MULTIPLE = 512, 64
+_ALIGNMENT = 64
+
+
+def large_empty(like: Tensor, *shape: int) -> Tensor:
+    """Like `new_empty`. NumPy asks Linux for huge pages and torch does not, and first touching
+    a step's buffers 4 kB at a time takes an eighth of the step."""
+    size = math.prod(shape) * like.element_size()
+    block = np.empty(size + _ALIGNMENT, np.uint8)
+    # A product's rounding can depend on its alignment, which must not vary between runs.
+    start = -block.ctypes.data % _ALIGNMENT
+    return torch.from_numpy(block[start : start + size]).view(like.dtype).view(shape)
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:

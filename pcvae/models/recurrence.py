@@ -12,8 +12,7 @@ from torch.amp import custom_bwd, custom_fwd
 from torch.autograd.function import once_differentiable
 
 from pcvae.inputs.packing import Packed
-from pcvae.models.memory import large_empty
-from pcvae.models.products import add_by_rows, add_product, sum_over_rows
+from pcvae.models.products import add_by_rows, add_product, large_empty, sum_over_rows
 
 _tanh_backward = torch.ops.aten.tanh_backward.grad_input
 _sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input

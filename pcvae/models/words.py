@@ -1,15 +1,19 @@
 """The layers that have a row for each word."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.amp import custom_bwd, custom_fwd
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
-from pcvae.models.memory import large_empty
-from pcvae.models.products import add_by_rows, product, sum_over_rows
+from data_prep.errors import DataError
+from data_prep.vocabulary import SPECIALS
+from data_prep.word_vectors import read_word_vectors
+from pcvae.models.products import add_by_rows, large_empty, product, sum_over_rows
 
 _CHUNK_ROWS = 256
 
@@ -22,8 +26,30 @@ class WordEmbedding(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         return F.embedding(tokens, self.weight)
 
+    @torch.no_grad()
+    def load_vectors(self, source: str, words: list[str], warn: Callable[[str], None]) -> None:
+        """Start each word that `source` has from its vector."""
+        vectors, size = read_word_vectors(source, words), self.weight.shape[1]
+        for id, word in enumerate(words):
+            if id >= len(SPECIALS) and (vector := vectors.get(word)) is not None:
+                if len(vector) != size:
+                    raise DataError(
+                        f"{source} has {len(vector)} numbers a word, but embedding_size is "
+                        f"{size}. Add --set embedding_size={len(vector)}."
+                    )
+                self.weight[id] = torch.tensor(vector)
+        if 2 * len(vectors) < len(words):
+            warn(f"{source} has only {len(vectors)} of the {len(words)} words.")
+
 
 class WordOutput(nn.Linear):
+    @torch.no_grad()
+    def start_at_zipfs_law(self) -> None:
+        """Word ids are ranks by frequency. From equal logits, the quickest way to those frequencies
+        is a huge constant e_c, which saturates the decoder and drowns the context."""
+        ranks = np.arange(self.out_features).clip(min=len(SPECIALS))
+        self.bias.copy_(torch.from_numpy(-np.log(ranks + 1.0)))
+
     def forward(self, states: Tensor, targets: Tensor | None = None) -> Tensor:
         """(N, H) to logits (N, V), or with `targets` (N,) to their cross entropies (N,)."""
         if targets is None:

@@ -7,7 +7,6 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from data_prep.storage import Location
-from data_prep.vocabulary import Vocabulary
 from pcvae.errors import DamagedError, SettingsError
 from pcvae.runs.manifest import read_manifest, write_manifest
 from pcvae.runs.progress import Progress
@@ -15,8 +14,6 @@ from pcvae.settings.resolve import stored
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-    from pcvae.inputs.examples import ModelVocabulary
 
 MANIFEST = "checkpoint.json"
 SETTINGS = "settings.json"
@@ -75,16 +72,6 @@ class Checkpoint:
         from safetensors.torch import load
 
         return load(self.read(name))
-
-    def vocabulary(self) -> "ModelVocabulary":
-        if self.settings.backbone is None:
-            return Vocabulary.from_json(json.loads(self.read(VOCABULARY)))
-        from pcvae.pretrained.pieces import Pieces
-
-        return Pieces(self.read(TOKENIZER).decode())
-
-    def architecture(self) -> dict[str, Any] | None:
-        return None if self.settings.backbone is None else json.loads(self.read(ARCHITECTURE))
 
     def codeword_examples(self) -> list[dict[str, list[str]]]:
         """For each codebook, a few training replies by code; empty if none were kept."""

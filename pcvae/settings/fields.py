@@ -29,6 +29,19 @@ class BackboneSettings(Group):
         CONTEXT_TURNS, "Turns before the reply that the model sees.", ge=1, le=100
     )
     turn_tokens: int = setting(MAX_TURN_TOKENS, "Tokens kept of each turn.", ge=1, le=1000)
+    context_tokens: int = setting(
+        0, "Tokens kept of all turns, the latest; 0 for no limit.", legacy=0, ge=0, le=2**14
+    )
+    fact_tokens: int = setting(
+        0,
+        "Tokens kept of the facts; 0 ignores them. On data with facts, 256.",
+        legacy=0,
+        ge=0,
+        le=2**14,
+    )
+    end_cut_replies: bool = setting(
+        True, "A reply cut to `turn_tokens` is learnt with an end token.", legacy=True
+    )
     max_vocabulary: int = setting(20_000, "The model keeps this many of the data's words.", ge=6)
     embedding_size: int = setting(200, "Width of a word embedding.", ge=1)
     hidden_size: int = setting(300, "Width of each GRU layer.", ge=1)
@@ -139,6 +152,9 @@ class Decoding(Group):
     )
     selection: Literal["consensus", "similarity"] = setting(
         "consensus", "`similarity` lets the candidate whose encoding best fits the context's win."
+    )
+    prefer_supported: bool = setting(
+        False, "A candidate with no unsupported value wins. On data with facts, true.", legacy=False
     )
     code_temperature: float = setting(0.7, "Planner temperature; 0 takes its top code.", ge=0)
     z_scale: float = setting(1.0, "Scales the prior's spread; 0 takes its mean.", ge=0, le=100)

@@ -5,6 +5,9 @@ from typing import Any
 DEFAULT_PRESET = "small"
 DEFAULT_WITH_BACKBONE = "pretrained"
 
+# Under any preset, on data that has facts.
+WITH_FACTS: dict[str, Any] = {"fact_tokens": 256, "prefer_supported": True}
+
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
     "small": {

@@ -9,11 +9,13 @@ from pydantic import ValidationError
 
 from data_prep.text import read_text
 from pcvae.errors import SettingsError, unknown
-from pcvae.settings.fields import Group, Settings
+from pcvae.settings.fields import Group, RuntimeSettings, Settings
 from pcvae.settings.presets import DEFAULT_PRESET, DEFAULT_WITH_BACKBONE, PRESETS
 from pcvae.variants import find_variant
 
 G = TypeVar("G", bound=Group)
+
+_PLUGIN_KEYS = ("model", "plugin_settings")
 
 
 def resolve(choices: Mapping[str, Any]) -> Settings:
@@ -22,9 +24,23 @@ def resolve(choices: Mapping[str, Any]) -> Settings:
     preset = str(choices.get("preset", usual))
     if preset not in PRESETS:
         raise SettingsError(unknown("preset", preset, PRESETS))
-    variant = find_variant(str(choices.get("model", "pcvae")))
-    values = {**PRESETS[preset], **variant.settings, **choices, "preset": preset}
-    return checked(Settings, _nest_plugin_settings(values))
+    model = str(choices.get("model", "pcvae"))
+    chosen = _nest_plugin_settings({**find_variant(model).settings, **choices, "model": model})
+    return checked(Settings, {**PRESETS[preset], **chosen, "preset": preset})
+
+
+def fine_tuned(parent: Settings, choices: Mapping[str, Any]) -> Settings:
+    """What the parent's trainer chose stays, unless a new preset or variant has a value for it."""
+    names = {"preset": parent.preset, "model": parent.model}
+    usual = resolve(names).model_dump()
+    own = parent.model_dump(exclude={"word_vectors", *RuntimeSettings.model_fields})
+    replaced: set[str] = set()
+    if (preset := str(choices.get("preset", parent.preset))) != parent.preset:
+        replaced |= PRESETS.get(preset, {}).keys()
+    if (model := str(choices.get("model", parent.model))) != parent.model:
+        replaced |= {"plugin_settings", *find_variant(model).settings}
+    kept = {name: own[name] for name in own.keys() - replaced if own[name] != usual[name]}
+    return resolve({**kept, **names, **choices})
 
 
 def stored(values: Mapping[str, Any]) -> Settings:
@@ -39,7 +55,10 @@ def without_legacy(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def changed(settings: G, changes: Mapping[str, Any]) -> G:
-    return checked(type(settings), {**settings.model_dump(), **changes})
+    values = settings.model_dump()
+    if values.get("plugin_settings") and changes:
+        changes = _nest_plugin_settings({k: values[k] for k in _PLUGIN_KEYS} | dict(changes))
+    return checked(type(settings), {**values, **changes})
 
 
 def checked(group: type[G], values: Mapping[str, Any]) -> G:

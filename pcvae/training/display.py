@@ -111,15 +111,14 @@ def _usage(record: Record) -> list[str]:
 
 def show_ending(job: Job) -> None:
     """Sample replies from the best checkpoint, and how to go on."""
-    from pcvae.inputs.examples import Examples
     from pcvae.inputs.order import fixed_sample
     from pcvae.responder import load
 
     responder = load(job.run)
-    examples = Examples(job.open_data(), "validation", responder.vocabulary, job.settings)
+    split = job.open_data().split("validation")
     out.print(f"\nReplies from the best checkpoint (step {responder.step:,}):")
-    for number in fixed_sample(len(examples), 4):
-        turns = examples.context_texts(number)
-        out.print(Text(f"\n  > {printable(' '.join(turns[-1].split()))}", "dim"))
-        out.print(f"  {printable(responder.reply(turns, seed=0))}")
+    for context in map(split.context, fixed_sample(len(split), 4)):
+        out.print(Text(f"\n  > {printable(' '.join(context.turns[-1].split()))}", "dim"))
+        known = context if responder.uses_facts else context._replace(facts=())
+        out.print(f"  {printable(responder.reply(known, seed=0))}")
     out.print(f"\nChat with it:\n  pcvae chat {printable(shlex.quote(str(job.run)))}")

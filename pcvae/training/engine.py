@@ -1,6 +1,7 @@
 """What the loop asks of an optimiser, and the plain torch one. `cluster` has DeepSpeed's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple, Protocol
 
 import torch
@@ -36,6 +37,11 @@ class Engine(Protocol):
 
     def load(self, state: TrainingState) -> None: ...
 
+    def evaluating(self) -> AbstractContextManager[DialogueModel]:
+        """The model as it now is, in evaluation mode, which each worker may call alone."""
+
+    def close(self) -> None: ...
+
 
 EngineFactory = Callable[[DialogueModel, Workers], Engine]
 
@@ -43,7 +49,7 @@ EngineFactory = Callable[[DialogueModel, Workers], Engine]
 class TorchEngine:
     def __init__(self, model: DialogueModel, workers: Workers) -> None:
         self.model = model.to(workers.device).train()
-        self.parameters = dict(self.model.named_parameters())
+        self.parameters = model.trainable()
         self.optimizer = new_adam(self.model)
         self.updates = 0
 
@@ -64,7 +70,7 @@ class TorchEngine:
         return finite
 
     def state(self) -> TrainingState:
-        weights = {name: copy(values) for name, values in self.model.state_dict().items()}
+        weights = {name: copy(values) for name, values in self.model.saved_state().items()}
         moments = {
             f"{name}.{moment}": copy(self.optimizer.state[parameter][moment])
             for name, parameter in self.parameters.items()
@@ -73,7 +79,7 @@ class TorchEngine:
         return TrainingState(weights, moments, self.updates)
 
     def load(self, state: TrainingState) -> None:
-        self.model.load_state_dict(state.weights)
+        self.model.load_saved(state.weights)
         self.updates = state.updates
         self.optimizer.state.clear()
         for name, parameter in self.parameters.items() if state.updates else ():
@@ -82,11 +88,25 @@ class TorchEngine:
                 **{m: state.moments[f"{name}.{m}"].to(parameter, copy=True) for m in MOMENTS},
             }
 
+    def evaluating(self) -> AbstractContextManager[DialogueModel]:
+        return evaluating(self.model)
+
+    def close(self) -> None:
+        pass
+
+
+@contextmanager
+def evaluating(model: DialogueModel) -> Iterator[DialogueModel]:
+    try:
+        yield model.eval()
+    finally:
+        model.train()
+
 
 def new_adam(model: DialogueModel) -> torch.optim.Adam:
-    old = set(model.backbone.pretrained_parameters())
+    old, trainable = set(model.backbone.pretrained_parameters()), model.trainable().values()
     groups = [
-        {"params": [p for p in model.parameters() if (p in old) == is_old], "pretrained": is_old}
+        {"params": [p for p in trainable if (p in old) == is_old], "pretrained": is_old}
         for is_old in (False, True)
     ]
     return torch.optim.Adam([group for group in groups if group["params"]], fused=True)

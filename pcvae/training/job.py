@@ -1,4 +1,4 @@
-"""What to train, checked before anything starts or is stored. Imports no torch."""
+"""What to train, checked before anything starts or is stored. Only a fine-tune needs torch."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -8,20 +8,15 @@ from typing import Any
 from data_prep.dataset import PreparedData
 from data_prep.storage import Location
 from data_prep.word_vectors import GLOVE_NAMES, read_word_vectors
-from pcvae.errors import DamagedError, RunError, SettingsError, TrainingError
-from pcvae.pretrained.library import (
-    check_lengths,
-    fetch_architecture,
-    fetch_tokenizer,
-    is_folder,
-    require_extra,
-)
-from pcvae.runs.checkpoint import Checkpoint
+from pcvae.backbones.pretrained.library import is_folder
+from pcvae.backbones.spec import spec_class
+from pcvae.errors import DamagedError, RunError, TrainingError
 from pcvae.runs.find import Place, find_checkpoint, new_run_location
 from pcvae.runs.heartbeat import check_holder, heartbeat
 from pcvae.runs.run import Run
 from pcvae.settings.fields import RuntimeSettings, Settings
-from pcvae.settings.resolve import checked, resolve
+from pcvae.settings.presets import WITH_FACTS
+from pcvae.settings.resolve import changed, fine_tuned, resolve, stored
 from pcvae.variants import find_variant
 
 
@@ -103,16 +98,9 @@ def plan(
     elif run is not None and _is_occupied(Location(run)):
         raise RunError(f"{Location(run)} holds something that is not a run. Choose a new folder.")
     parent = None if init_from is None else find_checkpoint(init_from)
-    if parent is None:
-        settings = resolve(choices)
-    else:
-        # A fine-tune keeps its parent's model, and takes its own runtime settings.
-        inherited = parent.settings.model_dump(exclude={*RuntimeSettings.model_fields})
-        settings = resolve({**inherited, "word_vectors": None, **choices})
-        if settings.backbone != parent.settings.backbone:
-            raise RunError("A fine-tune keeps its parent's backbone. Leave out --backbone.")
-    if settings.backbone is not None:
-        _check_backbone(settings, parent)
+    settings = resolve(choices) if parent is None else fine_tuned(parent.settings, choices)
+    if parent is not None and settings.backbone != parent.settings.backbone:
+        raise RunError("A fine-tune keeps its parent's backbone. Leave out --backbone.")
     if data is None:
         from data_prep.prepare import builtin_data
 
@@ -125,7 +113,14 @@ def plan(
             f"{settings.model} needs dialogue acts on the training replies, and "
             f"{prepared.location} has none. Use a corpus that has them, such as dailydialog."
         )
-    if parent is None and settings.word_vectors is not None:
+    if prepared.has_facts and not settings.fact_tokens:
+        settings = changed(settings, {k: v for k, v in WITH_FACTS.items() if k not in choices})
+    spec_class(settings).check(settings, parent)
+    if parent is not None:
+        from pcvae.models.build import check_inheritance
+
+        check_inheritance(settings, parent)
+    elif settings.word_vectors is not None:
         read_word_vectors(settings.word_vectors, [], settings.embedding_size)
     return Job(
         run=new_run_location(settings.model) if run is None else Location(run),
@@ -134,20 +129,6 @@ def plan(
         settings=settings,
         init_from=None if parent is None else parent.location,
     )
-
-
-def _check_backbone(settings: Settings, parent: Checkpoint | None) -> None:
-    assert settings.backbone is not None
-    if find_variant(settings.model).needs_gru:
-        raise SettingsError(f"{settings.model} works only on the GRU. Leave out --backbone.")
-    if settings.word_vectors is not None:
-        raise SettingsError("A pretrained backbone has its own vectors. Leave out word_vectors.")
-    require_extra()
-    architecture = None if parent is None else parent.architecture()
-    if architecture is None:
-        architecture = fetch_architecture(settings.backbone)
-        fetch_tokenizer(settings.backbone)
-    check_lengths(architecture, settings, settings.max_reply_tokens)
 
 
 def _is_occupied(location: Location) -> bool:
@@ -159,27 +140,33 @@ def _is_occupied(location: Location) -> bool:
 def _continuation(
     run: Run, choices: Mapping[str, Any], data: Place | None, init_from: Place | None
 ) -> Job:
-    stored = run.description()
-    before = checked(Settings, stored["settings"])
-    settings = checked(Settings, {**stored["settings"], **choices})
+    described = run.description()
+    before = stored(described["settings"])
+    settings = changed(before, choices)
     differences = [
         f"{name} was {getattr(before, name)!r} and is now {getattr(settings, name)!r}"
         for name in Settings.model_fields
         if name not in RuntimeSettings.model_fields
         and getattr(before, name) != getattr(settings, name)
     ]
-    prepared = PreparedData(stored["data"]["location"] if data is None else data)
-    if prepared.fingerprint != stored["data"]["fingerprint"]:
+    prepared = PreparedData(described["data"]["location"] if data is None else data)
+    if prepared.fingerprint != described["data"]["fingerprint"]:
         differences.append(
             f"the data at {prepared.location} is not the data that it was trained on "
-            f"(fingerprint {prepared.fingerprint}, not {stored['data']['fingerprint']})"
+            f"(fingerprint {prepared.fingerprint}, not {described['data']['fingerprint']})"
         )
-    if init_from is not None and stored["init_from"] is None:
-        differences.append("it was started without --init-from")
+    parent = None if described["init_from"] is None else Location(described["init_from"])
+    if init_from is not None and not _leads_to(Location(init_from), parent):
+        how = "without --init-from" if parent is None else f"from {parent}"
+        differences.append(f"it was started {how}")
     if differences:
         raise RunError(
             f"{run.location} cannot resume: {'; '.join(differences)}. "
             "Give a new --run, with --init-from to start from this one's weights."
         )
-    parent = None if stored["init_from"] is None else Location(stored["init_from"])
     return Job(run.location, prepared.location, prepared.fingerprint, settings, parent)
+
+
+def _leads_to(given: Location, checkpoint: Location | None) -> bool:
+    """The parent run may have trained on since, so any of its checkpoints counts."""
+    return checkpoint is not None and f"{checkpoint}/".startswith(f"{given}/")

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 from safetensors.torch import save
 
 from data_prep.errors import PcvaeError
+from pcvae.backbones.spec import spec_class
 from pcvae.errors import TrainingError
-from pcvae.inputs.examples import Batch, Examples
+from pcvae.inputs.examples import Batch
 from pcvae.inputs.order import BatchOrder
-from pcvae.models.build import new_model, restored_model
+from pcvae.models.build import first_model, new_model
 from pcvae.models.latent import Step
 from pcvae.runs import checkpoint
 from pcvae.runs.checkpoint import Checkpoint, json_bytes
@@ -24,8 +25,6 @@ from pcvae.training.feed import feed
 from pcvae.training.health import collapse_warnings, divergence_diagnosis
 from pcvae.training.job import Job
 from pcvae.training.meter import Meter
-from pcvae.training.origin import Origin
-from pcvae.training.restart import restart_unused
 from pcvae.training.validation import codeword_examples, validate
 from pcvae.workers import Workers
 
@@ -50,10 +49,15 @@ class Trainer:
         data, settings = job.open_data(), job.settings
         self.progress = Progress()
         saved = self._on_leader(self._resume_point)
-        self.origin = Origin(job, saved)
-        self.vocabulary = self.origin.vocabulary
-        self.examples = Examples(data, "train", self.vocabulary, settings)
-        self.held_out = Examples(data, "validation", self.vocabulary, settings)
+        if saved is None:
+            parent = None if job.init_from is None else Checkpoint(job.init_from)
+            self.model = first_model(settings, data, parent, self._warn)
+        else:
+            self.model = new_model(spec_class(settings).load(settings, saved))
+        backbone = self.model.backbone
+        self.vocabulary = backbone.spec.vocabulary
+        self.examples = backbone.examples(data, "train")
+        self.held_out = backbone.examples(data, "validation")
         self.order = BatchOrder(len(self.examples), settings.batch_size, settings.seed)
         self.meter = Meter(self.workers, self.order.batch_size)
         self._restore(saved, make_engine)
@@ -82,15 +86,16 @@ class Trainer:
                 if validating:
                     self._validate_and_save(scheduled)
                 elif stopping or saving:
-                    self._save(self.engine.state())
+                    self._save()
                 if stopping:
                     break
         return progress
 
     def take_step(self, batch: Batch, step: Step) -> None:
         progress = self.progress
-        if progress.step and self._due(window := self._restart_every):
-            state = restart_unused(self.engine.state(), window, self.settings.seed, progress.step)
+        if progress.step and self._due(self.model.latent.restart_every):
+            state = self.engine.state()
+            self.model.latent.restart(state.weights, state.moments, progress.step)
             self.engine.load(state)
         outcome = self.engine.forward(batch, step)
         updated = self.engine.update(outcome.total, progress.learning_rate(self.settings))
@@ -115,14 +120,8 @@ class Trainer:
         return self.run.resume_point(self._warn)
 
     def _restore(self, saved: Checkpoint | None, make_engine: EngineFactory) -> None:
-        model = new_model(self.settings, len(self.vocabulary), self.origin.architecture)
-        if saved is None:
-            self.origin.give_first_weights(model, self.examples, self._warn)
-        self.parameters = sum(parameter.numel() for parameter in model.parameters())
-        self._restart_every = (
-            self.settings.restart_every if hasattr(model.latent, "quantiser") else 0
-        )
-        self.engine = make_engine(model, self.workers)
+        self.parameters = sum(parameter.numel() for parameter in self.model.parameters())
+        self.engine = make_engine(self.model, self.workers)
         if saved is not None:
             self.progress = saved.progress
             moments = saved.tensors(checkpoint.MOMENTS)
@@ -147,31 +146,29 @@ class Trainer:
             self.report(self._note("train", epoch=epoch, learning_rate=rate, **figures))
 
     def _validate_and_save(self, scheduled: bool) -> None:
-        progress, state = self.progress, self.engine.state()
-        # A plain copy generates, since under ZeRO-3 the workers must call modules in step.
-        model = restored_model(
-            self.settings, len(self.vocabulary), state.weights, self.origin.architecture
-        )
-        figures = validate(model.to(self.workers.device), self.held_out, self.workers)
-        if not math.isfinite(figures["nll_bound"]):
-            symptom = "its validation has no finite loss"
-            raise TrainingError(divergence_diagnosis(progress.step, symptom, figures))
-        if scheduled:  # stopping early and going on must not change the schedule
-            progress.note_loss(figures["nll_bound"])
-        progress.note_score(figures["score"])
-        best = progress.best_step == progress.step
-        extras = {}
-        if model.latent.code_sizes and (best or progress.finished(self.settings)):
-            books = codeword_examples(model, self.examples, self.workers)
-            extras[checkpoint.CODEWORD_EXAMPLES] = json_bytes(books)
+        progress, extras = self.progress, {}
+        with self.engine.evaluating() as model:
+            figures = validate(model, self.held_out, self.workers)
+            if not math.isfinite(figures["nll_bound"]):
+                symptom = "its validation has no finite loss"
+                raise TrainingError(divergence_diagnosis(progress.step, symptom, figures))
+            if scheduled:  # stopping early and going on must not change the schedule
+                progress.note_loss(figures["nll_bound"])
+            progress.note_score(figures["score"])
+            best = progress.best_step == progress.step
+            if model.latent.code_sizes and (best or progress.finished(self.settings)):
+                books = codeword_examples(model, self.examples, self.workers)
+                extras[checkpoint.CODEWORD_EXAMPLES] = json_bytes(books)
         record = self._note("validation", best=best, **figures)
-        self._save(state, extras)
+        self._save(extras)
         self.report(record)
         for warning in collapse_warnings(figures):
             self._warn(warning)
         self.meter.restart()
 
-    def _save(self, state: TrainingState, extras: dict[str, bytes] | None = None) -> None:
+    def _save(self, extras: dict[str, bytes] | None = None) -> None:
+        state = self.engine.state()
+
         def write() -> None:
             assert self.journal is not None
             self.job.check_claim()
@@ -179,7 +176,7 @@ class Trainer:
                 checkpoint.WEIGHTS: save(state.weights),
                 checkpoint.MOMENTS: save(state.moments),
                 checkpoint.SETTINGS: json_bytes(self.settings.model_dump()),
-                **self.origin.files(),
+                **self.model.backbone.spec.files(),
             }
             self.journal.flush()
             self.run.save(files | (extras or {}), self.progress, self.job.describe_data())

@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 import torch
 
-from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import BatchOrder
-from pcvae.models.build import new_model
+from pcvae.models.build import first_model
 from pcvae.training.engine import TorchEngine, TrainingState
 from pcvae.training.feed import feed
-from pcvae.training.origin import Origin
 from pcvae.workers import Workers
 
 
@@ -36,10 +34,8 @@ def with_settings(job, **changes):
 
 
 def new_engine(job, workers, make_engine, dtype=torch.float32):
-    origin = Origin(job)
-    examples = Examples(job.open_data(), "train", origin.vocabulary, job.settings)
-    model = new_model(job.settings, len(origin.vocabulary), origin.architecture)
-    origin.give_first_weights(model, examples, print)
+    model = first_model(job.settings, job.open_data(), None, print)
+    examples = model.backbone.examples(job.open_data(), "train")
     return make_engine(model.to(dtype), workers), examples
 
 

@@ -3,6 +3,8 @@
 import pytest
 import torch
 
+import tests.toy_backbone  # noqa: F401
+from pcvae.likelihood import fit
 from tests.cluster.group import deepspeed_engine, on_workers, widen_deepspeed
 from tests.cluster.steps import assert_identical, new_engine, take_steps, with_settings
 from tests.toy import tiny_job
@@ -135,3 +137,28 @@ def test_a_state_from_before_the_first_update_loads(job):
     for fresh, loaded in on_workers(2, reloaded, job):
         assert not fresh.moments
         assert_identical(loaded, fresh)
+
+
+def with_a_frozen_layer(workers, job):
+    """At each stage: two steps, a reload and a third step, and then a validation."""
+    widen_deepspeed()
+    results = []
+    for stage in STAGES:
+        case, wide = with_settings(job, zero_stage=stage), {"dtype": torch.float64}
+        halfway = take_steps(case, 2, workers, deepspeed_engine, **wide).state
+        state = take_steps(case, 1, workers, deepspeed_engine, halfway, **wide).state
+        engine, examples = new_engine(case, workers, deepspeed_engine, **wide)
+        engine.load(state)
+        with engine.evaluating() as model:
+            loss = fit(model.double(), examples, range(4)).losses["reconstruction"]
+        results.append((state, loss))
+    return results
+
+
+def test_every_stage_takes_a_frozen_layer_that_is_not_saved(job):
+    job = with_settings(job, backbone="bag")
+    expected = take_steps(job, 3, dtype=torch.float64).state
+    results = on_workers(2, with_a_frozen_layer, job)[1]
+    for state, loss in results:
+        torch.testing.assert_close(state, expected, rtol=1e-8, atol=1e-9)
+        torch.testing.assert_close(loss, results[0][1])

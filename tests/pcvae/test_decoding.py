@@ -9,15 +9,15 @@ from pcvae.decoding.consensus import agreement
 from pcvae.decoding.words import decode, forbid
 from pcvae.inputs.noise import Noise, mix
 from pcvae.models import sampling
-from pcvae.models.build import new_model
 from pcvae.settings.fields import Decoding
 from pcvae.settings.resolve import resolve
+from tests.toy import untrained_model
 
 STRATEGIES = ["greedy", "beam", "sample"]
 
 
 def untrained(words, rows=6):
-    backbone = new_model(resolve({"preset": "tiny", "model": "seq2seq"}), words).backbone
+    backbone = untrained_model(resolve({"preset": "tiny", "model": "seq2seq"}), words).backbone
     backbone.requires_grad_(False).output.weight.mul_(8)
     e_c = 3 * torch.randn(rows, 32, generator=torch.Generator().manual_seed(0))
     return backbone, backbone.start(e_c, e_c[:, :0]), Noise(mix(np.arange(rows)))
@@ -102,7 +102,7 @@ def test_noise_is_standard_normal_and_follows_its_key():
 
 
 def test_a_first_state_that_alone_carries_the_context_cannot_saturate():
-    backbone = new_model(resolve({"preset": "tiny", "model": "pcvae-literal"}), 9).backbone
+    backbone = untrained_model(resolve({"preset": "tiny", "model": "pcvae-literal"}), 9).backbone
     e_c = 1000 * torch.randn(6, 32, generator=torch.Generator().manual_seed(0))
     e_c.requires_grad_()
     hidden = backbone.start(e_c, torch.zeros(6, 4)).hidden

@@ -9,6 +9,7 @@ import torch
 
 from data_prep.errors import StorageError
 from data_prep.storage import Location
+from pcvae.backbones.spec import load_spec
 from pcvae.errors import RunError, TrainingError
 from pcvae.runs import checkpoint
 from pcvae.runs.heartbeat import HEARTBEAT
@@ -209,10 +210,10 @@ def test_a_fine_tune_matches_words_by_their_text(unbroken, tmp_path):
     parent = unbroken.best()
     assert tuned.settings.dropout == SHORT["dropout"]
     assert "zebras" in tuned.vocabulary
-    assert "zebras" not in parent.vocabulary()
+    assert "zebras" not in load_spec(parent).vocabulary
     ours, theirs = tuned.engine.state().weights, parent.tensors()
     (new,), (old,) = (
-        words.encode(["umbrella"]) for words in (tuned.vocabulary, parent.vocabulary())
+        words.encode(["umbrella"]) for words in (tuned.vocabulary, load_spec(parent).vocabulary)
     )
     assert new != old
     for name in ("backbone.embedding.weight", "backbone.output.weight", "backbone.output.bias"):
@@ -221,9 +222,24 @@ def test_a_fine_tune_matches_words_by_their_text(unbroken, tmp_path):
     assert tuned.train().updates == 2
 
 
+def test_a_fine_tune_takes_a_new_variants_and_a_new_presets_settings(toy_data, unbroken, tmp_path):
+    settings = tiny_job(toy_data, tmp_path, unbroken.location, model="pcvae-vq").settings
+    assert (settings.aca_weight, settings.lambda2) == (0, 0)
+    assert settings.dropout == SHORT["dropout"]
+    with pytest.raises(RunError, match="Keep its model and sizes"):
+        tiny_job(toy_data, tmp_path, unbroken.location, preset="small")
+
+
+def test_a_resume_refuses_another_parent(toy_data, toy_run, unbroken, tmp_path):
+    train_tiny(toy_data, tmp_path, unbroken.location, max_steps=1)
+    assert tiny_job(toy_data, tmp_path, unbroken.location, max_steps=2).init_from is not None
+    with pytest.raises(RunError, match="cannot resume: it was started from"):
+        tiny_job(toy_data, tmp_path, toy_run, max_steps=2)
+
+
 def test_a_fine_tune_with_other_sizes_is_refused(toy_data, unbroken, tmp_path):
     with pytest.raises(RunError, match="Keep its model and sizes"):
-        Trainer(tiny_job(toy_data, tmp_path, unbroken.location, hidden_size=7))
+        tiny_job(toy_data, tmp_path, unbroken.location, hidden_size=7)
     assert tiny_job(toy_data, tmp_path, unbroken.location).settings.hidden_size != 7
 
 

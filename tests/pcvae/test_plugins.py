@@ -12,7 +12,7 @@ import pcvae
 from pcvae import variants
 from pcvae.errors import SettingsError
 from pcvae.plugins import VARIABLE, PluginError, named_plugins
-from pcvae.settings.resolve import resolve
+from pcvae.settings.resolve import changed, resolve
 from tests.toy import tiny_job, train_tiny
 
 PLUGIN = """
@@ -121,6 +121,14 @@ def test_a_broken_plugin_is_named_every_time_and_spares_the_other_models(
         with pytest.raises(PluginError, match=rf"broken\.py cannot be imported.*{cause}"):
             resolve({"model": "mine"})
     assert resolve({"model": "cvae"}).bow_weight == 1
+
+
+def test_a_plugin_keeps_a_settings_name_that_a_later_release_took(tmp_path, monkeypatch):
+    (tmp_path / "older.py").write_text(TAKEN_SETTING.replace("beta", "fact_tokens"))
+    monkeypatch.setenv(VARIABLE, str(tmp_path / "older.py"))
+    settings = resolve({"model": "mine", "fact_tokens": 3})
+    assert (settings.plugin_settings, settings.fact_tokens) == ({"fact_tokens": 3}, 0)
+    assert changed(settings, {"fact_tokens": 3}) == settings
 
 
 def test_a_plugins_run_loads_only_while_the_plugin_is_named(file, log, toy_data, monkeypatch):

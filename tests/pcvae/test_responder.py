@@ -7,7 +7,7 @@ import pcvae
 from data_prep.dataset import PreparedData
 from pcvae.evaluation import evaluate
 from pcvae.inputs.examples import Examples
-from pcvae.training.score import validation_score
+from pcvae.training.validation import validation_score
 from tests.toy import REPLIES, write_toy_data
 
 CONTEXTS = list(REPLIES)

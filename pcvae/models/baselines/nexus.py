@@ -6,9 +6,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from data_prep.vocabulary import SEP
+from pcvae.backbones.gru.network import Encoder, GRUBackbone
 from pcvae.inputs.examples import Batch
 from pcvae.inputs.noise import Noise
-from pcvae.models.backbone import Backbone, Encoder
 from pcvae.models.gaussian import GaussianNetwork, kl_weight
 from pcvae.models.latent import Draw, Inference, Latent, Loss, Step
 from pcvae.models.mlp import MLP
@@ -46,7 +46,7 @@ class Nexus(Latent):
         self.history = Recovery(settings)
         self.future = Recovery(settings)
 
-    def infer(self, backbone: Backbone, batch: Batch, step: Step) -> tuple[Tensor, Inference]:
+    def infer(self, backbone: GRUBackbone, batch: Batch, step: Step) -> tuple[Tensor, Inference]:  # type: ignore[override]
         settings, after = self.settings, batch.future
         assert after is not None
         e_c, e_x = backbone.encode_context(batch.context), backbone.encode_reply(batch.reply)

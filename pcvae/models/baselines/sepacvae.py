@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pcvae.backbones.gru.network import GRUBackbone
 from pcvae.errors import SettingsError
 from pcvae.inputs.examples import Batch
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import Packed
-from pcvae.models.backbone import Backbone
 from pcvae.models.baselines.cvae import CVAE
 from pcvae.models.latent import Draw, Inference, Loss, Step
 from pcvae.settings.fields import Decoding, Settings
@@ -30,7 +30,7 @@ class SeparatedCVAE(CVAE):
         self.code_sizes = (settings.groups,)
         self.classifier = nn.Linear(settings.vector_size, settings.groups)
 
-    def infer(self, backbone: Backbone, batch: Batch, step: Step) -> tuple[Tensor, Inference]:
+    def infer(self, backbone: GRUBackbone, batch: Batch, step: Step) -> tuple[Tensor, Inference]:  # type: ignore[override]
         e_x = backbone.encode_reply(batch.reply)
         rows = torch.arange(len(e_x), device=e_x.device)
         shape = (len(e_x), self.groups * self.size)
@@ -54,7 +54,7 @@ class SeparatedCVAE(CVAE):
 
     def propose(
         self,
-        backbone: Backbone,
+        backbone: GRUBackbone,  # type: ignore[override]
         contexts: Packed,
         noise: Noise,
         decoding: Decoding,
@@ -81,12 +81,12 @@ class SeparatedCVAE(CVAE):
         size = self.settings.embedding_size
         return torch.arange(size, device=groups.device) // (size // self.groups) == groups[:, None]
 
-    def encode_in_groups(self, backbone: Backbone, context: Packed, groups: Tensor) -> Tensor:
+    def encode_in_groups(self, backbone: GRUBackbone, context: Packed, groups: Tensor) -> Tensor:
         vectors = backbone.embedding(context.tokens) + self.group_vectors(groups)[context.rows]
         return backbone.context_encoder(vectors, None, context)
 
     def costs(
-        self, backbone: Backbone, batch: Batch, e_x: Tensor, deviates: Tensor, step: Step
+        self, backbone: GRUBackbone, batch: Batch, e_x: Tensor, deviates: Tensor, step: Step
     ) -> Tensor:
         """Reconstruction plus the whole KL, for each example in each group, (B, N)."""
         count = self.copies_at_once(e_x)
@@ -105,7 +105,7 @@ class SeparatedCVAE(CVAE):
         """A GPU is kept busy only by all the copies together. A CPU would just need more memory."""
         return self.groups if like.is_cuda else 1
 
-    def encode_output(self, backbone: Backbone, e_c: Tensor, z: Tensor, reply: Packed) -> Tensor:
+    def encode_output(self, backbone: GRUBackbone, e_c: Tensor, z: Tensor, reply: Packed) -> Tensor:
         """r: the encoder's reading of the words that the decoder expects, (B, D)."""
         with torch.no_grad():
             vectors, lookup = backbone.embed(reply.shifted().tokens)

@@ -9,6 +9,7 @@ from pcvae.models.gaussian import BagOfWords, GaussianNetwork, kl_weight
 from pcvae.models.latent import Draw, Inference, Latent, Loss, Step
 from pcvae.models.prior_context.planner import Planner
 from pcvae.models.prior_context.quantiser import Quantiser
+from pcvae.models.prior_context.restart import restart_unused
 from pcvae.models.prior_context.statistics import GlobalBatchNorm
 from pcvae.models.prior_context.transport import Transport
 from pcvae.settings.fields import Decoding, Settings
@@ -22,6 +23,7 @@ class PriorContext(Latent):
         size, y_size = settings.vector_size, settings.codebooks * settings.codeword_size
         self.size = settings.latent_size + (y_size if settings.decoder_sees_codes else 0)
         self.code_sizes = (settings.codebook_size,) * settings.codebooks
+        self.restart_every = settings.restart_every
         # A bias before the norm has only rounding noise for a gradient, which Adam amplifies.
         self.to_e_y = nn.Sequential(
             nn.Linear(2 * size, size),
@@ -74,6 +76,9 @@ class PriorContext(Latent):
         )
         z = self.prior(e_c, y.flatten(1)).sample(noise, decoding.z_scale)
         return Draw(self._for_decoder(z, y.flatten(1)), codes, probabilities)
+
+    def restart(self, weights: dict[str, Tensor], moments: dict[str, Tensor], step: int) -> None:
+        restart_unused(weights, moments, self.restart_every, self.settings.seed, step)
 
     def _for_decoder(self, z: Tensor, y: Tensor) -> Tensor:
         return torch.cat([z, y], 1) if self.settings.decoder_sees_codes else z

@@ -101,14 +101,14 @@ def test_validation_replies_ignore_the_true_reply_its_act_and_the_future(
 @pytest.mark.parametrize("selection", ["consensus", "similarity"])
 def test_generation_needs_no_part_that_has_read_a_reply(responder, data, selection):
     examples, model = held_out(responder, data), copy.deepcopy(responder.model)
-    contexts = [examples.context(number) for number in range(4)]
+    contexts = [examples.split.context(number) for number in range(4)]
     decoding = changed(model.settings.decoding(), {"selection": selection})
-    before = generate(model, responder.vocabulary, contexts, decoding, 0, keep=None)
+    before = generate(model, contexts, decoding, 0, keep=None)
     fit(model, examples, range(4))
     for part, values in model.state_dict().items():
         if values.is_floating_point() and not part.startswith(BLIND_TO_THE_REPLY):
             values.fill_(math.nan)
-    assert generate(model, responder.vocabulary, contexts, decoding, 0, keep=None) == before
+    assert generate(model, contexts, decoding, 0, keep=None) == before
 
 
 def test_an_examples_score_ignores_its_neighbours(responder, data):

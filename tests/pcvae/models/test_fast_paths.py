@@ -1,7 +1,5 @@
 """Each tuned path against stock torch."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -12,6 +10,7 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_sequence
 from torch.testing import assert_close
 
+from data_prep.context import Context
 from data_prep.vocabulary import BOS, EOS
 from pcvae.bench.plain import PlainSeq2Seq, padded
 from pcvae.decoding.generate import generate
@@ -19,11 +18,12 @@ from pcvae.inputs.examples import Batch
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import pack
 from pcvae.models import products, words
-from pcvae.models.build import new_model, store_by_columns
+from pcvae.models.build import store_by_columns
 from pcvae.models.gru import PackedGRU
 from pcvae.models.latent import Step
 from pcvae.models.prior_context import quantiser
 from pcvae.settings.resolve import resolve
+from tests.toy import untrained_model
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 LENGTHS = st.lists(st.integers(1, 7), min_size=1, max_size=6)
@@ -114,7 +114,7 @@ def test_the_chunked_search_finds_the_nearest_codeword(device, monkeypatch):
 
 
 def seq2seq_case(device, **choices):
-    model = new_model(resolve({"preset": "tiny", "model": "seq2seq", **choices}), 30)
+    model = untrained_model(resolve({"preset": "tiny", "model": "seq2seq", **choices}), 30)
     contexts = sequences([3, 9, 1, 9, 5], 30)
     replies = [np.append(ids, EOS) for ids in sequences([4, 1, 6, 2, 2], 30, seed=1)]
     batch = Batch(pack(contexts), pack(replies)).to(torch.device(device))
@@ -190,12 +190,12 @@ def test_bf16_products_are_summed_in_fp32_on_any_processor(monkeypatch):
 def test_weights_stored_by_columns_give_the_same_replies(monkeypatch, onednn):
     monkeypatch.setattr(products, "USE_ONEDNN", onednn)
     monkeypatch.setattr(products, "_LEAST_WORK", 1)
-    model = new_model(resolve({"preset": "tiny"}), 9).eval().requires_grad_(False)
-    ids_as_text = SimpleNamespace(text=str)
+    model = untrained_model(resolve({"preset": "tiny"}), 9).eval().requires_grad_(False)
+    texts = map(model.backbone.spec.vocabulary.text, sequences([3, 7, 1]))
+    contexts = [Context((text,)) for text in texts]
 
     def replies():
-        contexts, decoding = sequences([3, 7, 1]), model.settings.decoding()
-        found = generate(model, ids_as_text, contexts, decoding, seed=0, keep=None)
+        found = generate(model, contexts, model.settings.decoding(), seed=0, keep=None)
         return [(candidate.text, candidate.codes) for each in found for candidate in each]
 
     by_rows = replies()

@@ -14,7 +14,6 @@ from data_prep.vocabulary import EOS
 from pcvae.inputs.examples import Batch
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import pack
-from pcvae.models.build import new_model
 from pcvae.models.gaussian import BagOfWords, Gaussian, kl_weight
 from pcvae.models.latent import Step
 from pcvae.models.prior_context.planner import code_losses
@@ -23,6 +22,7 @@ from pcvae.models.prior_context.sinkhorn import transport_cost
 from pcvae.models.prior_context.statistics import GlobalBatchNorm
 from pcvae.models.prior_context.transport import Transport
 from pcvae.settings.resolve import resolve
+from tests.toy import untrained_model
 
 WORDS = 20
 
@@ -36,7 +36,7 @@ def step(size, number=0):
 
 
 def forward(**choices):
-    model = new_model(tiny(**choices), WORDS).double()
+    model = untrained_model(tiny(**choices), WORDS).double()
     random = np.random.default_rng(0)
     contexts = [random.integers(5, WORDS, n) for n in (3, 6, 2, 4, 5, 1)]
     replies = [np.append(random.integers(5, WORDS, n), EOS) for n in (2, 1, 4, 3, 3, 5)]
@@ -44,7 +44,7 @@ def forward(**choices):
 
 
 def test_reconstruction_sums_over_a_replys_words_and_its_end():
-    model = new_model(tiny(model="seq2seq"), 8)
+    model = untrained_model(tiny(model="seq2seq"), 8)
     chances = torch.tensor([0.05, 0.05, 0.05, 0.25, 0.05, 0.3, 0.2, 0.05])
     model.backbone.output.weight.data.zero_()
     model.backbone.output.bias.data = chances.log()

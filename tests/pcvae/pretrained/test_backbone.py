@@ -56,7 +56,7 @@ def test_without_a_latent_a_padded_batch_has_the_originals_losses(toy_data, sour
 def test_cached_steps_give_the_whole_replys_loss_while_rows_drop_out(toy_data, source, tmp_path):
     model, examples = untrained(tiny_job(toy_data, tmp_path, backbone=source))
     batch = examples.batch(ROWS)
-    reading = model.backbone.reading(batch.context, NOISE)
+    reading = model.backbone.encode(batch.context, NOISE)
     e_c, known = model.latent.infer(reading, batch, Step(0, NOISE, len(ROWS)))
     state, rows = reading.start(e_c, known.vector), torch.tensor(ROWS)
     last, losses = torch.full_like(rows, BOS), torch.zeros(len(ROWS))
@@ -74,7 +74,7 @@ def test_by_attention_alone_the_decoder_hears_the_latent_and_the_context(job):
     model, examples = untrained(with_settings(job, condition_every_step=False))
 
     def first_logits(row, latent):
-        reading = model.backbone.reading(examples.batch([row]).context, NOISE)
+        reading = model.backbone.encode(examples.batch([row]).context, NOISE)
         e_c = torch.ones(1, job.settings.vector_size)
         state = reading.start(e_c, torch.full((1, model.latent.size), latent))
         assert state.nudge is None

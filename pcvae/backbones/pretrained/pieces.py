@@ -10,8 +10,7 @@ from data_prep.cache import cache_path, locked
 from data_prep.dataset import PreparedData, Split
 from data_prep.storage import Location
 from data_prep.vocabulary import SPECIALS, UNK
-from pcvae.inputs.packing import Ids
-from pcvae.pretrained.library import ordinary_pieces, require_extra
+from pcvae.backbones.pretrained.library import ordinary_pieces, require_extra
 
 _TURNS_AT_ONCE = 10_000
 
@@ -38,7 +37,7 @@ class Pieces:
     def __len__(self) -> int:
         return len(self.words)
 
-    def read(self, text: str) -> Ids:
+    def read(self, text: str) -> np.ndarray:
         return self._read_all([text])[0]
 
     def unknown(self, text: str) -> list[str]:
@@ -71,7 +70,7 @@ class Pieces:
             writer.write(batch)
         return sink.getvalue().to_pybytes()
 
-    def _read_all(self, texts: Sequence[str]) -> list[Ids]:
+    def _read_all(self, texts: Sequence[str]) -> list[np.ndarray]:
         # Prepared turns and typed ones must agree on white space, which BART's tokeniser keeps.
         tidy = [" ".join(text.encode(errors="replace").decode().split()) for text in texts]
         encodings = self.tokenizer.encode_batch_fast(tidy, add_special_tokens=False)

@@ -1,23 +1,29 @@
 """A pretrained encoder and decoder, joined to the latent part as the GRUs are."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from statistics import fmean
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from data_prep.vocabulary import BOS, PAD, SEP
+from data_prep.dataset import PreparedData
+from data_prep.vocabulary import BOS, PAD, SEP, UNK
+from pcvae.backbones.interface import Backbone
+from pcvae.backbones.pretrained.library import Architecture, blank_model, fetch_model
+from pcvae.backbones.pretrained.pieces import Pieces
+from pcvae.backbones.spec import BackboneSpec
+from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
+from pcvae.inputs.order import fixed_sample
 from pcvae.inputs.packing import Packed
 from pcvae.models.mlp import MLP
 from pcvae.models.words import WordEmbedding, WordOutput
-from pcvae.pretrained.library import Architecture, blank_model
-from pcvae.pretrained.pieces import Pieces
-from pcvae.settings.fields import Settings
 
 _GROUP_STARTS = (0, 0.2, 0.6)  # as shares of a batch, longest first
+_MOST_UNSPELT = 0.05
 _NEVER = -1e4  # a logit
 _FIRST_NUDGE = 0.5  # of a word vector's size; more would at first garble the decoder's inputs
 
@@ -49,20 +55,20 @@ class CachedState(NamedTuple):
         return CachedState(self.memory.select(rows), nudge, self.cache)
 
 
-class PretrainedBackbone(nn.Module):
-    bulk = 8  # a row needs the memory of about this many of the GRU's
+class PretrainedBackbone(Backbone):
+    memory_per_row = 8
     word_size: Tensor  # the root mean square of the pretrained word vectors
 
     def __init__(
         self,
-        settings: Settings,
+        spec: BackboneSpec,
         architecture: Architecture,
-        words: int,
         latent_size: int,
         encodes_replies: bool,
     ) -> None:
-        super().__init__()
-        self.settings, self.has_latent = settings, latent_size > 0
+        super().__init__(spec)
+        settings, words, self.has_latent = spec.settings, len(spec.vocabulary), latent_size > 0
+        self.pieces = cast(Pieces, spec.vocabulary)
         model = blank_model(architecture, settings)
         config, width, size = model.config, model.config.d_model, settings.vector_size
         self.input_scale = width**0.5 if getattr(config, "scale_embedding", False) else 1.0
@@ -87,8 +93,24 @@ class PretrainedBackbone(nn.Module):
         parts = (self.embedding, self.encoder, self.decoder, self.output)
         return [parameter for part in parts for parameter in part.parameters()]
 
+    def examples(self, data: PreparedData, split: str) -> Examples:
+        turns = self.pieces.turns(data, split)
+        return Examples(
+            data, split, self.pieces, self.settings, lambda turn: turns[turn].values.to_numpy()
+        )
+
+    def initialise(self, examples: Examples, warn: Callable[[str], None]) -> Tensor:
+        self._take_weights(fetch_model(str(self.settings.backbone)), self.pieces)
+        share = fmean(UNK in examples.reply(number) for number in fixed_sample(len(examples), 1000))
+        if share > _MOST_UNSPELT:
+            warn(
+                f"{share:.0%} of the replies have characters that {self.settings.backbone} "
+                "cannot read or write. Choose a backbone made for their language."
+            )
+        return self.embedding.weight.detach()
+
     @torch.no_grad()
-    def take_weights(self, model: Any, pieces: Pieces) -> None:
+    def _take_weights(self, model: Any, pieces: Pieces) -> None:
         for own, theirs in (
             (self.encoder, model.get_encoder()),
             (self.decoder, model.get_decoder()),
@@ -107,16 +129,15 @@ class PretrainedBackbone(nn.Module):
         self.output.bias[[PAD, BOS, SEP]] = _NEVER
         self.word_size.copy_(self.embedding.weight.square().mean().sqrt() * self.input_scale)
 
-    def reading(self, contexts: Packed, noise: Noise) -> "Reading":
-        return Reading(self, contexts, noise)
+    def encode(self, contexts: Packed, noise: Noise) -> "Encoded":
+        return Encoded(self, contexts, noise)
 
     def step(self, state: CachedState, tokens: Tensor) -> tuple[Tensor, CachedState]:
-        """The last tokens (B,) to the next tokens' logits (B, V)."""
         found = self.decode(state, tokens[:, None], use_cache=True)
         logits = self.output(found.last_hidden_state[:, 0] * self.output_scale)
         return logits, state._replace(cache=found.cache)
 
-    def encode(self, packed: Packed) -> Memory:
+    def read(self, packed: Packed) -> Memory:
         tokens = packed.padded()
         mask, vectors = tokens != PAD, self.embedding(tokens) * self.input_scale
         states = torch.zeros_like(vectors)
@@ -146,27 +167,25 @@ class PretrainedBackbone(nn.Module):
         )
 
 
-class Reading:
+class Encoded:
     """The backbone and its encoding of one batch of contexts, which a GRU would sum up in e_c."""
 
     def __init__(self, backbone: PretrainedBackbone, contexts: Packed, noise: Noise) -> None:
         self.backbone, self.contexts, self.noise = backbone, contexts, noise
         with self._running("context"):
-            self.memory = backbone.encode(contexts)
+            self.memory = backbone.read(contexts)
 
     def encode_context(self, context: Packed) -> Tensor:
-        """e_c, (B, D)."""
-        memory = self.memory if context is self.contexts else self.backbone.encode(context)
+        memory = self.memory if context is self.contexts else self.backbone.read(context)
         return self._compress("context", memory)
 
     def encode_reply(self, reply: Packed) -> Tensor:
         """e_x, (B, D). The encoder is the context's, and learns nothing from this use."""
         with torch.no_grad(), self._running("reply"):
-            memory = self.backbone.encode(reply)
+            memory = self.backbone.read(reply)
         return self._compress("reply", memory)
 
     def reply_loss(self, e_c: Tensor, latent: Tensor, reply: Packed, noise: Noise) -> Tensor:
-        """L_G: each reply's negative log-likelihood, summed over its tokens, (B,)."""
         backbone, state = self.backbone, self.start(e_c, latent)
         inputs = reply.shifted().padded()
         states = e_c.new_zeros(*inputs.shape, backbone.output.in_features)  # (B, T, W)
@@ -179,7 +198,6 @@ class Reading:
         return reply.sum_rows(losses.to(e_c.dtype))
 
     def start(self, e_c: Tensor, latent: Tensor) -> CachedState:
-        """With several adjacent rows for each context, if `e_c` has them."""
         backbone, bridge = self.backbone, self.backbone.bridge
         count = len(e_c) // len(self.contexts)
         states, mask = (part.repeat_interleave(count, 0) for part in self.memory)

@@ -1,10 +1,14 @@
 """The GRU encoders and decoder that every variant shares (sections 3.1 and 3.2)."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from pcvae.backbones.interface import Backbone
+from pcvae.backbones.spec import BackboneSpec
+from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import Packed
 from pcvae.models.gru import PackedGRU
@@ -25,23 +29,21 @@ class Encoder(nn.Module):
         return self.compress(final.transpose(0, 1).flatten(1))  # (B, D)
 
 
-class DecoderState(NamedTuple):
+class GRUState(NamedTuple):
     hidden: Tensor  # (layers, B, H)
     condition: Tensor | None  # (B, D)
 
-    def select(self, rows: Tensor) -> "DecoderState":
+    def select(self, rows: Tensor) -> "GRUState":
         condition = None if self.condition is None else self.condition[rows]
-        return DecoderState(self.hidden[:, rows], condition)
+        return GRUState(self.hidden[:, rows], condition)
 
 
-class Backbone(nn.Module):
-    bulk = 1  # a row's memory; batches that only score or generate are divided by this
+class GRUBackbone(Backbone):
+    """It keeps nothing of a context beyond e_c, so it is its own `EncodedContext`."""
 
-    def __init__(
-        self, settings: Settings, words: int, latent_size: int, encodes_replies: bool
-    ) -> None:
-        super().__init__()
-        self.settings = settings
+    def __init__(self, spec: BackboneSpec, latent_size: int, encodes_replies: bool) -> None:
+        super().__init__(spec)
+        settings, words = spec.settings, len(spec.vocabulary)
         size, hidden, layers = settings.vector_size, settings.hidden_size, settings.gru_layers
         self.embedding = WordEmbedding(words, settings.embedding_size)
         self.context_encoder = Encoder(settings)
@@ -53,25 +55,24 @@ class Backbone(nn.Module):
         step_inputs = settings.embedding_size + (size if settings.condition_every_step else 0)
         self.decoder = PackedGRU(step_inputs, hidden, layers)
         self.output = WordOutput(hidden, words)
+        self.output.start_at_zipfs_law()
 
-    def reading(self, contexts: Packed, noise: Noise) -> "Backbone":
-        """What reads one batch. A GRU keeps nothing of the contexts beyond e_c, so it is itself."""
+    def initialise(self, examples: Examples, warn: Callable[[str], None]) -> Tensor:
+        if source := self.settings.word_vectors:
+            self.embedding.load_vectors(source, self.spec.vocabulary.words, warn)
+        return self.embedding.weight.detach()
+
+    def encode(self, contexts: Packed, noise: Noise) -> "GRUBackbone":
         return self
 
-    def pretrained_parameters(self) -> list[nn.Parameter]:
-        return []
-
     def encode_context(self, context: Packed) -> Tensor:
-        """e_c, (B, D)."""
         return self._encode(self.context_encoder, context)
 
     def encode_reply(self, reply: Packed) -> Tensor:
-        """e_x, (B, D)."""
         return self._encode(self.reply_encoder, reply)
 
     def reply_loss(self, e_c: Tensor, latent: Tensor, reply: Packed, noise: Noise) -> Tensor:
-        """L_G: each reply's negative log-likelihood, summed over its tokens, (B,)."""
-        with self._precision(e_c):
+        with self.precision(e_c):
             vectors, lookup = self.embed(reply.shifted().tokens)
             states = self.decoder(vectors, lookup, reply, *self.start(e_c, latent)).outputs
             if self.training and (rate := self.settings.dropout):
@@ -79,21 +80,20 @@ class Backbone(nn.Module):
                 states = states * keep[reply.rows] / (1 - rate)
             return reply.sum_rows(self.output(states, reply.tokens).to(e_c.dtype))
 
-    def start(self, e_c: Tensor, latent: Tensor) -> DecoderState:
+    def start(self, e_c: Tensor, latent: Tensor) -> GRUState:
         e_d = self.reconstruct(torch.cat([e_c, latent], 1))  # (B, D)
         hidden = self.first_state(e_d).unflatten(1, (self.decoder.layers, -1)).transpose(0, 1)
         if self.settings.condition_every_step:
-            return DecoderState(hidden.tanh(), e_d)
+            return GRUState(hidden.tanh(), e_d)
         # The context has no other way in, and a saturated tanh would shut it out for good.
-        return DecoderState(hidden, None)
+        return GRUState(hidden, None)
 
-    def step(self, state: DecoderState, tokens: Tensor) -> tuple[Tensor, DecoderState]:
-        """The last words (B,) to the next words' logits (B, V)."""
+    def step(self, state: GRUState, tokens: Tensor) -> tuple[Tensor, GRUState]:
         inputs = self.embedding(tokens)
         if state.condition is not None:
             inputs = torch.cat([inputs, state.condition], 1)
         hidden = self.decoder.step(inputs, state.hidden)
-        return self.output(hidden[-1]), DecoderState(hidden, state.condition)
+        return self.output(hidden[-1]), GRUState(hidden, state.condition)
 
     def embed(self, tokens: Tensor) -> tuple[Tensor, Tensor | None]:
         """Vectors and a lookup for PackedGRU. Finding distinct words would stall a GPU."""
@@ -104,10 +104,5 @@ class Backbone(nn.Module):
 
     def _encode(self, encoder: Encoder, packed: Packed) -> Tensor:
         vectors, lookup = self.embed(packed.tokens)
-        with self._precision(vectors):
+        with self.precision(vectors):
             return encoder(vectors, lookup, packed).to(vectors.dtype)
-
-    def _precision(self, like: Tensor) -> torch.autocast:
-        """Only the backbone trains in bf16: it would blur which codeword is nearest."""
-        mixed = self.training and self.settings.precision == "bf16"
-        return torch.autocast("cuda" if like.is_cuda else "cpu", torch.bfloat16, enabled=mixed)

@@ -92,7 +92,8 @@ def blank_model(architecture: Architecture, settings: Settings) -> Any:
 def check_lengths(architecture: Architecture, settings: Settings, reply_tokens: int) -> None:
     """BART has learnt a fixed number of positions; T5 has no such limit."""
     positions = architecture.get("max_position_embeddings")
-    longest = max(settings.context_turns * (settings.turn_tokens + 1), reply_tokens + 1)
+    turns = settings.context_tokens or settings.context_turns * (settings.turn_tokens + 1)
+    longest = max(turns + settings.fact_tokens, reply_tokens + 1)
     if positions is not None and longest > positions:
         raise BackboneError(
             f"{settings.backbone} reads at most {positions:,} tokens, and these settings allow "

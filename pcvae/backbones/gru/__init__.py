@@ -1,0 +1,1 @@
+"""The paper's GRUs, whose decoder sees the context through one vector."""

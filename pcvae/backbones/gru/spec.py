@@ -1,0 +1,36 @@
+"""The GRU backbone keeps the commonest words of the data's vocabulary."""
+
+import json
+from typing import TYPE_CHECKING, Self
+
+from data_prep.dataset import PreparedData
+from data_prep.vocabulary import Vocabulary
+from pcvae.backbones.spec import BackboneSpec
+from pcvae.runs.checkpoint import VOCABULARY, Checkpoint, json_bytes
+from pcvae.settings.fields import Settings
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class GRUSpec(BackboneSpec):
+    vocabulary: Vocabulary
+
+    @classmethod
+    def create(cls, settings: Settings, data: PreparedData, parent: Checkpoint | None) -> Self:
+        stored = data.vocabulary.to_json()
+        words = stored["words"][: settings.max_vocabulary]  # which keep their ids
+        casing = {word: stored["casing"][word] for word in words if word in stored["casing"]}
+        return cls(settings, Vocabulary(words, casing))
+
+    @classmethod
+    def load(cls, settings: Settings, checkpoint: Checkpoint) -> Self:
+        return cls(settings, Vocabulary.from_json(json.loads(checkpoint.read(VOCABULARY))))
+
+    def files(self) -> dict[str, bytes]:
+        return {VOCABULARY: json_bytes(self.vocabulary.to_json())}
+
+    def build(self, latent_size: int, encodes_replies: bool) -> "nn.Module":
+        from pcvae.backbones.gru.network import GRUBackbone
+
+        return GRUBackbone(self, latent_size, encodes_replies)

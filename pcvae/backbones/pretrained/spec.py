@@ -1,0 +1,60 @@
+"""A pretrained backbone's tokeniser and architecture: fetched once, then kept in checkpoints."""
+
+import json
+from typing import TYPE_CHECKING, Self
+
+from data_prep.dataset import PreparedData
+from pcvae.backbones.pretrained import library
+from pcvae.backbones.pretrained.pieces import Pieces
+from pcvae.backbones.spec import BackboneSpec
+from pcvae.errors import SettingsError
+from pcvae.runs.checkpoint import ARCHITECTURE, TOKENIZER, Checkpoint, json_bytes
+from pcvae.settings.fields import Decoding, Settings
+from pcvae.variants import find_variant
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class PretrainedSpec(BackboneSpec):
+    vocabulary: Pieces
+
+    def __init__(self, settings: Settings, tokenizer: str, config: library.Architecture) -> None:
+        super().__init__(settings, Pieces(tokenizer))
+        self.architecture = config
+
+    @classmethod
+    def create(
+        cls, settings: Settings, data: PreparedData | None, parent: Checkpoint | None
+    ) -> Self:
+        if parent is not None:
+            return cls.load(settings, parent)
+        source = str(settings.backbone)
+        return cls(settings, library.fetch_tokenizer(source), library.fetch_architecture(source))
+
+    @classmethod
+    def load(cls, settings: Settings, checkpoint: Checkpoint) -> Self:
+        architecture = json.loads(checkpoint.read(ARCHITECTURE))
+        return cls(settings, checkpoint.read(TOKENIZER).decode(), architecture)
+
+    def files(self) -> dict[str, bytes]:
+        tokenizer = self.vocabulary.definition.encode()
+        return {TOKENIZER: tokenizer, ARCHITECTURE: json_bytes(self.architecture)}
+
+    def build(self, latent_size: int, encodes_replies: bool) -> "nn.Module":
+        from pcvae.backbones.pretrained.network import PretrainedBackbone
+
+        return PretrainedBackbone(self, self.architecture, latent_size, encodes_replies)
+
+    @classmethod
+    def check(cls, settings: Settings, parent: Checkpoint | None) -> None:
+        if find_variant(settings.model).needs_gru:
+            raise SettingsError(f"{settings.model} works only on the GRU. Leave out --backbone.")
+        if settings.word_vectors is not None:
+            raise SettingsError(
+                "A pretrained backbone has its own vectors. Leave out word_vectors."
+            )
+        cls.create(settings, None, parent).check_decoding(settings)
+
+    def check_decoding(self, decoding: Decoding) -> None:
+        library.check_lengths(self.architecture, self.settings, decoding.max_reply_tokens)
