@@ -48,7 +48,7 @@ def serve(threads: int, queue: Any) -> None:
         finally:
             if trainer.journal is not None:
                 trainer.journal.close()
-            trainer.engine.deepspeed.destroy()  # its hooks would keep the model for ever
+            trainer.engine.close()
 
     gc.freeze()  # so that collecting a finished model does not visit every library
     number, segment = ray.get(queue.take.remote(0))
