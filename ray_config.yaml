@@ -49,7 +49,9 @@ setup_commands:
   - test -x ~/.local/bin/uv || python3 -m pip install --user uv
   - test -d ~/venv || ~/.local/bin/uv venv --seed --python 3.11 ~/venv
   - grep -q venv/bin/activate ~/.bashrc || echo 'source ~/venv/bin/activate' >> ~/.bashrc
-  - cd ~/pcvae && ~/venv/bin/pip install --constraint constraints.txt --editable '.[cluster]' boto3
+  - >-
+    cd ~/pcvae && ~/venv/bin/pip install --constraint constraints.txt
+    --editable '.[cluster,transformers]' boto3
 head_setup_commands: []
 worker_setup_commands: []
 

@@ -18,7 +18,7 @@ from data_prep.context import Context, Facts
 from data_prep.dialogue import SPLITS
 from data_prep.errors import DataError, StorageError
 from data_prep.shards import FORMAT, FORMAT_VERSION, MANIFEST, VOCABULARY
-from data_prep.storage import Location
+from data_prep.storage import Location, OutageError
 from data_prep.vocabulary import Vocabulary
 
 
@@ -159,6 +159,8 @@ class PreparedData:
     def vocabulary(self) -> Vocabulary:
         try:
             return Vocabulary.from_json((self._folder / VOCABULARY).read_json())
+        except OutageError:
+            raise
         except (StorageError, DataError) as error:
             raise self._damaged(f"{VOCABULARY} cannot be read") from error
 
@@ -182,6 +184,8 @@ class PreparedData:
             )
         try:
             manifest = (self.location / MANIFEST).read_json()
+        except OutageError:
+            raise
         except StorageError as error:
             raise self._damaged(f"{MANIFEST} cannot be read") from error
         if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:

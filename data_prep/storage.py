@@ -4,8 +4,9 @@ import json
 import os
 import re
 import shutil
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,6 +17,13 @@ from urllib.parse import quote, unquote, urlsplit
 from data_prep.errors import StorageError
 
 _URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+# How Arrow words the errors that may pass.
+_TRANSIENT = re.compile(
+    r"AWS Error (NETWORK_CONNECTION|REQUEST_TIMEOUT|INTERNAL_FAILURE|SERVICE_UNAVAILABLE|SLOW_DOWN"
+    r"|THROTTLING|UNKNOWN \(HTTP status (429|5))"
+)
+OUTAGE_SECONDS = 300
+_answered: set[str] = set()  # the stores that this process has reached
 
 
 class OutageError(StorageError):
@@ -30,6 +38,8 @@ class Location:
 
     def __init__(self, where: "str | os.PathLike[str] | Location") -> None:
         address = str(where) if isinstance(where, Location) else os.fspath(where)
+        if _URI.match(address):
+            address = address.replace("#", "%23")  # it is part of a name, and begins no fragment
         if address.startswith("file://"):
             address = unquote(urlsplit(address).path)
         if _URI.match(address):
@@ -94,8 +104,8 @@ class Location:
             else:
                 from pyarrow.fs import FileSelector
 
-                filesystem, path = self._remote()
-                names = [info.base_name for info in filesystem.get_file_info(FileSelector(path))]
+                found = self._remote(lambda store, path: store.get_file_info(FileSelector(path)))
+                names = [info.base_name for info in found]
         return [self / name for name in sorted(names)]
 
     def mkdir(self) -> None:
@@ -103,36 +113,32 @@ class Location:
             if self.is_local:
                 self.local_path.mkdir(parents=True, exist_ok=True)
             else:
-                filesystem, path = self._remote()
-                filesystem.create_dir(path)
+                self._remote(lambda store, path: store.create_dir(path))
 
     def read_bytes(self) -> bytes:
         with self._trying("read"):
-            if self.is_local:
-                return self.local_path.read_bytes()
-            filesystem, path = self._remote()
-            with filesystem.open_input_stream(path, compression=None) as stream:
-                return stream.read()
+            return self.local_path.read_bytes() if self.is_local else self._remote(_download)
 
     def write_bytes(self, data: bytes) -> None:
         """Write a whole file: a reader sees the old content or the new, never a part."""
         with self._trying("write"):
             if self.is_local:
                 _replace(self.local_path, data)
-                return
-            filesystem, path = self._remote()
-            if filesystem.type_name not in ("s3", "gcs"):  # object stores need no folders
-                self.parent.mkdir()
-            with filesystem.open_output_stream(path, compression=None) as stream:
-                stream.write(data)
+            else:
+                self._remote(lambda store, path: _upload(store, path, data))
 
     def read_json(self) -> Any:
-        try:
-            return json.loads(self.read_bytes())
-        except (ValueError, RecursionError) as error:
-            raise StorageError(
-                f"{self} is damaged: it is not valid JSON ({error}). Restore it or make it again."
-            ) from error
+        content = self.read_bytes()
+        while True:
+            try:
+                return json.loads(content)
+            except (ValueError, RecursionError) as error:
+                # A remote file arrives cut short if it grows between the requests of one read.
+                if self.is_local or content == (content := self.read_bytes()):
+                    raise StorageError(
+                        f"{self} is damaged: it is not valid JSON ({error}). "
+                        "Restore it or make it again."
+                    ) from error
 
     def write_json(self, value: Any) -> None:
         self.write_bytes(json.dumps(value, indent=1).encode() + b"\n")
@@ -141,22 +147,36 @@ class Location:
         """Delete a file or a whole folder, if it is there."""
         with self._trying("remove"), suppress(FileNotFoundError):
             if not self.is_local:
-                filesystem, path = self._remote()
-                (filesystem.delete_dir if self.is_dir() else filesystem.delete_file)(path)
+                method = "delete_dir" if self.is_dir() else "delete_file"
+                self._remote(lambda store, path: getattr(store, method)(path))
             elif self.is_dir() and not self.local_path.is_symlink():
                 shutil.rmtree(self._address)
             else:
                 self.local_path.unlink()
 
     def _kind(self) -> str:
-        filesystem, path = self._remote()
-        return filesystem.get_file_info(path).type.name
+        return self._remote(lambda store, path: store.get_file_info(path)).type.name
 
-    def _remote(self) -> tuple[Any, str]:
+    def _remote(self, action: Callable[[Any, str], Any]) -> Any:
+        """Wait out an outage. A store that never answered fails at once, as it may be mistyped."""
         parts = urlsplit(self._address)
         root = f"{parts.scheme}://{parts.netloc}" + (f"?{parts.query}" if parts.query else "")
-        filesystem, bucket = _filesystem(root, os.getpid())
-        return filesystem, bucket.rstrip("/") + unquote(parts.path)
+        deadline, pause = time.monotonic() + OUTAGE_SECONDS, 0.25
+        while True:
+            try:
+                store, bucket = _filesystem(root, os.getpid())
+                result = action(store, bucket.rstrip("/") + unquote(parts.path))
+                _answered.add(root)
+                return result
+            except OSError as error:
+                if not _TRANSIENT.search(str(error)):
+                    raise
+                if root not in _answered or time.monotonic() > deadline:
+                    raise OutageError(
+                        f"The store of {self} does not answer: {error}. Check its address and "
+                        "the network, then repeat the command."
+                    ) from error
+            time.sleep(pause := min(2 * pause, 8))
 
     @contextmanager
     def _trying(self, action: str) -> Iterator[None]:
@@ -174,7 +194,21 @@ def _filesystem(root: str, process: int) -> tuple[Any, str]:
     """Connecting is slow, so it is done once; a forked process needs its own connection."""
     from pyarrow.fs import FileSystem
 
+    if root.startswith("s3://"):  # a small file is then one request, not a multipart upload
+        root += f"{'&' if '?' in root else '?'}allow_delayed_open=true"
     return FileSystem.from_uri(root)
+
+
+def _download(store: Any, path: str) -> bytes:
+    with store.open_input_file(path) as file:  # a stream would ask for 256 KiB at a time
+        return file.read()
+
+
+def _upload(store: Any, path: str, data: bytes) -> None:
+    if store.type_name not in ("s3", "gcs"):  # object stores need no folders
+        store.create_dir(path.rpartition("/")[0])
+    with store.open_output_stream(path, compression=None) as stream:
+        stream.write(data)
 
 
 def _replace(path: Path, data: bytes) -> None:

@@ -79,7 +79,7 @@ def test_the_launcher_file_fits_rays_schema():
 
 def test_the_launcher_file_installs_the_project_and_opens_no_ray_port():
     assert LAUNCHER["file_mounts"] == {"~/pcvae": "."}
-    assert "'.[cluster]'" in LAUNCHER["setup_commands"][-1]
+    assert "'.[cluster,transformers]'" in LAUNCHER["setup_commands"][-1]
     assert LAUNCHER["auth_mode"] == "token"
     assert "--dashboard-host=127.0.0.1" in LAUNCHER["head_start_ray_commands"][-1]
     for opening in ("0.0.0.0", "security_group", "SecurityGroupIds", "RAY_AUTH_MODE"):

@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -59,7 +60,8 @@ def network(gate, tmp_path):
         }
         network = Network(stack, Path(disk), environment)
         server = ["server", "-s3", f"-ip={HUB}", f"-dir={disk}", "-master.telemetry=false"]
-        network.hub.start(weed, *server, "-master.volumeSizeLimitMB=64", "-volume.max=32")
+        server += ["-master.volumeSizeLimitMB=64", "-volume.max=32"]
+        network.start_s3 = lambda: network.hub.start(weed, *server)
         yield network
 
 
@@ -70,8 +72,10 @@ def start_node(network, name, *options):
     return machine
 
 
-def test_a_run_on_s3_outlives_a_node(network, gate, toy_data, unbroken, tmp_path):
-    laptop = network.hub
+def test_a_run_on_s3_outlives_a_node_and_a_minutes_outage(
+    network, gate, toy_data, unbroken, tmp_path
+):
+    laptop, s3 = network.hub, network.start_s3()
     head = start_node(network, "head", "--head", "--include-dashboard=false")
     address = f"{head.address}:6379"
     doomed = start_node(network, "doomed", f"--address={address}")
@@ -86,9 +90,16 @@ def test_a_run_on_s3_outlives_a_node(network, gate, toy_data, unbroken, tmp_path
     job.wait_for(gate.held)
     doomed.pull_the_plug()
     gate.clear()
+    gate.set("hold-7")
     job.wait_for("A worker failed")
     spare = start_node(network, "spare", f"--address={address}")
+    job.wait_for("Validation at step 6")
+    s3.kill()
+    gate.clear()  # the last checkpoint and the heartbeat must wait for the store
+    time.sleep(60)
+    network.start_s3()
     output = job.finish()
+    assert "A worker failed" not in output.partition("Validation at step 6")[2]
     assert "(spare, process" in output
     assert RESUMED in output
     assert len(spare.files("cache/shards/*/train-*.arrow")) == 1
