@@ -1,5 +1,9 @@
 """The `pcvae` command."""
 
+from typing import Annotated
+
+import typer
+
 from client.commands.bench import bench
 from client.commands.chat import chat
 from client.commands.evaluate import evaluate
@@ -10,6 +14,7 @@ from client.commands.rank import rank
 from client.commands.reply import reply
 from client.commands.score import score
 from cluster.train import train
+from pcvae import __version__
 from pcvae.terminal import new_app, run_app
 from tune.search import tune
 from tune.study import study
@@ -29,8 +34,17 @@ app.command()(rank)
 app.command()(bench)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"pcvae {__version__}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option("--version", help="Print the version.", callback=_show_version)
+
+
 @app.callback(no_args_is_help=True)
-def options() -> None:
+def options(version: Annotated[bool, _VERSION] = False) -> None:
     pass
 
 

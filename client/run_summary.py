@@ -13,7 +13,8 @@ from pcvae.training.health import collapse_warnings
 
 def show_run(location: Location, as_json: bool) -> None:
     latest = find_checkpoint(location, last=True)
-    progress, records = latest.progress, Run(latest.location.parent.parent).records()
+    progress, run = latest.progress, Run(latest.location.parent.parent)
+    is_in_a_run = latest.location == run.folder(progress.step)  # an export is not
     summary = {
         "settings": latest.settings.model_dump(),
         "data": latest.data,
@@ -21,7 +22,7 @@ def show_run(location: Location, as_json: bool) -> None:
         "finished": progress.finished(latest.settings),
         "best_step": progress.best_step,
         "best_score": progress.best_score,
-        "validations": [record for record in records if record["kind"] == "validation"],
+        "validations": run.validations() if is_in_a_run else [],
     }
     if as_json:
         print_json(summary)

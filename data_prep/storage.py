@@ -94,6 +94,9 @@ class Location:
         with self._trying("look at"):
             return self.local_path.is_dir() if self.is_local else self._kind() == "Directory"
 
+    def is_link(self) -> bool:
+        return self.is_local and os.path.islink(self._address)
+
     def children(self) -> "list[Location]":
         """What a folder holds, by name; nothing if there is no such folder."""
         if not self.is_dir():
@@ -149,10 +152,24 @@ class Location:
             if not self.is_local:
                 method = "delete_dir" if self.is_dir() else "delete_file"
                 self._remote(lambda store, path: getattr(store, method)(path))
-            elif self.is_dir() and not self.local_path.is_symlink():
+            elif self.is_dir() and not self.is_link():
                 shutil.rmtree(self._address)
             else:
                 self.local_path.unlink()
+
+    def move(self, target: "Location") -> None:
+        """Rename a file or a folder. An object store must copy it, and then delete it."""
+        if self.is_local:
+            target.parent.mkdir()
+            with self._trying("move"):
+                self.local_path.replace(target.local_path)
+            return
+        if self.is_dir():
+            for child in self.children():
+                child.move(target / child.name)
+        else:
+            target.write_bytes(self.read_bytes())
+        self.remove()
 
     def _kind(self) -> str:
         return self._remote(lambda store, path: store.get_file_info(path)).type.name

@@ -1,6 +1,7 @@
 """Errors that a user can cure, beside those of `data_prep`."""
 
 import difflib
+import warnings
 from collections.abc import Iterable
 
 from data_prep.errors import PcvaeError
@@ -18,6 +19,14 @@ class DamagedError(RunError):
     """A stored file is missing, or is not what was written."""
 
 
+class NewerError(RunError):
+    """A stored file was written by a later release. It is never repaired or replaced."""
+
+
+class DamageWarning(UserWarning):
+    """Something stored cannot be used, and the work goes on without it."""
+
+
 class ConversationError(PcvaeError, ValueError):
     """What was given to `reply` is not a conversation."""
 
@@ -28,6 +37,10 @@ class BackboneError(PcvaeError):
 
 class TrainingError(PcvaeError):
     """Training cannot start or go on."""
+
+
+def warn_of_damage(message: str) -> None:
+    warnings.warn(message, DamageWarning, stacklevel=1)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -3,7 +3,7 @@
 import unicodedata
 from dataclasses import dataclass, field
 
-from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from client.rank.errors import RankError
 from client.rank.sheet import CRITERIA, Sheet
@@ -14,7 +14,11 @@ from pcvae.runs.manifest import read_manifest, write_manifest
 # By criterion, the number that the rater gave each system; 0 for none yet.
 Marks = dict[str, list[int]]
 
-_STORED = TypeAdapter(dict[int, Marks])
+
+class _Stored(TypedDict):
+    sheet: str  # its fingerprint
+    rater: str
+    marks: dict[int, Marks]
 
 
 @dataclass
@@ -47,20 +51,16 @@ class Ratings:
 
     @classmethod
     def _read(cls, sheet: Sheet, file: Location) -> "Ratings":
-        stored = read_manifest(file, "rating", "sheet", "rater", "marks")
+        stored = read_manifest(file, "rating", _Stored)
         if stored["sheet"] != sheet.fingerprint:
             raise RankError(f"{file} rates another sheet. Move it to that ranking's folder.")
-        try:
-            marks = _STORED.validate_python(stored["marks"])
-        except ValidationError:
-            marks = None
-        shape = dict.fromkeys(CRITERIA, len(sheet.systems))
-        if marks is None or any(
+        marks, shape = stored["marks"], dict.fromkeys(CRITERIA, len(sheet.systems))
+        if any(
             item not in range(len(sheet.items)) or {k: len(v) for k, v in given.items()} != shape
             for item, given in marks.items()
         ):
             raise RankError(f"{file} is damaged. Restore it, or move it away.")
-        return cls(sheet, file, str(stored["rater"]), marks)
+        return cls(sheet, file, stored["rater"], marks)
 
     def mark(self, item: int, criterion: str, reply: str) -> int:
         system = self.sheet.items[item].replies.index(reply)
@@ -76,7 +76,7 @@ class Ratings:
             mark if r == reply else old for r, old in zip(replies, given[criterion], strict=True)
         ]
         marks = self.marks | {item: given | {criterion: row}}
-        content = {"sheet": self.sheet.fingerprint, "rater": self.rater, "marks": marks}
+        content = _Stored(sheet=self.sheet.fingerprint, rater=self.rater, marks=marks)
         write_manifest(self.file, "rating", content)
         self.marks = marks
 

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from client.rank.errors import RankError
 from data_prep.storage import Location
@@ -49,11 +49,8 @@ class Sheet(BaseModel):
                 f"There is no ranking in {folder}. Begin one with `pcvae rank RUN...`, "
                 "or give its folder with --out."
             )
-        try:
-            sheet = cls.model_validate(read_manifest(folder / SHEET, "ranking"))
-        except ValidationError:
-            sheet = None
-        if sheet is None or any(len(item.replies) != len(sheet.systems) for item in sheet.items):
+        sheet = read_manifest(folder / SHEET, "ranking", cls)
+        if any(len(item.replies) != len(sheet.systems) for item in sheet.items):
             raise RankError(f"{folder / SHEET} is damaged. Restore it.")
         return sheet
 

@@ -4,11 +4,14 @@ import json
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+from typing_extensions import TypedDict
 
 from data_prep.storage import Location
 from pcvae.errors import DamagedError, SettingsError
-from pcvae.runs.manifest import read_manifest, write_manifest
+from pcvae.runs.manifest import damaged, newer, read_manifest, write_manifest
 from pcvae.runs.progress import Progress
 from pcvae.settings.resolve import stored
 
@@ -25,19 +28,36 @@ MOMENTS = "optimizer.safetensors"
 CODEWORD_EXAMPLES = "codeword_examples.json"
 
 
+FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # never a path
+
+
+class DataReference(TypedDict):
+    location: str
+    fingerprint: str
+
+
+class Manifest(TypedDict):
+    files: dict[FileName, int]  # each one's CRC-32
+    progress: dict[str, Any]
+    data: DataReference
+
+
 class Checkpoint:
     """Opening reads only the JSON that describes it; each larger file is checked when read."""
 
     def __init__(self, location: Location) -> None:
         self.location = location
-        manifest = read_manifest(location / MANIFEST, "checkpoint", "files", "progress", "data")
-        self.data: dict[str, str] = manifest["data"]  # its location and fingerprint
+        if not (location / MANIFEST).exists():
+            raise self._damaged(f"{MANIFEST} is missing")
+        manifest = read_manifest(location / MANIFEST, "checkpoint", Manifest)
+        self.files, self.data = manifest["files"], manifest["data"]
+        self.progress = Progress.from_json(manifest["progress"], location / MANIFEST)
         try:
-            self.files: dict[str, int] = dict(manifest["files"])  # name to CRC-32
-            self.progress = Progress(**manifest["progress"])
             self.settings = stored(json.loads(self.read(SETTINGS)))
-        except (TypeError, ValueError, SettingsError) as error:
-            raise self._damaged(str(error).rstrip(".")) from error
+        except SettingsError as error:  # its checksum holds, so this is what was written
+            raise newer(location / SETTINGS, error) from error
+        except (TypeError, ValueError) as error:
+            raise damaged(location / SETTINGS, error) from error
 
     @classmethod
     def write(
@@ -45,24 +65,33 @@ class Checkpoint:
         location: Location,
         files: Mapping[str, bytes],
         progress: Progress,
-        data: dict[str, str],
+        data: DataReference,
+        staged: bool = False,
     ) -> "Checkpoint":
-        (location / MANIFEST).remove()
-        for name, content in files.items():
-            (location / name).write_bytes(content)
+        """`staged` files wait under other names until the manifest has switched to them, so
+        whatever model was there stays whole until that moment."""
         sums = {name: zlib.crc32(content) for name, content in files.items()}
-        manifest = {"files": sums, "progress": asdict(progress), "data": data}
+        places = {
+            name: location / (staged_name(name, sums[name]) if staged else name) for name in sums
+        }
+        for name, content in files.items():
+            places[name].write_bytes(content)
+        manifest = Manifest(files=sums, progress=asdict(progress), data=data)
         write_manifest(location / MANIFEST, "checkpoint", manifest)
+        for name in places if staged else ():
+            places[name].move(location / name)
         return cls(location)
 
     def read(self, name: str) -> bytes:
-        file = self.location / name
-        if name not in self.files or not file.exists():
-            raise self._damaged(f"{name} is missing")
-        content = file.read_bytes()
-        if zlib.crc32(content) != self.files[name]:
-            raise self._damaged(f"{name} has changed since it was written")
-        return content
+        if name not in self.files:
+            raise self._damaged(f"{MANIFEST} does not list {name}")
+        cause = "is missing"
+        for file in (self.location / name, self.location / staged_name(name, self.files[name])):
+            if file.exists():
+                if zlib.crc32(content := file.read_bytes()) == self.files[name]:
+                    return content
+                cause = f"has changed since {MANIFEST} was written"
+        raise self._damaged(f"{name} {cause}")
 
     def verify(self) -> None:
         for name in self.files:
@@ -82,6 +111,10 @@ class Checkpoint:
             f"The checkpoint {self.location} is damaged: {cause}. "
             "Restore it, or give the folder of another checkpoint."
         )
+
+
+def staged_name(name: str, crc32: int) -> str:
+    return f".{name}.{crc32:08x}.tmp"
 
 
 def json_bytes(value: Any) -> bytes:

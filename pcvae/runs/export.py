@@ -1,9 +1,13 @@
 """A self-contained model: a checkpoint without what only training needs."""
 
+import re
+from contextlib import suppress
+
+from data_prep.errors import PcvaeError
 from data_prep.storage import Location
 from pcvae.errors import RunError
 from pcvae.runs import checkpoint
-from pcvae.runs.checkpoint import Checkpoint
+from pcvae.runs.checkpoint import CODEWORD_EXAMPLES, MANIFEST, Checkpoint, staged_name
 
 _MODEL = (
     checkpoint.WEIGHTS,
@@ -12,21 +16,32 @@ _MODEL = (
     checkpoint.TOKENIZER,
     checkpoint.ARCHITECTURE,
 )
+_OURS = {*_MODEL, CODEWORD_EXAMPLES, MANIFEST}
+_DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")
 
 
 def export(source: Checkpoint, out: Location, with_examples: bool = False) -> Checkpoint:
     """Codeword examples are the user's own training replies, so they stay behind unless asked."""
-    if out.exists() and not (out.is_dir() and _holds_only_an_export(out)):
+    found = {child.name for child in out.children() if not child.name.startswith(".")}
+    if (out.exists() and not out.is_dir()) or (found and not {MANIFEST} <= found <= _OURS):
         raise RunError(f"{out} holds something other than an exported model. Choose a new folder.")
-    names = [*_MODEL, checkpoint.CODEWORD_EXAMPLES] if with_examples else _MODEL
-    files = {name: source.read(name) for name in names if name in source.files}
-    exported = Checkpoint.write(out, files, source.progress, source.data)
-    for name in {*_MODEL, checkpoint.CODEWORD_EXAMPLES} - files.keys():
-        (out / name).remove()
+    names = [*_MODEL, CODEWORD_EXAMPLES] if with_examples else _MODEL
+    # A file that the manifest has lost is read too, so that the damage is reported.
+    present = {*source.files, *(child.name for child in source.location.children())}
+    files = {name: source.read(name) for name in names if name in present}
+    try:
+        exported = Checkpoint.write(out, files, source.progress, source.data, staged=True)
+    except PcvaeError:
+        with suppress(PcvaeError):  # give a full disk its room back
+            _remove_unlisted(out)
+        raise
+    _remove_unlisted(out)
     return exported
 
 
-def _holds_only_an_export(folder: Location) -> bool:
-    names = {child.name for child in folder.children()}
-    ours = {*_MODEL, checkpoint.MANIFEST, checkpoint.CODEWORD_EXAMPLES}
-    return not names or (checkpoint.MANIFEST in names and names <= ours)
+def _remove_unlisted(out: Location) -> None:
+    listed = Checkpoint(out).files if (out / MANIFEST).exists() else {}
+    kept = {MANIFEST, *listed, *(staged_name(*item) for item in listed.items())}
+    for child in out.children():
+        if child.name not in kept and (child.name in _OURS or _DRAFT.fullmatch(child.name)):
+            child.remove()

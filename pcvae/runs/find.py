@@ -7,18 +7,24 @@ import zlib
 from contextlib import suppress
 
 import platformdirs
+from typing_extensions import TypedDict
 
 from data_prep.errors import PcvaeError
 from data_prep.storage import Location
-from pcvae.errors import RunError
+from pcvae.errors import DamagedError, RunError
 from pcvae.runs import checkpoint
-from pcvae.runs.checkpoint import Checkpoint
+from pcvae.runs.checkpoint import Checkpoint, FileName
 from pcvae.runs.manifest import read_manifest
+from pcvae.runs.run import MANIFEST as RUN_MANIFEST
 from pcvae.runs.run import Run
 
 SEARCH_MANIFEST = "search.json"
 
 Place = str | os.PathLike[str] | Location
+
+
+class _Search(TypedDict):
+    best_trial: FileName | None
 
 
 def find_checkpoint(place: Place, last: bool = False) -> Checkpoint:
@@ -28,17 +34,24 @@ def find_checkpoint(place: Place, last: bool = False) -> Checkpoint:
         raise RunError(f"There is nothing at {location}. Give the folder of a run or an export.")
     if location.is_dir():
         if (location / SEARCH_MANIFEST).exists():
-            best = read_manifest(location / SEARCH_MANIFEST, "search", "best_trial")["best_trial"]
-            if best is None:
-                raise RunError(f"No trial of {location} has a score yet. Let the search go on.")
-            location = location / "trials" / best
+            location = _best_trial(location)
         if (run := Run(location)).exists():
             return run.latest() if last else run.best()
         if (location / checkpoint.MANIFEST).exists():
             return Checkpoint(location)
     raise RunError(
-        f"{location} is not a run, a search or an exported model. Make one with `pcvae train`."
+        f"{location} is not a run, a search or an exported model: it has no {RUN_MANIFEST}, "
+        f"{SEARCH_MANIFEST} or {checkpoint.MANIFEST}. Make one with `pcvae train`."
     )
+
+
+def _best_trial(search: Location) -> Location:
+    name = read_manifest(search / SEARCH_MANIFEST, "search", _Search)["best_trial"]
+    if name is None:
+        raise RunError(f"No trial of {search} has a score yet. Let the search go on.")
+    if (trial := search / "trials" / name).is_link() or trial.parent.is_link():
+        raise DamagedError(f"{trial} is behind a link. Put the folder itself in its place.")
+    return trial
 
 
 def user_folder() -> Location:

@@ -8,7 +8,9 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import Any
+
+from pydantic import ConfigDict, with_config
+from typing_extensions import TypedDict
 
 from data_prep.errors import PcvaeError, StorageError
 from data_prep.storage import Location
@@ -19,6 +21,15 @@ HEARTBEAT = ".heartbeat.json"
 BEAT_SECONDS = 1.0
 SILENCE_SECONDS = 10.0
 _CLOCK_ERROR_SECONDS = 120
+
+
+@with_config(ConfigDict(extra="allow"))
+class Beat(TypedDict):
+    holder: str
+    host: str
+    pid: int
+    beat: int
+    time: float
 
 
 @contextmanager
@@ -53,9 +64,9 @@ def heartbeat(run: Location, waiting: Callable[[str], None]) -> Iterator[str]:
             (run / HEARTBEAT).remove()
 
 
-def last_beat(run: Location) -> dict[str, Any] | None:
+def last_beat(run: Location) -> Beat | None:
     try:
-        return read_manifest(run / HEARTBEAT, "heartbeat", "holder", "host", "pid", "time")
+        return read_manifest(run / HEARTBEAT, "heartbeat", Beat)
     except DamagedError:
         return None
     except StorageError:

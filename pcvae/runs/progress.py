@@ -1,20 +1,35 @@
 """Everything about a run's position that is not a tensor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
+from pydantic import NonNegativeInt
+
+from data_prep.storage import Location
+from pcvae.runs.manifest import as_shape, damaged, newer
 from pcvae.settings.fields import Settings
 
 
 @dataclass
 class Progress:
-    step: int = 0  # batches taken; with the seed, this is the position in the data
-    updates: int = 0  # those that changed the weights
+    step: NonNegativeInt = 0  # batches taken; with the seed, this is the position in the data
+    updates: NonNegativeInt = 0  # those that changed the weights
     skipped_in_a_row: int = 0
-    plateaus: int = 0  # validations whose loss was worse than the one before
+    plateaus: NonNegativeInt = 0  # validations whose loss was worse than the one before
     last_loss: float | None = None
     score: float | None = None  # at this step, if it was validated
     best_step: int | None = None
     best_score: float | None = None
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any], file: Location) -> "Progress":
+        """A field that is added later must be filled in here, for older checkpoints."""
+        names = {field.name for field in fields(cls)}
+        if missing := sorted(names - values.keys()):
+            raise damaged(file, f"its progress has no {missing[0]!r}")
+        if unknown := sorted(values.keys() - names):
+            raise newer(file, f"its progress has {unknown[0]!r}")
+        return as_shape(cls, values, file)
 
     def learning_rate(self, settings: Settings) -> float:
         rate = self._plateau_rate(settings)

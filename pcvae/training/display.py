@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 from rich.text import Text
 
 from pcvae.runs.run import Record
-from pcvae.terminal import log, out, printable
+from pcvae.terminal import log, out, printable, warn
 from pcvae.training.job import Job
 
 _SECONDS_BETWEEN_LINES = 15
@@ -56,7 +56,7 @@ class Display:
             case "notice":
                 log.print(printable(record["message"]))
             case "warning":
-                log.print(Text(f"Warning: {printable(record['message'])}", "yellow"))
+                warn(record["message"])
 
     def _started(self, record: Record) -> None:
         self._start = (time.monotonic(), record["step"])
@@ -101,7 +101,7 @@ def describe_validation(record: Record) -> str:
 
 
 def _usage(record: Record) -> list[str]:
-    if "codewords_used" not in record:
+    if not record.keys() >= {"codewords_used", "code_perplexity"}:
         return []
     return [
         "codewords " + "/".join(str(count) for count in record["codewords_used"]),

@@ -11,6 +11,7 @@ from data_prep.word_vectors import GLOVE_NAMES, read_word_vectors
 from pcvae.backbones.pretrained.library import is_folder
 from pcvae.backbones.spec import spec_class
 from pcvae.errors import DamagedError, RunError, TrainingError
+from pcvae.runs.checkpoint import DataReference
 from pcvae.runs.find import Place, find_checkpoint, new_run_location
 from pcvae.runs.heartbeat import check_holder, heartbeat
 from pcvae.runs.run import Run
@@ -54,7 +55,7 @@ class Job:
             return False
         return True
 
-    def describe_data(self) -> dict[str, str]:
+    def describe_data(self) -> DataReference:
         return {"location": str(self.data), "fingerprint": self.fingerprint}
 
     def record(self) -> None:

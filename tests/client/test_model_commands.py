@@ -144,6 +144,17 @@ def test_inspect_summarises_a_run(command, toy_run):
     assert summary["best_score"] == max(record["score"] for record in summary["validations"])
 
 
+def test_inspect_reads_no_metrics_from_outside_an_export(command, toy_run, tmp_path):
+    run = shutil.copytree(toy_run, tmp_path / "run")
+    assert command("export", run, "--out", run / "exports" / "first")[0] == 0
+    for folder, count in ((run / "exports" / "first", 0), (max(run.glob("checkpoints/*")), 2)):
+        assert len(json.loads(command("inspect", folder, "--json")[1])["validations"]) == count
+
+
+def test_the_version_is_printed(command):
+    assert command("--version") == (0, f"pcvae {pcvae.__version__}\n", "")
+
+
 def test_word_vectors_start_the_embeddings(toy_data, tmp_path):
     (tmp_path / "vectors.txt").write_text("hotel 1 2 3\nabsent 4 5 6\n")
     choices = {"word_vectors": str(tmp_path / "vectors.txt"), "embedding_size": 3}

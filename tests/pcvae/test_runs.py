@@ -1,17 +1,23 @@
 """A run's folder: which checkpoints it keeps, what may resume it, and who holds it."""
 
+import shutil
 import time
+import zlib
+from contextlib import suppress
 
 import pytest
 
 from data_prep.storage import Location
-from pcvae.errors import DamagedError, RunError, TrainingError
+from pcvae.errors import DamagedError, DamageWarning, NewerError, RunError, TrainingError
 from pcvae.runs import checkpoint, heartbeat
 from pcvae.runs.checkpoint import json_bytes
 from pcvae.runs.find import find_checkpoint, newest_run, remember
+from pcvae.runs.manifest import write_manifest
 from pcvae.runs.progress import Progress
 from pcvae.runs.run import METRICS, Run
 from pcvae.training.job import plan
+from pcvae.training.loop import Trainer
+from tests.faults import contents
 from tests.toy import REPLIES, write_toy_data
 
 
@@ -71,14 +77,83 @@ def test_a_run_with_only_damaged_checkpoints_is_left_alone(job):
     assert run.has_checkpoint()
 
 
-def test_a_newer_format_is_not_taken_for_damage(job):
+def edit(file, *keys, **changes):
+    part = whole = file.read_json()
+    for key in keys:
+        part = part[key]
+    part.update(changes)
+    file.write_json(whole)
+
+
+def add_setting(folder, **changes):
+    edit(folder / checkpoint.SETTINGS, **changes)
+    crc32 = zlib.crc32((folder / checkpoint.SETTINGS).read_bytes())
+    edit(folder / checkpoint.MANIFEST, "files", **{checkpoint.SETTINGS: crc32})
+
+
+NEWER = {
+    "checkpoint format is 99": lambda at: edit(at / checkpoint.MANIFEST, format_version=99),
+    "epochs": lambda at: edit(at / checkpoint.MANIFEST, "progress", epochs=3),
+    "telepathy": lambda at: add_setting(at, telepathy=True),
+    "contrastive": lambda at: add_setting(at, strategy="contrastive"),
+    "run format is 2": lambda at: edit(at.parent.parent / "run.json", format_version=2),
+    "foresight": lambda at: edit(at.parent.parent / "run.json", "settings", foresight=1),
+}
+
+
+@pytest.mark.parametrize("sign", NEWER)
+def test_what_a_newer_release_wrote_is_refused_by_name_and_left_alone(job, sign):
     save(job, 1)
     run = save(job, 2)
-    manifest = run.folder(2) / checkpoint.MANIFEST
-    manifest.write_json(manifest.read_json() | {"format_version": 99})
-    with pytest.raises(RunError, match="newer pcvae"):
-        run.resume_point(print)
-    assert manifest.exists()
+    NEWER[sign](run.folder(2))
+    before = contents(job.run.local_path)
+    with pytest.raises(NewerError, match=rf"json was written by a newer pcvae.*{sign}"):
+        Trainer(plan({}, None, job.run))
+    assert contents(job.run.local_path) == before
+
+
+@pytest.mark.parametrize("lost", [checkpoint.MANIFEST, checkpoint.SETTINGS])
+@pytest.mark.parametrize("alone", [False, True])
+def test_sound_weights_are_set_aside_or_left_but_never_deleted(job, lost, alone):
+    run = save(job, 2) if alone else save(job, 1) and save(job, 2)
+    (run.folder(2) / lost).remove()
+    warnings = []
+    with suppress(DamagedError):
+        run.resume_point(warnings.append)
+        (aside,) = (job.run / "damaged").children()
+        assert str(aside) in warnings[-1]
+        for step in (2, 3, 4, 5):
+            save(job, step)
+    kept = job.run.local_path.rglob(checkpoint.WEIGHTS)
+    assert b"the weights of step 2" in [file.read_bytes() for file in kept]
+
+
+def test_an_older_checkpoint_stands_in_only_with_a_warning(job):
+    save(job, 1)
+    (save(job, 2).folder(2) / checkpoint.MANIFEST).write_bytes(b"{")
+    with pytest.warns(DamageWarning, match=r"step-00000002.*goes back to step-00000001"):
+        assert find_checkpoint(job.run).progress.step == 1
+
+
+@pytest.mark.parametrize("name", ["../../mine", "..", "/", "a/../../../mine", "mine\0", ""])
+def test_no_stored_name_leads_outside_its_folder(job, tmp_path, name):
+    run, search = save(job, 1), Location(tmp_path / "search")
+    (search / "trials").mkdir()
+    shutil.copytree(str(job.run), tmp_path / "mine")
+    write_manifest(search / "search.json", "search", {"best_trial": name})
+    edit(run.folder(1) / checkpoint.MANIFEST, "files", **{name: 0})
+    for place, file in ((search, "search.json"), (job.run, checkpoint.MANIFEST)):
+        with pytest.raises(DamagedError, match=f"{file} is damaged"):
+            find_checkpoint(place)
+
+
+def test_pruning_a_linked_checkpoint_removes_only_the_link(job, tmp_path):
+    first = save(job, 1).folder(1).local_path
+    first.symlink_to(elsewhere := first.rename(tmp_path / "elsewhere"))
+    before = contents(elsewhere)
+    save(job, 2)
+    assert steps(save(job, 3)) == [3, 2]
+    assert contents(elsewhere) == before
 
 
 def test_a_damaged_line_of_metrics_costs_only_itself(job):

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError, field_validator
 
 from data_prep.storage import Location
 from pcvae.errors import DamagedError, SettingsError, unknown
+from pcvae.runs.checkpoint import DataReference
 from pcvae.runs.find import SEARCH_MANIFEST
 from pcvae.runs.manifest import read_manifest, write_manifest
 from pcvae.runs.run import Record
@@ -69,7 +70,7 @@ class Trial(BaseModel):
 class Search(BaseModel, arbitrary_types_allowed=True):
     location: Location
     settings: Settings  # the first trial's
-    data: dict[str, str]
+    data: DataReference
     space: Space
     method: Method
     trials: list[Trial] = []
@@ -96,7 +97,7 @@ class Search(BaseModel, arbitrary_types_allowed=True):
             if trial.name != _trial_name(number):
                 raise DamagedError(f"{file} is damaged: it has a trial {trial.name!r}. Restore it.")
         for folder in (location / "trials", *map(search.run_of, search.trials)):
-            if folder.is_local and folder.local_path.is_symlink():
+            if folder.is_link():
                 raise DamagedError(f"{folder} is a link. Put the folder itself in its place.")
         return search
 

@@ -78,10 +78,10 @@ def read_result(out: Location, name: str) -> Result | None:
     """None for a cell that is missing or damaged, and so is still to be run."""
     file = out / "cells" / f"{name}.json"
     try:
-        result = read_manifest(file, "cell", "identity", "scores") if file.exists() else None
+        result: Result = read_manifest(file, "cell") if file.exists() else {}
     except DamagedError:
         return None
-    return result if result and name.endswith(digest(result["identity"])) else None
+    return result if "scores" in result and name.endswith(digest(result.get("identity"))) else None
 
 
 def write_result(out: Location, cell: Cell, content: Mapping[str, Any]) -> Result:

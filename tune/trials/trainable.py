@@ -76,7 +76,7 @@ class JobTrainable(Trainable):
             # Read from the run, so that a validation whose report a crash lost is heard too.
             progress = run.progress()
             if progress.score is not None:
-                yield [r for r in run.records() if r["kind"] == "validation"][-1:]
+                yield run.validations()[-1:]
             ended = progress.finished(job.settings) or (until and progress.step >= until)
             if ended or self._stopping:
                 return
