@@ -62,6 +62,7 @@ def failing_s3(s3, monkeypatch):
     """Without Arrow's own six seconds of retries."""
     client = S3FileSystem(
         anonymous=True,
+        allow_delayed_open=True,
         region="us-east-1",
         endpoint_override=f"http://127.0.0.1:{s3.server_port}",
         retry_strategy=AwsStandardS3RetryStrategy(max_attempts=1),
