@@ -10,6 +10,7 @@ from client.chat.commands import parse_command
 from client.chat.dialogs.chats import Chats
 from client.chat.dialogs.codebook import Choice, Codebook
 from client.chat.dialogs.dialog import ConfirmDelete, Dialog
+from client.chat.dialogs.facts import FactsEditor
 from client.chat.dialogs.help import Help
 from client.chat.dialogs.settings import Settings
 from client.chat.errors import ChatError
@@ -71,6 +72,13 @@ class Actions:
             raise ChatError("There is no reply to copy yet.")
         self.screen.app.copy_to_clipboard(printable(self.session.last_reply["content"]))
         self.screen.notice.tell("Sent the reply to your terminal's clipboard.")
+
+    def do_facts(self, text: str) -> None:
+        if text:
+            self._change_facts(self.session.give_facts, text)
+        else:
+            apply = partial(self._change_facts, self.session.edit_facts)
+            self.screen.app.push_screen(FactsEditor(self.session.latest_facts(), apply))
 
     def do_pick(self, number: str) -> None:
         self.screen.make_way()
@@ -162,6 +170,13 @@ class Actions:
 
     def do_quit(self) -> None:
         self.screen.app.exit()
+
+    def _change_facts(self, change: Callable[[str], None], text: str) -> None:
+        self.screen.make_way()
+        change(text)
+        if self.session.has_prompt:
+            self.screen.start_job(self.session.redraw)
+        self.screen.save_and_show()
 
     def _configure(self, choices: dict[str, Any]) -> None:
         self.screen.make_way()

@@ -31,6 +31,7 @@ COMMANDS = {
         Command("undo", "Take back your last message", key="ctrl+t"),
         Command("cancel", "Stop waiting for a reply", key="escape"),
         Command("copy", "Copy the last reply", key="ctrl+y"),
+        Command("facts", "Give facts, or edit the latest", "[TEXT|JSON]", "ctrl+f", "Facts"),
         Command("pick", "Use an alternative reply", "NUMBER"),
         Command("code", "Explore codebook A, or switch to A17", "[A|A17]"),
         Command("pin", "Hold a codeword in every reply", "A|A17"),

@@ -8,7 +8,7 @@ from client.chat.store import Chat
 from data_prep.storage import Location
 from pcvae.terminal import printable
 
-SPEAKERS = {"user": "You", "assistant": "Model"}
+SPEAKERS = {"user": "You", "assistant": "Model", "system": "Facts", "tool": "Facts"}
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&~|#$]|^[-+=:]|[.)](?=\s|$)")
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from client.chat.store import Message
+from client.facts import hide_python_warning
+from data_prep.context import Context
 from pcvae.runs.find import Place
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _VARIATIONS = 8
+_LONG_TOKEN = 20  # characters
 
 _cancelled: ContextVar[threading.Event] = ContextVar("cancelled")
 
@@ -25,7 +27,7 @@ _cancelled: ContextVar[threading.Event] = ContextVar("cancelled")
 class Request:
     """Everything that decides which replies are drawn."""
 
-    context: Sequence[Message]
+    context: Context
     seed: int
     decoding: Mapping[str, Any]
     pins: Mapping[int, int]
@@ -35,6 +37,7 @@ class Model:
     def __init__(self, run: Place) -> None:
         from pcvae.responder import load
 
+        hide_python_warning()
         self.responder = load(run)
         self.responder.unknown_words("Warm up.")  # the tokeniser's first use is slow
         for module in self.responder.model.modules():
@@ -48,6 +51,12 @@ class Model:
             "unread_tokens": max(0, unread),
         }
         return {key: value for key, value in found.items() if value}
+
+    def tokens_read(self, text: str) -> int:
+        """What a turn takes of `context_tokens`, with its end mark."""
+        most = self.responder.settings.turn_tokens
+        end = text[-most * _LONG_TOKEN :]  # a pasted page is not tokenised for every frame
+        return min(most, len(self.responder.vocabulary.read(end))) + 1
 
     async def draw(self, request: Request) -> "list[Candidate]":
         """The different replies, the winner first."""

@@ -22,6 +22,7 @@ from client.chat.widgets.header import Header, standing
 from client.chat.widgets.notice import Notice
 from client.chat.widgets.panel import Alternatives, Codewords, Panel
 from client.chat.widgets.transcript import Transcript
+from client.facts import NO_FACTS
 from data_prep.errors import PcvaeError
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place
@@ -51,6 +52,7 @@ class ChatScreen(Screen[None]):
         self.job: asyncio.Task[None] | None = None  # what the model is working on
         self.unanswered: str | None = None  # a message that is sent but not yet in the chat
         self.model_loading = True
+        self._told_of_facts: object = None  # the last model that was said not to read facts
 
     @property
     def busy(self) -> bool:
@@ -124,7 +126,7 @@ class ChatScreen(Screen[None]):
             self.notice.warn(str(error))
             return False
         finally:
-            self._save_and_show()
+            self.save_and_show()
         return True
 
     def _send(self, text: str) -> None:
@@ -155,7 +157,7 @@ class ChatScreen(Screen[None]):
             except Exception as error:
                 self.notice.warn(explain(error))
             self._end_job()
-            self._save_and_show()
+            self.save_and_show()
 
         self.job = asyncio.create_task(run())
 
@@ -194,7 +196,7 @@ class ChatScreen(Screen[None]):
         if self.app.is_running:
             self.header.offer(better)
 
-    def _save_and_show(self) -> None:
+    def save_and_show(self) -> None:
         try:
             self.notice.stand("")
             if self.session.chat.save():
@@ -209,5 +211,8 @@ class ChatScreen(Screen[None]):
         self.header.show(self.session, self.model_loading)
         self.transcript.show(self.session.chat, self.session.first_seen(), self.unanswered)
         self.panel.show(self.session)
+        if self.session.ignores_facts and self._told_of_facts is not self.session.model:
+            self._told_of_facts = self.session.model
+            self.notice.tell(NO_FACTS, "$text-warning")
         doing = "waiting for the model to load" if self.model_loading else "replying"
         self.composer.border_title = f"{doing}… Esc cancels" if self.job else None

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from client.chat.errors import ChatError, explain
 from client.chat.model import Model, Request
-from client.chat.store import Chat, Message
+from client.chat.store import Chat, Message, is_facts
+from data_prep.dialogue import Broken
 from data_prep.errors import PcvaeError
+from data_prep.facts import read_facts
 from data_prep.storage import Location
+from pcvae.conversation import read_context
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place, find_checkpoint
 from pcvae.settings.fields import Decoding
@@ -49,7 +52,13 @@ class Session:
 
     @property
     def has_prompt(self) -> bool:
-        return self._reply_position() > 0
+        return self._last("user") is not None
+
+    @property
+    def ignores_facts(self) -> bool:
+        """Whether the chat has facts that the model cannot read."""
+        cannot = self.model is not None and not self.model.responder.uses_facts
+        return cannot and any(map(is_facts, self.chat.messages))
 
     @property
     def last_reply(self) -> Message | None:
@@ -95,13 +104,30 @@ class Session:
 
     def undo(self) -> str:
         """Take back the user's last message and what followed it."""
-        if not self.has_prompt:
+        if (start := self._last("user")) is None:
             raise ChatError("There is nothing to undo.")
-        start = self._reply_position() - 1
         text = self.chat.messages[start]["content"]
         del self.chat.messages[start:]
         self._step_back()
         return text
+
+    def latest_facts(self) -> str:
+        place = self._last("system", "tool")
+        return "" if place is None else self.chat.messages[place]["content"]
+
+    def give_facts(self, text: str) -> None:
+        """They answer the user's last message, as a lookup would, in place of any that did."""
+        messages, end = self.chat.messages, self._reply_position()
+        start = end - 1 if end and is_facts(messages[end - 1]) else end
+        messages[start:end] = _facts_messages("tool" if self.has_prompt else "system", text)
+
+    def edit_facts(self, text: str) -> None:
+        """Change the latest facts where they stand. An empty text removes them."""
+        if (place := self._last("system", "tool")) is None:
+            self.give_facts(text)
+        else:
+            messages = self.chat.messages
+            messages[place : place + 1] = _facts_messages(messages[place]["role"], text)
 
     async def send(self, text: str) -> None:
         model = await self._loaded()
@@ -150,6 +176,7 @@ class Session:
                 "step": self.checkpoint.progress.step,
                 "seed": self.seed,
                 "decoding": dict(self.changes),
+                **({"unsupported": list(candidate.unsupported)} if candidate.unsupported else {}),
             }
         ]
 
@@ -194,28 +221,35 @@ class Session:
 
     def _window(self, messages: list[Message]) -> int:
         """Where the model's context begins. Messages in a row from one speaker are one turn."""
-        turns, speaker = 0, None
+        settings, turns, tokens, speaker = self.checkpoint.settings, 0, 0, None
         for index in reversed(range(len(messages))):
             message = messages[index]
-            if message["content"].strip() and message["role"] != speaker:
-                turns, speaker = turns + 1, message["role"]
-                if turns > self.checkpoint.settings.context_turns:
-                    return index + 1
+            if is_facts(message) or not message["content"].strip():
+                continue
+            turns, speaker = turns + (message["role"] != speaker), message["role"]
+            if turns > settings.context_turns or 0 < settings.context_tokens <= tokens:
+                return index + 1
+            if settings.context_tokens and self.model:
+                tokens += self.model.tokens_read(message["content"])
         return 0
 
     def _request(self, messages: list[Message] | None = None) -> Request:
-        messages = messages or self.chat.messages[: self._reply_position()]
-        if not messages:
+        if not (messages or self.has_prompt):
             raise ChatError("There is no reply yet. Send a message first.")
-        context = messages[self._window(messages) :]
+        messages = messages or self.chat.messages[: self._reply_position()]
+        context = read_context([{"role": m["role"], "content": m["content"]} for m in messages])
         return Request(context, self.seed, dict(self.changes), dict(self.pins))
 
     def _reply_position(self) -> int:
-        """Just after the user's last message."""
-        position = len(self.chat.messages)
-        while position and self.chat.messages[position - 1]["role"] != "user":
-            position -= 1
-        return position
+        """Just after the user's last message, and any facts that answer it."""
+        place = self._last("user", "system", "tool")
+        return 0 if place is None else place + 1
+
+    def _last(self, *roles: str) -> int | None:
+        messages = self.chat.messages
+        return next(
+            (i for i in reversed(range(len(messages))) if messages[i]["role"] in roles), None
+        )
 
     def _is_last_reply(self, candidate: "Candidate") -> bool:
         return self.last_reply is not None and candidate.text == self.last_reply["content"]
@@ -238,3 +272,12 @@ class Session:
         if self.model is None:
             raise ChatError(f"{self._load_failure} Ctrl+L tries again; /load RUN opens another.")
         return self.model
+
+
+def _facts_messages(role: str, text: str) -> list[Message]:
+    """One message that holds the facts as typed, or none if they are empty."""
+    try:
+        is_empty = read_facts(text) is None
+    except Broken as cause:
+        raise ChatError(f"The chat cannot take this: {cause}.") from None
+    return [] if is_empty else [{"role": role, "content": text.strip()}]

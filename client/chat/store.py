@@ -16,11 +16,15 @@ from data_prep.limits import MAX_RECORD_BYTES
 from data_prep.storage import Location
 from pcvae.runs.find import user_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # A chat without facts is still written as 1, which older releases read.
 TITLE_LENGTH = 60
 _OWN_KEYS = ("format_version", "title", "messages")
 
 Message = dict[str, Any]  # "role" and "content", then whatever else is known of it
+
+
+def is_facts(message: Message) -> bool:
+    return message["role"] in ("system", "tool")
 
 
 def chats_folder() -> Location:
@@ -68,11 +72,12 @@ class Chat:
     @property
     def name(self) -> str:
         """The title, or else how the chat begins."""
-        opening = self.messages[0]["content"] if self.messages else "New chat"
+        opening = next((m["content"] for m in self.messages if not is_facts(m)), "New chat")
         return shortened(self.title or opening, TITLE_LENGTH)
 
     def json_line(self) -> bytes:
-        record = {"format_version": FORMAT_VERSION, "title": self.name, "messages": self.messages}
+        version = FORMAT_VERSION if any(map(is_facts, self.messages)) else 1
+        record = {"format_version": version, "title": self.name, "messages": self.messages}
         return json.dumps(record | self.other_keys).encode() + b"\n"
 
     def save(self) -> bool:
@@ -109,7 +114,8 @@ def saved_chats() -> list[Entry]:
         if file.name.endswith(".jsonl") and not file.name.startswith("."):
             try:
                 chat = Chat.read(file)
-                entries.append(Entry(file, chat.name, len(chat.messages), _modified(file)))
+                turns = sum(not is_facts(message) for message in chat.messages)
+                entries.append(Entry(file, chat.name, turns, _modified(file)))
             except PcvaeError:
                 entries.append(Entry(file, file.name, None, _modified(file)))
     return sorted(entries, key=lambda entry: (entry.modified, entry.file.name), reverse=True)
@@ -117,7 +123,7 @@ def saved_chats() -> list[Entry]:
 
 def _is_message(value: Any) -> bool:
     match value:
-        case {"role": "user" | "assistant", "content": str()}:
+        case {"role": "user" | "assistant" | "system" | "tool", "content": str()}:
             return True
     return False
 

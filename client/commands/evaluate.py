@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from client.commands.options import DecodingOption, LastFlag
+from client.facts import NO_FACTS, hide_python_warning
 from data_prep.storage import Location
 from pcvae.terminal import JsonFlag, log, out, print_json, printable
 
@@ -81,6 +82,10 @@ def evaluate(
         from pcvae.responder import Responder
 
         responders = [Responder(checkpoint, device) for checkpoint in checkpoints.values()]
+        hide_python_warning()
+        for name, responder in zip(checkpoints, responders, strict=True):
+            if prepared.has_facts and not responder.uses_facts:
+                log.print(printable(f"{name}: {NO_FACTS}"))
         comparison = Comparison(responders, prepared, protocol, changes)
         results = comparison.scores(by)
     results = [{"run": name, **scores} for name, scores in zip(checkpoints, results, strict=True)]

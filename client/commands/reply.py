@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from client.commands.options import DecodingOption, RunArgument
+from client.facts import NO_FACTS, hide_python_warning
 from data_prep.dialogue import Number
 from data_prep.limits import MAX_RECORD_BYTES
 from pcvae.errors import ConversationError
@@ -40,7 +41,8 @@ def reply(
     from pcvae.conversation import read_context
     from pcvae.responder import Responder
 
-    responder, failed = Responder(checkpoint), False
+    hide_python_warning()
+    responder, failed, warned = Responder(checkpoint), False, False
     for number, line in enumerate(_input_lines(encoding), 1):
         # Every line gets a line, so that the output lines up with the input.
         record: dict[str, Any] = {"reply": "", "codes": [], "unsupported": []}
@@ -49,6 +51,9 @@ def reply(
             record = identity | record
             if line.strip():
                 context = read_context(conversation)
+                if context.facts and not responder.uses_facts and not warned:
+                    log.print(NO_FACTS)
+                    warned = True
                 record |= _answer(responder, context, seed, decoding.model_dump())
         except ConversationError as error:
             record["error"], failed = f"Line {number}: {error}", True
@@ -64,10 +69,8 @@ def reply(
 def _answer(
     responder: "Responder", context: "Context", seed: int | None, decoding: dict[str, Any]
 ) -> dict[str, Any]:
-    from pcvae.grounding import unsupported
-
     best = responder.candidates(context, seed, **decoding)[0]
-    return {"reply": best.text, "codes": best.codes, "unsupported": unsupported(best.text, context)}
+    return {"reply": best.text, "codes": best.codes, "unsupported": best.unsupported}
 
 
 def _input_lines(encoding: str) -> Iterator[str]:

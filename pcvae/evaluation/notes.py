@@ -60,8 +60,6 @@ def notes(rows: Sequence[Row], keys: Collection[str]) -> list[str]:
             "Unsupported: the share of replies with a number, time, code or name that is in "
             "neither the conversation nor the facts."
         )
-    if blind := [r.label for r in rows if any(s.get("uses_facts") is False for s in r.seeds)]:
-        lines.append(f"Trained without facts, and so not given the data's: {', '.join(blind)}.")
     if shows("embedding_"):
         lines.append(f"Word vectors: {stated('word_vectors')}.")
     if shows("unvetted_"):

@@ -96,7 +96,8 @@ def test_reply_lists_the_values_that_neither_turns_nor_facts_support(command, to
     food = list(REPLIES)[2]
     seed = next(s for s in range(99) if "two" in pcvae.load(toy_run).reply(food, s))
     stdin = "\n".join(json.dumps({"messages": [food], "facts": {"seats": n}}) for n in (2, 3))
-    out = command("reply", toy_run, "--seed", seed, "--json", stdin=stdin.encode())[1]
+    _, out, err = command("reply", toy_run, "--seed", seed, "--json", stdin=stdin.encode())
+    assert err.count("trained without facts") == 1
     assert [json.loads(line)["unsupported"] for line in out.splitlines()] == [[], ["two"]]
 
 

@@ -14,7 +14,7 @@ from client.chat.dialogs.dialog import Dialog
 from client.chat.errors import explain
 from client.chat.session import Session
 from client.chat.store import shortened
-from client.chat.widgets.text import plain
+from client.chat.widgets.text import flagged, plain
 
 if TYPE_CHECKING:
     from pcvae.decoding.generate import Candidate
@@ -81,5 +81,5 @@ class Codebook(Dialog[Choice]):
             ("✓ " if code == self._code else "", "bold $text-accent"),
             (codeword_name(self._book, code), "bold $text-primary"),
             (f":{percent(chance)} ", "dim"),
-            plain(reply.text or "(an empty reply)"),
+            flagged(reply.text, reply.unsupported),
         )

@@ -11,7 +11,7 @@ from textual.widgets import OptionList, Static
 
 from client.chat.codewords import book_name, codeword_name, percent
 from client.chat.session import Session
-from client.chat.widgets.text import plain
+from client.chat.widgets.text import flagged, plain
 
 if TYPE_CHECKING:
     from pcvae.decoding.generate import Candidate
@@ -79,7 +79,7 @@ class Panel(Vertical):
 def _alternative(number: int, candidate: "Candidate", chosen: bool) -> Content:
     row = Content.assemble(
         (f"{'✓ ' if chosen else ''}{number}. ", "bold $text-accent"),
-        plain(candidate.text or "(an empty reply)"),
+        flagged(candidate.text, candidate.unsupported),
     )
     codes = [
         Content.assemble((codeword_name(book, code), "$text-primary"), (f":{percent(p)}", "dim"))

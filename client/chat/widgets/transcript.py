@@ -1,6 +1,5 @@
 """The conversation. One widget draws just the visible lines, so its length costs typing nothing."""
 
-import re
 from typing import ClassVar, NamedTuple
 
 from rich.style import Style
@@ -11,8 +10,8 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from client.chat.export import SPEAKERS
-from client.chat.store import Chat, Message, shortened
-from client.chat.widgets.text import plain
+from client.chat.store import Chat, Message, is_facts, shortened
+from client.chat.widgets.text import occurrences, plain
 from pcvae.terminal import printable
 
 _GUTTER = 8
@@ -32,23 +31,32 @@ class _Turn(NamedTuple):
     seen: bool
     unknown: tuple[str, ...] = ()
     unread: int = 0
+    unsupported: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, message: Message, seen: bool) -> "_Turn":
-        unknown, unread = message.get("unknown_words"), message.get("unread_tokens")
+        unread = message.get("unread_tokens")
         return cls(
             message["role"],
             message["content"],
-            seen,
-            tuple(map(str, unknown)) if isinstance(unknown, list) else (),
+            seen or is_facts(message),
+            _texts(message.get("unknown_words")),
             unread if isinstance(unread, int) else 0,
+            _texts(message.get("unsupported")),
         )
+
+
+def _texts(stored: object) -> tuple[str, ...]:
+    return tuple(map(str, stored)) if isinstance(stored, list) else ()
 
 
 class Transcript(ScrollView, can_focus=False):
     COMPONENT_CLASSES: ClassVar[set[str]] = {
         "transcript--user",
         "transcript--assistant",
+        "transcript--system",
+        "transcript--tool",
+        "transcript--unsupported",
         "transcript--faint",
         "transcript--remark",
     }
@@ -133,14 +141,14 @@ class Transcript(ScrollView, can_focus=False):
         body = Text().append(text, None if turn.seen else faint)
         if not turn.text.strip():
             body = Text().append("(an empty reply)", faint)
-        if turn.unknown:
-            words = "|".join(re.escape(printable(word)) for word in turn.unknown)
-            for match in re.finditer(rf"(?<!\w)(?:{words})(?!\w)", body.plain, re.IGNORECASE):
-                body.stylize(Style(underline=True), *match.span())
-            more = len(turn.unknown) - _LISTED_WORDS
-            listed = ", ".join(shortened(word, 24) for word in turn.unknown[:_LISTED_WORDS])
-            listed += f" and {more:,} more" if more > 0 else ""
-            body.append(f"\nUnknown to the model: {printable(listed)}", remark)
+        for words, style, heading in (
+            (turn.unknown, Style(underline=True), "Unknown to the model"),
+            (turn.unsupported, self._style("unsupported"), "Not in the conversation or the facts"),
+        ):
+            if words:
+                for span in occurrences(words, body.plain):
+                    body.stylize(style, *span)
+                body.append(f"\n{heading}: {_listed(words)}", remark)
         if turn.unread:
             body.append(f"\nToo long: the model skips the first {turn.unread:,} tokens.", remark)
         lines = body.wrap(self.app.console, self._width - _GUTTER, overflow="fold", tab_size=4)
@@ -153,3 +161,9 @@ class Transcript(ScrollView, can_focus=False):
 
     def _style(self, name: str) -> Style:
         return self.get_component_rich_style(f"transcript--{name}")
+
+
+def _listed(words: tuple[str, ...]) -> str:
+    listed = ", ".join(shortened(word, 24) for word in words[:_LISTED_WORDS])
+    more = len(words) - _LISTED_WORDS
+    return printable(listed) + (f" and {more:,} more" if more > 0 else "")

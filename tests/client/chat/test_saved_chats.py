@@ -114,7 +114,7 @@ def test_an_edited_chat_is_left_alone_until_it_changes_and_keeps_its_keys(encodi
         (b"\xff\x00\x93", "not one JSON object"),
         (b"[" * 100_000, "not one JSON object"),
         (b'{"messages": [{"role": "user", "content": 7}]}', "no list of user and assistant"),
-        (b'{"format_version": 2}', "Upgrade pcvae"),
+        (b'{"format_version": 3}', "Upgrade pcvae"),
         (b" " * 200_000, "too long for a chat"),
     ],
     ids=range(6),
