@@ -115,14 +115,14 @@ def _execute(search: "Search", resources: "Resources") -> bool:
     from tune.searches.display import Display
     from tune.searches.execute import claimed, execute
     from tune.searches.plan import check_workers
-    from tune.searches.space import describe_space
     from tune.trials.resources import most_at_once
 
     resources.check(search.settings.device)
     check_workers(search, resources.workers)
     with claimed(search, log.print) as holder:
         log.print(printable(f"The search is {search.location}"))
-        log.print(printable(f"It varies {describe_space(search.space)}."))
+        space = ", ".join(f"{name} {dimension}" for name, dimension in search.space.items())
+        log.print(printable(f"It varies {space}."))
         remember(search.location)
         with connect(), interruption() as interrupted, Display(search) as display:
             layout = resources.layout(search.settings.device)

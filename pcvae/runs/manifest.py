@@ -17,7 +17,7 @@ VERSIONS = {
     "checkpoint": 2,  # version 1's readers take a later setting for damage
     "run": 1,
     "heartbeat": 1,
-    "search": 1,
+    "search": 2,  # likewise
     "cell": 1,
     "study plan": 1,
     "ranking": 1,

@@ -12,8 +12,7 @@ from rich.text import Text
 from pcvae.runs.run import Record
 from pcvae.terminal import log, out, printable
 from tune.searches import leaderboard
-from tune.searches.labels import figure, heading, label, show
-from tune.searches.space import Values
+from tune.searches.space import Values, heading, show
 from tune.searches.state import Search, Trial
 
 _MOST_ROWS = 30
@@ -90,7 +89,7 @@ def show_results(search: Search) -> None:
     if best is search.trials[0]:
         out.print("\nNo trial beat the default settings.")
     else:
-        out.print(printable(f"\nThe best is {label(search, best)}: {_listed(best.values)}."))
+        out.print(printable(f"\nThe best is {search.label(best)}: {_listed(best.values)}."))
         if both := leaderboard.against_default(search):
             out.print(
                 f"At step {both['step']:,} its {search.method.metric} is {figure(both['best'])}, "
@@ -117,7 +116,7 @@ def _table(
         status, step = now.get(trial.name, (trial.status, trial.step))
         values = [printable(show(trial.values[name])) for name in search.space]
         figures = [figure(search.peak(trial).get(name)) for name in metrics]
-        rows.append([label(search, trial), status, f"{step:,}", *values, *figures])
+        rows.append([search.label(trial), status, f"{step:,}", *values, *figures])
     sizes = [max(map(len, column)) for column in zip(*rows, strict=True)]
     gap = "  " if sum(sizes) + 2 * (len(sizes) - 1) <= width else " "  # never split a number
     header, *lines = (gap.join(map(str.rjust, row, sizes)) for row in rows)
@@ -126,3 +125,7 @@ def _table(
 
 def _listed(values: Values) -> str:
     return ", ".join(f"{name}={show(value)}" for name, value in values.items())
+
+
+def figure(value: float | None) -> str:
+    return "" if value is None else f"{value:.2f}" if abs(value) >= 1 else f"{value:.3f}"

@@ -7,8 +7,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from tune.searches.labels import heading, label, show
-from tune.searches.space import Range
+from tune.searches.space import Range, heading, show
 from tune.searches.state import DIRECTIONS, Search, Trial
 
 Point = tuple[float, float]
@@ -51,12 +50,12 @@ def front(search: Search) -> bytes:
     figure = Figure(figsize=(6.5, 4.6), layout="constrained")
     axes = figure.subplots()
     peaks = {trial.name: search.peak(trial) for trial in search.scored()}
-    points = {name: (peak["diversity"], peak["relevance"]) for name, peak in peaks.items()}
+    points = {name: (p["diversity"] or 0, p["relevance"] or 0) for name, p in peaks.items()}
     edge = unbeaten(list(points.values()))
     axes.plot(*zip(*edge, strict=True), color="tab:blue", alpha=0.4, label="front")
     _scatter(axes, search, lambda trial: points[trial.name])
     for point in edge:
-        name = label(search, next(t for t in search.scored() if points[t.name] == point))
+        name = search.label(next(t for t in search.scored() if points[t.name] == point))
         axes.annotate(
             name.removeprefix("trial-"), point, (5, 6), textcoords="offset points", fontsize=8
         )

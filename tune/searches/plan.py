@@ -36,10 +36,13 @@ def plan_search(
 ) -> Search:
     """`choices` are settings, `entries` a space file's, and `method` the fields of `Method`:
     each only what the user gave."""
+    check_metric(method.get("metric", "score"))
     location = new_run_location("search") if run is None else Location(run)
     if (begun := Search.open(location)) is None:
         if _is_occupied(location):
-            raise RunError(f"{location} holds something that is not a search. Choose a new folder.")
+            raise RunError(
+                f"{location} is not a search, as it has no search.json. Choose a new folder."
+            )
     else:
         try:
             return _continuation(begun, choices, data, entries or {}, method)
@@ -63,7 +66,6 @@ def new_search(
 ) -> Search:
     """A search around `job`'s settings, of the `usual` entries as changed by the user's."""
     method = checked(Method, options)
-    check_metric(method.metric)
     if method.scheduler == "pbt":
         usual = {name: entry for name, entry in usual.items() if name in QUANTISER_WEIGHTS}
     space = _space({**usual, **entries}, job)

@@ -7,15 +7,15 @@ from typing import Any
 
 from cluster.work_queue import TrainingSegment
 from pcvae.runs.heartbeat import HEARTBEAT
-from pcvae.runs.run import Record
+from pcvae.runs.manifest import as_shape
+from pcvae.runs.run import METRICS, Record
 from pcvae.training.job import Job
 from tune.searches.proposals import propose
-from tune.searches.state import DIRECTIONS, Search, Trial
+from tune.searches.state import Search, Trial, Validation
 from tune.trials.schedule import Schedule
 
 Report = Callable[[Trial, Record], None]
 
-_KEPT = ("step", *DIRECTIONS, "codewords_used")
 _REDUCTION = 2  # gentler than ASHA's usual 4, because a score on a sample is noisy
 _UNLIMITED_STEPS = 2**40
 
@@ -38,7 +38,7 @@ class SearchSchedule(Schedule):
         if record["kind"] != "validation":
             self.report(trial, record)
         elif record["step"] > trial.step:
-            trial.validations.append({name: record[name] for name in _KEPT if name in record})
+            trial.validations.append(as_shape(Validation, record, job.run / METRICS))
             self.report(trial, record)
             if self.is_weak(trial):
                 self.close(trial, "stopped")
@@ -122,7 +122,7 @@ class Halving(SearchSchedule):
         # The default goes on to the end, so that the winner can be compared with it there.
         return self._falls_short(trial, trial.validations[-1]) and trial is not search.trials[0]
 
-    def _falls_short(self, trial: Trial, validation: Record) -> bool:
+    def _falls_short(self, trial: Trial, validation: Validation) -> bool:
         # By name, since Tune's own trials do not outlast one command.
         named: Any = SimpleNamespace(trial_id=trial.name)
         controller: Any = None

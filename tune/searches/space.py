@@ -34,7 +34,7 @@ class Range(Group):
     points: int = 3  # for a grid
 
     def __contains__(self, value: Any) -> bool:
-        return self.min <= value <= self.max
+        return isinstance(value, int | float) and self.min <= value <= self.max
 
     def __str__(self) -> str:
         return f"{self.min:g} to {self.max:g}" + " (log)" * self.log
@@ -66,6 +66,14 @@ Values = dict[str, Any]
 
 def value_of(settings: Settings, name: str) -> Any:
     return settings.plugin_settings.get(name, getattr(settings, name, None))
+
+
+def heading(name: str) -> str:
+    return {"lambda1": "λ1", "lambda2": "λ2", "beta": "β", "codebook_size": "N_E"}.get(name, name)
+
+
+def show(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def default_entries(settings: Settings) -> dict[str, Any]:
@@ -102,10 +110,6 @@ def parse_space(
             "it does not use, is left alone. Name some in a --space file."
         )
     return space
-
-
-def describe_space(space: Space) -> str:
-    return ", ".join(f"{name} {dimension}" for name, dimension in space.items())
 
 
 def _dimension(name: str, entry: Any, convert: Callable[[str, Any], Any]) -> Dimension:

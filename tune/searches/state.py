@@ -1,32 +1,28 @@
 """A search's folder, and `search.json`: all that resuming it and its results need."""
 
 import math
-from typing import Any, Literal
+from collections.abc import Mapping
+from typing import Any, Literal, NotRequired, get_args
 
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel
+from typing_extensions import TypedDict
 
 from data_prep.storage import Location
 from pcvae.errors import DamagedError, SettingsError, unknown
 from pcvae.runs.checkpoint import DataReference
 from pcvae.runs.find import SEARCH_MANIFEST
-from pcvae.runs.manifest import read_manifest, write_manifest
-from pcvae.runs.run import Record
+from pcvae.runs.manifest import as_shape, damaged, read_manifest, write_manifest
+from pcvae.runs.run import Record, settings_in
 from pcvae.settings.fields import Group, Settings, setting
-from pcvae.settings.resolve import changed, stored
+from pcvae.settings.resolve import changed
 from pcvae.training.job import Job
-from tune.searches.space import Space, Values
+from tune.searches.space import Space, Values, value_of
 
 MOST_TRIALS = 10_000
 
 # The validation figures that mean the same in every trial: 1 where more is better.
-DIRECTIONS = {
-    "score": 1,
-    "relevance": 1,
-    "diversity": 1,
-    "bleu": 1,
-    "distinct_2": 1,
-    "nll_bound": -1,
-}
+Metric = Literal["score", "relevance", "diversity", "bleu", "distinct_2", "nll_bound"]
+DIRECTIONS = {name: -1 if name == "nll_bound" else 1 for name in get_args(Metric)}
 _MISLEADING = {
     "loss": "it falls when the loss weights do",
     "reconstruction": "it sees the true reply's codes, so the biggest codebook wins",
@@ -48,17 +44,30 @@ class Method(Group):
 
     sampler: Literal["optuna", "random", "grid"] = setting("optuna", "What proposes the values.")
     scheduler: Literal["asha", "pbt", "none"] = setting("asha", "What happens to weak trials.")
-    metric: str = setting("score", "The validation figure that ranks the trials.")
+    metric: Metric = setting("score", "The validation figure that ranks the trials.")
     interval: int = setting(1, "Steps before the scheduler first decides.", ge=1)
     trials: int = setting(16, "Trials in all, with the default.", ge=1, le=MOST_TRIALS)
     minutes: float | None = setting(None, "Time in all, over every resumption.", gt=0)
+
+
+class Validation(TypedDict):
+    """A figure that was not finite is None."""
+
+    step: int
+    score: float | None
+    relevance: float | None
+    diversity: float | None
+    bleu: float | None
+    distinct_2: float | None
+    nll_bound: float | None
+    codewords_used: NotRequired[list[int]]
 
 
 class Trial(BaseModel):
     name: str
     values: Values
     status: Literal["unfinished", "finished", "stopped", "failed"] = "unfinished"
-    validations: list[Record] = []
+    validations: list[Validation] = []
     copies: list[Record] = []  # under PBT: the step, the source, and the values before and after
     error: str | None = None
 
@@ -77,34 +86,28 @@ class Search(BaseModel, arbitrary_types_allowed=True):
     seconds: float = 0.0
     exchanged_at: int = 0  # the step of PBT's latest exchange
 
-    @field_validator("settings", mode="before")
-    @classmethod
-    def _as_stored(cls, settings: Any) -> Any:
-        return stored(settings) if isinstance(settings, dict) else settings
-
     @classmethod
     def open(cls, location: Location) -> "Search | None":
         file = location / SEARCH_MANIFEST
         if not (location.is_dir() and file.exists()):
             return None
-        try:
-            search = cls.model_validate(read_manifest(file, "search") | {"location": location})
-        except ValidationError as error:
-            where = ".".join(map(str, error.errors()[0]["loc"]))
-            raise DamagedError(f"{file} is damaged at {where}. Restore it.") from error
-        # The losers' checkpoints are deleted, so no name or link may lead to another folder.
+        stored: dict[str, Any] = read_manifest(file, "search")
+        settings = settings_in(file, as_shape(dict, stored.get("settings"), file))
+        search = as_shape(cls, stored | {"location": location, "settings": settings}, file)
+        # A lost field must not take its default: it could change whose checkpoints are deleted.
+        for name, value in search._content().items():
+            if name != "settings" and stored.get(name, ...) != value:
+                raise damaged(file, f"its {name} is incomplete")
         for number, trial in enumerate(search.trials):
-            if trial.name != _trial_name(number):
-                raise DamagedError(f"{file} is damaged: it has a trial {trial.name!r}. Restore it.")
+            if trial.name != _trial_name(number) or not search._could_propose(trial):
+                raise damaged(file, f"it has a trial {trial.name!r} that is not this search's")
         for folder in (location / "trials", *map(search.run_of, search.trials)):
             if folder.is_link():
                 raise DamagedError(f"{folder} is a link. Put the folder itself in its place.")
         return search
 
     def save(self) -> None:
-        best = self.best()
-        content = self.model_dump(exclude={"location"}) | {"best_trial": best and best.name}
-        write_manifest(self.location / SEARCH_MANIFEST, "search", content)
+        write_manifest(self.location / SEARCH_MANIFEST, "search", self._content())
 
     def add(self, values: Values) -> Trial:
         self.trials.append(Trial(name=_trial_name(len(self.trials)), values=values))
@@ -117,12 +120,12 @@ class Search(BaseModel, arbitrary_types_allowed=True):
         settings, data = changed(self.settings, trial.values), Location(self.data["location"])
         return Job(self.run_of(trial), data, self.data["fingerprint"], settings)
 
-    def merit(self, validation: Record) -> float:
-        """More is better, whatever the metric. A figure that was not finite is stored as None."""
+    def merit(self, validation: Mapping[str, Any]) -> float:
+        """More is better, whatever the metric."""
         figure = validation[self.method.metric]
         return -math.inf if figure is None else DIRECTIONS[self.method.metric] * figure
 
-    def peak(self, trial: Trial) -> Record:
+    def peak(self, trial: Trial) -> Mapping[str, Any]:
         """Its best validation, the later of equals, as a run names its best checkpoint."""
         return max(reversed(trial.validations), key=self.merit, default={})
 
@@ -130,10 +133,8 @@ class Search(BaseModel, arbitrary_types_allowed=True):
         """By peak. Of equals, the one that went further and ended better; then the earlier."""
 
         def standing(trial: Trial) -> tuple[Any, ...]:
-            if not trial.validations:
-                return trial.status != "failed", -math.inf
-            peak, last = self.merit(self.peak(trial)), self.merit(trial.validations[-1])
-            return trial.status != "failed", peak, trial.step, last
+            merits = list(map(self.merit, trial.validations)) or [-math.inf]
+            return trial.status != "failed", max(merits), trial.step, merits[-1]
 
         return sorted(self.trials, key=standing, reverse=True)
 
@@ -145,6 +146,19 @@ class Search(BaseModel, arbitrary_types_allowed=True):
 
     def is_out_of_time(self) -> bool:
         return self.method.minutes is not None and self.seconds >= 60 * self.method.minutes
+
+    def label(self, trial: Trial) -> str:
+        return "default" if trial.name == self.trials[0].name else trial.name
+
+    def _content(self) -> dict[str, Any]:
+        best = self.best()
+        return self.model_dump(exclude={"location"}) | {"best_trial": best and best.name}
+
+    def _could_propose(self, trial: Trial) -> bool:
+        return trial.values.keys() == self.space.keys() and all(
+            value in self.space[name] or value == value_of(self.settings, name)
+            for name, value in trial.values.items()
+        )
 
 
 def _trial_name(number: int) -> str:

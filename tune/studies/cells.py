@@ -6,11 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from typing_extensions import TypedDict
+
 from data_prep.storage import Location
 from pcvae import __version__
 from pcvae.errors import DamagedError
 from pcvae.evaluation.protocol import Protocol, digest, vectors_identity
-from pcvae.runs.manifest import read_manifest, write_manifest
+from pcvae.runs.manifest import as_shape, read_manifest, write_manifest
 from pcvae.settings.fields import PretrainedSettings, RuntimeSettings, Settings
 from pcvae.settings.resolve import without_legacy
 
@@ -74,17 +76,34 @@ def _backbone_identity(source: str) -> str:
     return f"{folder.resolve().name} ({digest(files)})"
 
 
+class _Baselines(TypedDict):
+    identity: dict[str, Any]
+    scores: dict[str, Any]
+    samples: dict[str, list[dict[str, Any]]] | list[dict[str, Any]]
+
+
+class _Trained(_Baselines):
+    steps: int
+    epochs: float
+    device: str
+
+
 def read_result(out: Location, name: str) -> Result | None:
     """None for a cell that is missing or damaged, and so is still to be run."""
     file = out / "cells" / f"{name}.json"
     try:
         result: Result = read_manifest(file, "cell") if file.exists() else {}
+        as_shape(_Trained if name.startswith("model") else _Baselines, result, file)
     except DamagedError:
         return None
-    return result if "scores" in result and name.endswith(digest(result.get("identity"))) else None
+    checksum = result.pop("checksum", None)  # the first release wrote none
+    content = {key: value for key, value in result.items() if not key.startswith("format")}
+    whole = checksum in (None, digest(content)) and name.endswith(digest(result["identity"]))
+    return result if whole else None
 
 
 def write_result(out: Location, cell: Cell, content: Mapping[str, Any]) -> Result:
     result = {"identity": cell.identity, "made_by": __version__, **content}
-    write_manifest(out / "cells" / f"{cell.name}.json", "cell", result)
+    checksum = {"checksum": digest(result)}
+    write_manifest(out / "cells" / f"{cell.name}.json", "cell", result | checksum)
     return result

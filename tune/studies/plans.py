@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import product, zip_longest
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from data_prep.dataset import PreparedData
 from data_prep.storage import Location
-from pcvae.errors import DamagedError, RunError, SettingsError, unknown
+from pcvae.errors import RunError, SettingsError, unknown
 from pcvae.evaluation.protocol import Protocol
 from pcvae.evaluation.score_table import BASELINES
 from pcvae.runs.manifest import read_manifest, write_manifest
@@ -87,15 +87,10 @@ class Plan:
 
 def saved_outlines(out: Location, study: Study) -> list[Outline]:
     files = [file for file in (out / "plans").children() if file.name.endswith(".json")]
-    outlines = []
-    for file in files:
-        try:
-            outlines.append(Outline.model_validate(read_manifest(file, "study plan")))
-        except ValidationError as error:
-            raise DamagedError(f"{file} is damaged. Write it again with --dry-run.") from error
+    outlines = [read_manifest(file, "study plan", Outline) for file in files]
     if found := [outline for outline in outlines if outline.study == study.name]:
         return found
-    raise RunError(f"{out} holds no study {study.name!r}. Run it first, or give its --out.")
+    raise RunError(f"{out / 'plans'} has no study {study.name!r}. Run it first, or give its --out.")
 
 
 def distinct_cells(plans: Iterable[Plan]) -> list[Cell]:

@@ -9,6 +9,7 @@ import pytest
 import pcvae
 from pcvae.errors import TrainingError
 from pcvae.training.loop import Trainer
+from tests.faults import damaged
 from tests.toy_dialogues import write_dialogues
 from tests.tune.study_recipe import ODD, STUDY, arguments, cell_files, scores, table
 from tune.studies import report
@@ -90,6 +91,20 @@ def test_without_matplotlib_the_tables_are_still_written(pcvae_command, copy, mo
     monkeypatch.setattr(report, "find_spec", lambda name: None)
     assert pcvae_command("study", "mine.yaml", "--out", "out", "--report")[0] == 0
     assert "need matplotlib" in (copy / "out" / "mine-data.md").read_text()
+
+
+def test_a_damaged_plan_is_named_and_a_damaged_cell_is_missing(pcvae_command, copy, monkeypatch):
+    monkeypatch.setattr(report, "find_spec", lambda name: None)
+    plans, cells, whole = copy / "out" / "plans", copy / "out" / "cells", table(copy)
+    for _, how in damaged(plans, fields=12):
+        status, _, errors = pcvae_command("study", "mine.yaml", "--out", "out", "--report")
+        assert status == 0 or (status == 2 and str(plans) in errors), how
+    for name in (min(cell_files(copy)), "baselines-*"):
+        before = {file: json.loads(file.read_bytes()) for file in cells.glob(name)}
+        for file, how in damaged(cells, name, fields=15):
+            assert pcvae_command("study", "mine.yaml", "--out", "out", "--report")[0] == 0, how
+            same = "null" in how and json.loads(file.read_bytes()) == before[file]
+            assert same or "checksum" in how or table(copy) != whole, how
 
 
 def test_a_sweep_is_drawn_and_reuses_the_cell_that_it_shares(pcvae_command, copy, toy_data):
