@@ -79,6 +79,7 @@ def show_report(report: dict[str, Any]) -> None:
     if report["redacted"]:
         show_row("Redacted", _counted(report["personal_details"]) or "nothing was found")
     show_row("Fingerprint", report["fingerprint"])
+    show_row("Read as", *report.get("reading", ()))
     for number, sample in enumerate(report["samples"], 1):
         texts = [*sample["context"], sample["reply"]]
         marks = ["  "] * len(sample["context"]) + ["> "]

@@ -20,7 +20,7 @@ from data_prep.options import PrepareOptions
 from data_prep.shards import OPTIONAL_COLUMNS, SCHEMA
 from data_prep.tally import Tally
 from data_prep.tokenizer import SENTENCE_ENDS
-from data_prep.turns import Piece, Rules, TurnMaker
+from data_prep.turns import NOT_TURNS, Piece, Rules, TurnMaker, fold
 
 # The keys find what the splits have in common.
 KEYED_SCHEMA = pa.schema(
@@ -71,25 +71,31 @@ def encode_chunk(
         except Broken as cause:
             bad.append(BadRecord(record.place, f"{cause} (--no-facts leaves all facts out)"))
             continue
-        split = _choose_split(record, options.holdout, given_splits)
+        split = _choose_split(record, options, given_splits)
         for piece in made:
             pieces[split].append(piece)
             _count(piece, split, tally)
     return Chunk({split: _encode(each) for split, each in pieces.items()}, tally, bad)
 
 
-def _choose_split(dialogue: Dialogue, holdout: float, given: Collection[str]) -> str:
-    """The corpus's own split; one that it lacks is taken from the rest by a hash of the text."""
+def _choose_split(dialogue: Dialogue, options: PrepareOptions, given: Collection[str]) -> str:
+    """The corpus's own split; one that it lacks is taken from the rest by a hash."""
     if dialogue.split in ("validation", "test"):
         return dialogue.split
-    text = dialogue.group or " ".join(message.text for message in dialogue.messages)
-    place = _key(text.split()) / 2**64
+    texts = [message.text for message in dialogue.messages]
+    if options.split_by == "opening":
+        texts = [m.text for m in dialogue.messages if fold(m.speaker) not in NOT_TURNS][:2]
+    opening = "" if options.split_by == "text" else dialogue.opening
+    place = _key((dialogue.group or opening or " ".join(texts)).split()) / 2**64
+    holdout = options.holdout
     split = "validation" if place < holdout else "test" if place >= 1 - holdout else "train"
     return "train" if split in given else split
 
 
 def _key(texts: Iterable[str]) -> int:
-    return int.from_bytes(hashlib.blake2b("\n".join(texts).encode(), digest_size=8).digest())
+    return int.from_bytes(
+        hashlib.blake2b("\n".join(texts).encode(errors="replace"), digest_size=8).digest()
+    )
 
 
 def _count(piece: Piece, split: str, tally: Tally) -> None:

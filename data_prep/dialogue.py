@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from data_prep.limits import check_dialogue_size
 
 SPLITS = ("train", "validation", "test")
-HEADING = "(heading)"  # stands as the speaker of a transcript's title
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -30,7 +29,10 @@ class Message(NamedTuple):
     text: str
     act: str | None = None
     references: tuple[str, ...] = ()  # other good replies in this message's place
-    is_learnt: bool = True  # false of a message that may only be context
+    context_only: str | None = None  # the reason why it is not a reply to learn
+    left_out: str | None = None  # the reason why it is not even context
+    reasoning: int = 0  # the blocks of it that were taken out of the text
+    side: str | None = None  # such as "agent", where the speaker is a name or an id
     facts: tuple[Any, ...] = ()  # given with it, and not yet checked
     results: tuple[Any, ...] = ()  # what tools returned in it
     labels: dict[str, Any] | None = None  # for evaluation; never input
@@ -40,6 +42,7 @@ class Dialogue(NamedTuple):
     messages: list[Message]
     split: str | None = None  # None leaves it to the hash
     group: str = ""  # hashed in place of the text, to keep a conversation's pairs in one split
+    opening: str = ""  # its id and first message, which stay the same when turns are added
     place: Place = Place("", 0)
     facts: tuple[Any, ...] = ()  # they hold for the whole of it, and are not yet checked
     labels: dict[str, Any] | None = None  # those of each of its replies

@@ -1,16 +1,18 @@
 """The files that a path stands for: itself, a folder's, or an archive's."""
 
 import gzip
+import io
 import os
 import re
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any, NamedTuple
 
 from data_prep import limits
 from data_prep.dialogue import Place
@@ -22,23 +24,67 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _DEEPEST_ARCHIVE = 3
 
 
+class Member(NamedTuple):
+    """An unpacked file: a range of a temporary file."""
+
+    store: IO[bytes]
+    start: int
+    size: int
+
+
+class _MemberReader(io.RawIOBase):
+    def __init__(self, member: Member) -> None:
+        self._member, self._at = member, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._at = max(0, offset + (0, self._at, self._member.size)[whence])
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        store, start, size = self._member
+        store.seek(start + self._at)
+        data = store.read(max(0, min(len(buffer), size - self._at)))
+        buffer[: len(data)] = data
+        self._at += len(data)
+        return len(data)
+
+
 @dataclass
 class SourceFile:
     """A plain local file, and what has been learnt about it for the report."""
 
-    path: Path  # where it can be read: in the scratch folder, if it came from an archive
+    path: Path | Member
     name: PurePosixPath  # within the source, without ".gz", its extension in lower case
     label: str  # as the user knows it
     encoding: str | None = None
     format: str | None = None
     split: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
+    facts_columns: set[str] = field(default_factory=set)  # those of the named ones that it has
+    reading: list[str] = field(default_factory=list)  # how it was understood, in words
+
+    def note(self, reading: str) -> None:
+        if reading not in self.reading:
+            self.reading.append(reading)
+
+    def note_gap(self, seconds: float) -> None:
+        if seconds:
+            self.note(f"a pause of over {timedelta(seconds=seconds)} ends a dialogue (see --gap)")
 
     @contextmanager
     def open_bytes(self) -> Iterator[IO[bytes]]:
         try:
-            with self.path.open("rb") as file:
-                yield file
+            if isinstance(self.path, Member):
+                yield io.BufferedReader(_MemberReader(self.path), 2**16)
+            else:
+                with self.path.open("rb") as file:
+                    yield file
         except OSError as error:
             raise StorageError(f"Cannot read {self.label}: {error.strerror or error}.") from error
 
@@ -71,15 +117,19 @@ class SourceFile:
                 yield place, line.removeprefix("\ufeff")
 
 
-def list_files(source: Path, scratch: Path) -> list[SourceFile]:
-    """Every file in the source, in a fixed order, with archives unpacked into `scratch`."""
+def list_files(source: Path, stack: ExitStack) -> list[SourceFile]:
+    """Every file in the source, in a fixed order. Those of archives last until `stack` closes.
+
+    They are unpacked into a file without a name, which not even a killed process leaves behind.
+    """
     if not (source.is_dir() or source.is_file()):
         raise DataError(f"{source} is a pipe or a device. Save its content to a file first.")
     files: list[SourceFile] = []
+    store = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     for path in _walk(source) if source.is_dir() else [source]:
         name = PurePosixPath(path.relative_to(source).as_posix() if path != source else path.name)
         file = SourceFile(path, name, str(path))
-        files += _Unpacker(file, scratch).unpack(file)
+        files += _Unpacker(file, store).unpack(file)
     return sorted(files, key=lambda file: file.name.parts)
 
 
@@ -105,8 +155,8 @@ def _walk(folder: Path) -> Iterator[Path]:
 class _Unpacker:
     """Opens one archive and those inside it, all within one allowance."""
 
-    def __init__(self, archive: SourceFile, scratch: Path) -> None:
-        self._archive, self._scratch = archive, scratch
+    def __init__(self, archive: SourceFile, store: IO[bytes]) -> None:
+        self._archive, self._store = archive, store
         with archive.open_bytes() as file:
             packed = file.seek(0, os.SEEK_END)
         self._allowance = limits.unpacking_allowance(packed)
@@ -125,7 +175,7 @@ class _Unpacker:
             raise DataError(f"{file.label} lies inside {depth} archives. Unpack it first.")
         try:
             members = self._gunzip(file) if is_gzip else self._unzip(file)
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError, StorageError, RuntimeError) as error:
             raise DataError(
                 f"{file.label} cannot be unpacked: {error}. Copy it again, or unpack it yourself."
             ) from error
@@ -133,14 +183,14 @@ class _Unpacker:
             yield from self.unpack(member, depth + 1)
 
     def _gunzip(self, file: SourceFile) -> list[SourceFile]:
-        with gzip.open(file.path) as content:
+        with file.open_bytes() as raw, gzip.open(raw) as content:
             path = self._copy(content, charge=True)
         return [SourceFile(path, file.name, file.label)]
 
     def _unzip(self, file: SourceFile) -> list[SourceFile]:
         folder = file.name.with_suffix("")
         members = []
-        with zipfile.ZipFile(file.path) as archive:
+        with file.open_bytes() as raw, zipfile.ZipFile(raw) as archive:
             entries = [entry for entry in archive.infolist() if not entry.is_dir()]
             # Declared sizes can be trusted: zipfile never reads past them.
             self._charge(sum(entry.file_size for entry in entries), len(entries))
@@ -152,13 +202,13 @@ class _Unpacker:
                     members.append(SourceFile(path, folder / inner, f"{file.label}/{inner}"))
         return members
 
-    def _copy(self, content: IO[bytes] | gzip.GzipFile, charge: bool) -> Path:
-        """Members get names of our own, so that no archive can choose where they go."""
-        with tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as copy:
-            while block := content.read(2**20):
-                self._charge(len(block) if charge else 0)
-                copy.write(block)
-        return Path(copy.name)
+    def _copy(self, content: IO[bytes] | gzip.GzipFile, charge: bool) -> Member:
+        start, size = self._store.seek(0, os.SEEK_END), 0
+        while block := content.read(2**20):
+            self._charge(len(block) if charge else 0)
+            self._store.seek(start + size)  # the archive may itself be read from the store
+            size += self._store.write(block)
+        return Member(self._store, start, size)
 
     def _charge(self, size: int, files: int = 0) -> None:
         self._bytes += size

@@ -6,6 +6,7 @@ MAX_RECORD_BYTES = 16 * 2**20
 MAX_JSON_DEPTH = 100
 MAX_DIALOGUE_MESSAGES = 100_000
 MAX_FACTS_CHARACTERS = 1_000_000  # in one record's facts, or one message's
+MAX_SHEET_CELLS = 30_000_000
 MAX_ARCHIVE_FILES = 100_000
 # An archive may unpack to the larger of these.
 MAX_UNPACKED_BYTES = 256 * 2**20
@@ -16,9 +17,13 @@ MAX_TURN_TOKENS = 60
 CONTEXT_TURNS = 3
 
 
+class TooLarge(DataError):
+    """A record is past the limit. If it only wraps others, they can still be read."""
+
+
 def check_record_size(size: int, where: object) -> None:
     if size > MAX_RECORD_BYTES:
-        raise DataError(
+        raise TooLarge(
             f"{where}: this record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB. "
             "Check for a quote or bracket left open, and give each dialogue a record of its own."
         )

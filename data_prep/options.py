@@ -10,8 +10,14 @@ from data_prep.vocabulary import SPECIALS
 
 Respond = Literal["all", "assistant"]
 Format = Literal[
-    "json", "jsonl", "csv", "tsv", "parquet", "text", "multiwoz", "cornell", "dailydialog", "sgd"
-]
+    "json", "jsonl", "csv", "tsv", "parquet", "spreadsheet", "text", "parlai",
+    "sgd", "multiwoz", "cornell", "dailydialog",
+]  # fmt: skip
+SplitBy = Literal["id", "opening", "text"]
+
+DEFAULT_GAP = "4h"
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(s|m|h|d|w)(?:ec|econd|in|inute|r|our|ay|eek)?s? ?", re.I)
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 @dataclass(frozen=True)
@@ -45,15 +51,30 @@ class PrepareOptions:
 
     facts_column: tuple[str, ...] = ()
     no_facts: bool = False
+    ignore_column: tuple[str, ...] = ()
+    gap: str | None = None
+    split_by: SplitBy | None = None
+
+    def gap_seconds(self, is_chat: bool) -> float:
+        """The silence that ends a dialogue, or 0. Unless it is given, only a chat has one."""
+        gap = self.gap or (DEFAULT_GAP if is_chat else "none")
+        return sum(float(n) * _SECONDS[unit.lower()] for n, unit in _DURATION.findall(gap))
 
     @property
     def redacts(self) -> bool:
         return self.redact or bool(self.redact_pattern)
 
     def __post_init__(self) -> None:
-        for name, choices in (("format", get_args(Format)), ("respond", get_args(Respond))):
-            if getattr(self, name) not in (None, *choices):
-                raise DataError(f"--{name} must be one of: {', '.join(choices)}.")
+        for name in ("assistant", "redact_pattern", "facts_column", "ignore_column"):
+            object.__setattr__(self, name, tuple(getattr(self, name) or ()))  # to be hashable
+        for name, kind in (("format", Format), ("respond", Respond), ("split_by", SplitBy)):
+            if getattr(self, name) not in (None, *get_args(kind)):
+                choices = ", ".join(get_args(kind))
+                raise DataError(f"--{name.replace('_', '-')} must be one of: {choices}.")
+        if self.gap not in (None, "none", "0") and (not self.gap or _DURATION.sub("", self.gap)):
+            raise DataError(
+                "--gap must be a duration with its unit, such as 30m, 6h or 2d; or none."
+            )
         least = {"vocabulary_size": len(SPECIALS) + 1, "min_count": 1, "max_reply_words": 0}
         for name, bound in least.items():
             if (value := getattr(self, name)) is not None and value < bound:

@@ -3,7 +3,8 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,7 @@ def builtin_data() -> Location:
 
 
 def _prepare(
-    open_in: Callable[[Path], Source],
+    open_in: Callable[[ExitStack], Source],
     out: Location,
     options: PrepareOptions,
     map: Map,
@@ -71,9 +72,12 @@ def _prepare(
 ) -> dict[str, Any]:
     check_replaceable(out)
     try:
-        with tempfile.TemporaryDirectory(prefix="pcvae-prepare-") as folder:
-            scratch = Path(folder)
-            source = open_in(scratch)
+        with ExitStack() as stack:
+            scratch = Path(
+                stack.enter_context(tempfile.TemporaryDirectory(prefix="pcvae-prepare-"))
+            )
+            source = open_in(stack)
+            options = _with_split_rule(options, out)
             spool = Spool(scratch)
             tally = _tokenize(source, options, spool, map, progress)
             check_learnable(source, tally, options)
@@ -82,6 +86,19 @@ def _prepare(
         raise StorageError(
             f"Cannot work in {tempfile.gettempdir()}: {error}. Point TMPDIR at a disk with room."
         ) from error
+
+
+def _with_split_rule(options: PrepareOptions, out: Location) -> PrepareOptions:
+    """Data that is prepared again keeps its rule, so that no held-out dialogue joins training."""
+    if options.split_by:
+        return options
+    with suppress(DataError):
+        match PreparedData(out).manifest.get("settings"):
+            case {"split_by": "id" | "opening" | "text" as rule}:
+                return replace(options, split_by=rule)
+            case dict():  # from before there was a choice
+                return replace(options, split_by="text")
+    return replace(options, split_by="id")
 
 
 def _tokenize(
@@ -97,7 +114,7 @@ def _tokenize(
                 raise _refusal(record)
             tally.dropped["bad_record"] += 1
             if tally.dropped["bad_record"] <= 5:
-                source.warnings.append(shown(f"Skipped {record.place}: {record.cause}.", options))
+                source.warnings.append(f"Skipped {record.place}: {record.cause}.")
         tally.add(chunk.tally)
         for split, part in chunk.parts.items():
             spool.add(split, part)
@@ -173,9 +190,11 @@ def _write(
         overlap=overlap,
     )
     # The patterns, and perhaps the names, spell out the very details that were to be removed.
-    settings = asdict(options) | {
-        "redact_pattern": len(options.redact_pattern),
-        "assistant": [shown(name, options) for name in options.assistant],
+    settings = asdict(options) | {"redact_pattern": len(options.redact_pattern)}
+    settings |= {
+        key: shown(settings[key], options)
+        for key in settings
+        if key.endswith(("assistant", "column"))
     }
     writer.publish(
         out, {"acts": acts, "has_facts": bool(tally.facts), "settings": settings, "report": report}

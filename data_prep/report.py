@@ -12,10 +12,11 @@ from data_prep.limits import MAX_TURN_TOKENS
 from data_prep.options import PrepareOptions
 from data_prep.personal import shown
 from data_prep.readers.columns import NAMES
+from data_prep.readers.fields import ASSISTANT_ROLES, plain_name
 from data_prep.sources import Source
 from data_prep.spool import Spool
 from data_prep.tally import REASONS, Tally
-from data_prep.turns import ASSISTANT_ROLES, fold
+from data_prep.turns import fold
 
 _MOST_LISTED = 20
 _FEW_EXAMPLES = 100
@@ -25,7 +26,10 @@ _MANY_UNKNOWN = 0.1
 def check_learnable(source: Source, tally: Tally, options: PrepareOptions) -> None:
     """Refuse a corpus that has nothing to train on, saying what it lacks."""
     speakers = ", ".join(_commonest(tally.speakers, options)) or "not named in this data"
-    present = set(map(fold, tally.speakers))
+    present = set(map(fold, tally.speakers + tally.sides_named))
+    for name in options.facts_column:
+        if not any(plain_name(name) in file.facts_columns for file in source.files):
+            raise DataError(f"--facts-column {name} is not a column or a field of {source.name}.")
     for name in options.assistant:
         if tally.read["messages"] and fold(name) not in present:
             raise DataError(
@@ -76,7 +80,7 @@ def build_report(
         "examples": tally.examples.total(),
     }
     report = {
-        "source": source.name,
+        "source": shown(source.name, options),
         "dialogues": tally.dialogues.total(),
         "examples": {split: tally.examples[split] for split in SPLITS},
         "dropped": dropped,
@@ -108,15 +112,19 @@ def build_report(
         "redacted": options.redacts,
         "file_count": len(source.files),
         "files": [
-            {"name": str(file.name)}
-            | {key: getattr(file, key) for key in ("format", "encoding", "split", "columns")}
+            {key: getattr(file, key) for key in ("format", "encoding", "split")}
+            | {"name": shown(str(file.name), options), "columns": shown(file.columns, options)}
             for file in source.files[:_MOST_LISTED]
         ],
+        "reading": shown(
+            [*dict.fromkeys(n for f in source.files for n in f.reading)][:_MOST_LISTED], options
+        ),
+        "split_by": options.split_by,
         "samples": spool.samples(3),
         **more,
     }
     notes = source.warnings[:_MOST_LISTED] + list(_warnings(report, source, tally, options))
-    return report | {"warnings": notes}
+    return report | {"warnings": shown(notes, options)}
 
 
 def _dropped(tally: Tally) -> dict[str, int]:
@@ -155,6 +163,12 @@ def _warnings(
         yield (
             f"The text holds what look like personal details ({kinds}), which a model can "
             "repeat. --redact replaces them with placeholders."
+        )
+    marked = tally.dropped["private_note"] + tally.dropped["rejected_reply"]
+    if marked > tally.examples.total():
+        yield (
+            f"More messages are marked as private or rejected ({marked:,}) than are learnt. If "
+            "the field that marks them means something else, name it with --ignore-column."
         )
     if report["respond"] == "mixed":
         yield (

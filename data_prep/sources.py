@@ -1,6 +1,7 @@
 """From what the user names to a stream of dialogues."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -34,7 +35,9 @@ class Source:
     warnings: list[str] = field(default_factory=list)
 
 
-def open_source(source: str | os.PathLike[str], options: PrepareOptions, scratch: Path) -> Source:
+def open_source(
+    source: str | os.PathLike[str], options: PrepareOptions, stack: ExitStack
+) -> Source:
     """A corpus name, or a file, folder or zip; a path wins over a name."""
     name = os.fspath(source)
     location = Location(name)
@@ -45,7 +48,7 @@ def open_source(source: str | os.PathLike[str], options: PrepareOptions, scratch
     if name.lower() in CORPORA and (
         is_prepared or not (location.children() or os.path.isfile(name))
     ):
-        return open_corpus(name.lower(), scratch)
+        return open_corpus(name.lower(), stack)
     if is_prepared:
         raise DataError(f"{name} is prepared data already. Train on it with --data {name}.")
     if not location.exists():
@@ -54,7 +57,7 @@ def open_source(source: str | os.PathLike[str], options: PrepareOptions, scratch
         raise DataError(f"There is no file, folder or corpus called {name}. {hint}")
 
     path = location.local_path if name.startswith(("~", "file://")) else Path(name)
-    files = list_files(path, scratch)
+    files = list_files(path, stack)
     for file in files:
         file.encoding = options.encoding
     for corpus in RECOGNISED:
@@ -65,9 +68,9 @@ def open_source(source: str | os.PathLike[str], options: PrepareOptions, scratch
     return _own_files(name, files, path.is_file() and len(files) == 1, options)
 
 
-def open_corpus(name: str, scratch: Path) -> Source:
+def open_corpus(name: str, stack: ExitStack) -> Source:
     corpus = CORPORA[name]
-    return _published(name, name, corpus.claim(list_files(corpus.fetch(), scratch)))
+    return _published(name, name, corpus.claim(list_files(corpus.fetch(), stack)))
 
 
 def _published(name: str, corpus: str, files: list[SourceFile]) -> Source:
@@ -85,8 +88,11 @@ def _own_files(name: str, found: list[SourceFile], alone: bool, options: Prepare
     files = [file for file in found if alone or is_readable(file)]
     files = files or (found if options.format else [])
     if not files:
+        for file in found[:20]:
+            if file.name.suffix in (".html", ".htm", ".xml", ".srt", ".vtt", ".yml", ".yaml"):
+                recognise(file, options)  # refuses it by name
         raise DataError(
-            f"{name} holds no .json, .jsonl, .csv, .tsv, .parquet or .txt file. "
+            f"{name} holds no .json, .jsonl, .csv, .tsv, .parquet, .xlsx or .txt file. "
             "Give a file of conversations, or name the files' format with --format."
         )
     for file in files:

@@ -16,12 +16,20 @@ REASONS = {
     "system_prompt": Reason("messages", "system prompts"),
     "tool_message": Reason("messages", "tool calls and results"),
     "heading": Reason("messages", "lines above a transcript's first speaker"),
+    "private_note": Reason("messages", "private notes"),
+    "notice": Reason("messages", "notices and deleted messages"),
+    "media": Reason("messages", "pictures, files and their placeholders"),
+    "abandoned_branch": Reason("messages", "messages that were regenerated or edited away"),
+    "reasoning": Reason("blocks", "blocks of reasoning"),
     "empty_message": Reason("messages", "empty messages"),
     "personal_details": Reason("messages", "turns with personal details"),
     "offensive_word": Reason("messages", "turns with slurs"),
     "message_without_reply": Reason("messages", "messages of dialogues with no reply to learn"),
     "beside_dropped_turn": Reason("examples", "replies that are, or follow, a dropped turn"),
-    "zero_weight": Reason("examples", 'replies marked "weight": 0'),
+    "rejected_reply": Reason("examples", "replies that were rejected or thumbed down"),
+    "zero_weight": Reason("examples", 'replies marked "weight": 0, or false for "train" or "loss"'),
+    "in_prompt": Reason("examples", "replies that are part of a prompt"),
+    "in_another_branch": Reason("examples", "replies that are learnt in another branch"),
     "long_reply": Reason("examples", "replies longer than --max-reply-words"),
     "also_in_training": Reason("examples", "held-out examples that also occur in training"),
 }
@@ -32,6 +40,7 @@ class Tally:
     read: Counter[str] = field(default_factory=Counter)  # dialogues, messages, examples
     dropped: Counter[str] = field(default_factory=Counter)  # by reason
     speakers: Counter[str] = field(default_factory=Counter)  # messages
+    sides_named: Counter[str] = field(default_factory=Counter)  # messages by their speaker's side
     learnt: Counter[str] = field(default_factory=Counter)  # replies by speaker
     sides: Counter[str] = field(default_factory=Counter)  # dialogues learnt as all or assistant
     personal: Counter[str] = field(default_factory=Counter)  # details by kind

@@ -1,30 +1,31 @@
 """From a reader's messages to turns and facts, and which of those are replies to learn."""
 
 import json
-import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from data_prep.context import Facts, FactsValue
-from data_prep.dialogue import HEADING, Dialogue, Message, checked
+from data_prep.dialogue import Dialogue, Message, checked
 from data_prep.facts import read_facts, read_result
+from data_prep.markup import cleaned
 from data_prep.options import PrepareOptions
-from data_prep.personal import redact, redact_facts, shown
-from data_prep.readers.messages import RESULT_ROLES, SYSTEM_ROLES
-from data_prep.tally import Tally
+from data_prep.personal import Redactor, shown
+from data_prep.readers.fields import (
+    ASSISTANT_ROLES,
+    RESULT_ROLES,
+    SURE_ROLES,
+    SYSTEM_ROLES,
+    USER_ROLES,
+)
+from data_prep.tally import REASONS, Tally
 from data_prep.tokenizer import cased_tokens
 
-# The first kind is a role beside any speaker; the second only beside other roles.
-_SURE_ROLES = frozenset(["assistant", "gpt", "chatgpt"])
-ASSISTANT_ROLES = _SURE_ROLES | {"model", "bot", "ai", "bing", "bard"}
-USER_ROLES = frozenset(["user", "human", "prompter"])
 NOT_TURNS = {
     **dict.fromkeys(SYSTEM_ROLES, "system_prompt"),
     **dict.fromkeys([*RESULT_ROLES, "tool_call", "function_call"], "tool_message"),
-    HEADING: "heading",
 }
 
 
@@ -36,8 +37,8 @@ class Rules:
     ready_turns: bool = False
     assistant: str | None = None
     max_reply_words: int | None = None
-    # Turns that match this, or hold personal details, are dropped.
-    screen: re.Pattern[str] | None = None
+    # Gives the reason to drop a turn, if it has one.
+    screen: Callable[[str], str | None] | None = None
 
 
 class Turn(NamedTuple):
@@ -73,14 +74,22 @@ def join_turns(
     run hold from its start, since the rest of that turn may use them.
     """
     joined = Joined([], [], Counter(), Counter())
-    waiting, last = [], ""
+    waiting: list[FactsValue] = []
+    given: tuple[object, ...] = ()
+    last = ""
     for message in messages:
+        if message.left_out:
+            joined.dropped[message.left_out] += 1
+            continue
         role = fold(message.speaker)
         is_role = role in NOT_TURNS and role not in speakers and not ready_turns
         found = []
         if with_facts and (is_role or message.facts or message.results):
             said = [message.text] if is_role and role in (*SYSTEM_ROLES, *RESULT_ROLES) else []
-            values = [*map(read_facts, message.facts), *map(read_result, [*message.results, *said])]
+            # Each row of a table may repeat its conversation's facts.
+            new = [value for value in message.facts if value not in given]
+            given = message.facts or given
+            values = [*map(read_facts, new), *map(read_result, [*message.results, *said])]
             found = [value for value in values if value is not None]
             waiting += found
         if is_role:
@@ -113,20 +122,30 @@ class TurnMaker:
     def pieces(self, dialogue: Dialogue) -> list[Piece]:
         """The dialogue, cut wherever a turn is dropped, so that no strangers become neighbours."""
         tally, with_facts = self._tally, not self._options.no_facts
-        joined = join_turns(dialogue.messages, self._named, self._rules.ready_turns, with_facts)
+        messages, is_ready = dialogue.messages, self._rules.ready_turns
+        if not is_ready:
+            messages = list(map(cleaned, messages))
+        joined = join_turns(messages, self._named, is_ready, with_facts)
         given = map(read_facts, dialogue.facts if with_facts else ())
         facts = [*(Facts(0, value) for value in given if value is not None), *joined.facts]
         if facts:
             checked(json.dumps(facts, ensure_ascii=False))
-        tally.read.update(dialogues=1, messages=len(dialogue.messages))
-        tally.speakers.update(message.speaker for message in dialogue.messages if message.speaker)
+        self._count_read(messages, joined)
         side = self._replying_side([run[0] for run in joined.runs])
-        turns = [self._turn(run, dialogue) for run in joined.runs]
-        facts = [each._replace(value=self._redacted(each.value)) for each in facts]
+        texts = list(map(run_text, joined.runs))
+        redactor = Redactor(texts, [each.value for each in facts], self._options.redact_pattern)
+        if not self._rules.screen or self._options.redacts:
+            tally.personal.update(redactor.found)
+        if self._options.redacts:
+            texts = redactor.turns()
+            facts = [each._replace(value=redactor.facts(each.value)) for each in facts]
+        turns = [self._turn(*each, dialogue) for each in zip(joined.runs, texts, strict=True)]
 
         pieces, starts = [Piece([], [], [])], [0]
         for position, (turn, run) in enumerate(zip(turns, joined.runs, strict=True)):
-            is_reply = position > 0 and (side is None or fold(run[0].speaker) in side)
+            is_reply = position > 0 and (
+                side is None or fold(run[0].speaker) in side or fold(run[0].side) in self._named
+            )
             if is_reply and self._is_learnt(turn, after=turns[position - 1]):
                 pieces[-1].replies.append(len(pieces[-1].turns))
             if turn:
@@ -152,9 +171,16 @@ class TurnMaker:
         tally.dropped.update(joined.dropped)
         return kept
 
-    def _redacted(self, value: FactsValue) -> FactsValue:
-        redacted = redact_facts(value, self._tally.personal, self._options.redact_pattern)
-        return redacted if self._options.redacts else value
+    def _count_read(self, messages: list[Message], joined: Joined) -> None:
+        tally = self._tally
+        tally.read.update(dialogues=1, messages=len(messages))
+        tally.speakers.update([m.speaker for m in messages if m.speaker and not m.left_out])
+        if not self._rules.ready_turns:
+            tally.sides_named.update(message.side for message in messages if message.side)
+            tally.dropped["reasoning"] += sum(message.reasoning for message in messages)
+        for reason, count in joined.dropped.items():  # some count as another unit
+            tally.read["messages"] -= count
+            tally.read[REASONS[reason].unit] += count
 
     def _replying_side(self, messages: list[Message]) -> frozenset[str] | None:
         """The speakers to learn; None for everybody."""
@@ -163,45 +189,34 @@ class TurnMaker:
         if self._named:
             return self._named
         roles = {fold(message.speaker) for message in messages}
-        has_roles = roles & _SURE_ROLES or roles <= ASSISTANT_ROLES | USER_ROLES
+        has_roles = roles & SURE_ROLES or roles <= ASSISTANT_ROLES | USER_ROLES
         return ASSISTANT_ROLES if has_roles or self._options.respond == "assistant" else None
 
-    def _turn(self, run: list[Message], dialogue: Dialogue) -> Turn | None:
-        message, count = run[0], len(run)
-        details: Counter[str] = Counter()
-        text = run_text(run)
-        redacted = redact(text, details, self._options.redact_pattern)
-        if self._options.redacts:
-            text = redacted
-            message = message._replace(
-                speaker=message.speaker and shown(message.speaker, self._options),
-                references=tuple(shown(other, self._options) for other in message.references),
-            )
-        if not (tokens := cased_tokens(text)):
-            reason = "empty_message"
-        elif self._rules.screen and details:
-            reason = "personal_details"
-        elif self._rules.screen and self._rules.screen.search(text):
-            reason = "offensive_word"
-        else:
-            if details:
-                self._tally.personal.update(details)
-            is_learnt = all(each.is_learnt for each in run)
-            labels = {**(dialogue.labels or {}), **(message.labels or {})}
-            if self._options.redacts:
-                labels = redact_facts(labels, Counter(), self._options.redact_pattern)
-            message = message._replace(text=text, is_learnt=is_learnt, labels=labels)
-            return Turn(message, tokens, count)
-        self._tally.dropped[reason] += count
-        return None
+    def _turn(self, run: list[Message], text: str, dialogue: Dialogue) -> Turn | None:
+        message, options, screen = run[0], self._options, self._rules.screen
+        tokens = cased_tokens(text)
+        if reason := (screen and screen(run_text(run))) if tokens else "empty_message":
+            self._tally.dropped[reason] += len(run)
+            return None
+        if len(run) > 1:
+            reasons = (each.context_only for each in run if each.context_only)
+            message = message._replace(context_only=next(reasons, None))
+        if dialogue.labels:
+            message = message._replace(labels=dialogue.labels | (message.labels or {}))
+        if options.redacts:
+            personal = ("speaker", "references", "labels")
+            message = message._replace(**{n: shown(getattr(message, n), options) for n in personal})
+        return Turn(
+            message if text == message.text else message._replace(text=text), tokens, len(run)
+        )
 
     def _is_learnt(self, reply: Turn | None, after: Turn | None) -> bool:
         self._tally.read["examples"] += 1
         if reply is None or after is None:
             self._tally.dropped["beside_dropped_turn"] += 1
             return False
-        if not reply.message.is_learnt:
-            self._tally.dropped["zero_weight"] += 1
+        if reply.message.context_only:
+            self._tally.dropped[reply.message.context_only] += 1
             return False
         if self._max_words and len(reply.message.text.split()) > self._max_words:
             self._tally.dropped["long_reply"] += 1

@@ -6,8 +6,11 @@ from typing import Any
 from data_prep.context import Context, Facts
 from data_prep.dialogue import Broken, Message
 from data_prep.facts import read_facts
-from data_prep.readers.messages import NoText, message_list, parse_message
-from data_prep.turns import join_turns, run_text
+from data_prep.markup import cleaned
+from data_prep.readers.fields import ASSISTANT_ROLES
+from data_prep.readers.messages import NoText, parse_message
+from data_prep.readers.nested import message_list
+from data_prep.turns import fold, join_turns, run_text
 from pcvae.errors import ConversationError
 
 Conversation = str | Sequence[str] | Sequence[Mapping[str, Any]] | Mapping[str, Any] | Context
@@ -39,7 +42,9 @@ def _read(items: Any) -> Context:
             "For several conversations at once, call reply_batch."
         )
     messages = (_message(item, number) for number, item in enumerate(items, 1))
-    runs, facts, *_ = join_turns(m for m in messages if m.speaker or m.text.strip() or m.facts)
+    # What a user typed stays as it is, even if it looks like a marker or a placeholder.
+    said = (cleaned(m) if fold(m.speaker) in ASSISTANT_ROLES else m for m in messages)
+    runs, facts, *_ = join_turns(m for m in said if m.speaker or m.text.strip() or m.facts)
     turns = tuple(map(run_text, runs))
     if not any(turns):
         raise ConversationError("The conversation is empty. Give at least one turn with text.")

@@ -11,7 +11,7 @@ from typer.core import TyperCommand
 
 from client.data_summary import show_report, show_row, show_warnings
 from data_prep.errors import PcvaeError
-from data_prep.options import PrepareOptions
+from data_prep.options import DEFAULT_GAP, PrepareOptions
 from pcvae.terminal import JsonFlag, log, option, print_json
 
 
@@ -27,7 +27,7 @@ class PrepareCommand(TyperCommand):
             elif word.startswith("--"):
                 flag, equals, _ = word.partition("=")
                 needs_value = not equals and flag not in switches
-            elif has_source and flag == "--facts-column":
+            elif has_source and flag in ("--facts-column", "--ignore-column"):
                 spread.append(flag)
             else:
                 has_source = True
@@ -63,7 +63,10 @@ def prepare(
     ] = None,
     format: Annotated[
         str | None,
-        option("KIND", "json, jsonl, csv, tsv, parquet, text, or the name of a corpus."),
+        option(
+            "KIND",
+            "json, jsonl, csv, tsv, parquet, spreadsheet, text, parlai, or the name of a corpus.",
+        ),
     ] = None,
     encoding: Annotated[str | None, option("NAME", "The files' encoding, such as cp1251.")] = None,
     skip_bad: Annotated[bool, _flag("--skip-bad", "Count broken records and go on.")] = False,
@@ -82,8 +85,21 @@ def prepare(
     no_facts: Annotated[
         bool, _flag("--no-facts", "Leave out all facts, system prompts and tool results.")
     ] = False,
+    ignore_column: Annotated[
+        list[str] | None, option("NAME...", "Columns or fields to read as if they were not there.")
+    ] = None,
+    gap: Annotated[
+        str | None,
+        option(
+            "DURATION",
+            f"The pause that ends a dialogue, or `none`. Default: {DEFAULT_GAP} in chats.",
+        ),
+    ] = None,
+    split_by: Annotated[
+        str | None, option("id|opening|text", "What is hashed to choose a split. Default: id.")
+    ] = None,
     redact: Annotated[
-        bool, _flag("--redact", "Replace e-mail addresses and long numbers with placeholders.")
+        bool, _flag("--redact", "Replace e-mail addresses, phone and card numbers.")
     ] = False,
     redact_pattern: Annotated[
         list[str] | None, option("REGEX", "Redact, and replace this too. May be repeated.")
@@ -117,8 +133,6 @@ def prepare(
         raise PcvaeError("--out is empty. Give it a folder.")
     given = {field.name: context.params[field.name] for field in fields(PrepareOptions)}
     given["assistant"] = (*(assistant or ()), *(more_names or ()))
-    given["facts_column"] = tuple(facts_column or ())
-    given["redact_pattern"] = tuple(redact_pattern or ())
     options = PrepareOptions(**given)
 
     from cluster.prepare import ray_map

@@ -8,6 +8,7 @@ from data_prep.corpora.corpus import Corpus
 from data_prep.dialogue import Dialogue, Message, Records
 from data_prep.errors import DataError
 from data_prep.files import SourceFile
+from data_prep.personal import has_address_or_long_number
 from data_prep.readers.json_stream import JsonStream
 from data_prep.turns import Rules
 
@@ -16,6 +17,13 @@ _SLURS = re.compile(
     r"|coon|wetback|gyps(?:y|ie)|gypped|midget|slut\w*|whore|cunt)s?\b",
     re.IGNORECASE,
 )
+
+
+def _screen(text: str) -> str | None:
+    """Nobody reads this corpus before it is used, so any long number counts as personal."""
+    if has_address_or_long_number(text):
+        return "personal_details"
+    return "offensive_word" if _SLURS.search(text) else None
 
 
 def fetch() -> Path:
@@ -33,4 +41,4 @@ def read(files: list[SourceFile], warnings: list[str]) -> Records:
 
 
 # Short replies are what a small model can learn in a few minutes.
-CHITCHAT = Corpus(fetch, list, read, Rules(ready_turns=True, max_reply_words=20, screen=_SLURS))
+CHITCHAT = Corpus(fetch, list, read, Rules(ready_turns=True, max_reply_words=20, screen=_screen))

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from data_prep.corpora.corpus import Corpus
 from data_prep.dialogue import BadRecord, Broken, Message, Records, checked, gather
 from data_prep.downloads import Release, download
 from data_prep.errors import DataError
-from data_prep.files import SourceFile, list_files
+from data_prep.files import SourceFile
 from data_prep.readers.formats import named_split
 from data_prep.readers.json_stream import JsonStream
 from data_prep.turns import Rules
@@ -27,14 +27,8 @@ _ACTS = "dialog_acts.json"
 def fetch() -> Path:
     names = [f"{split}/dialogues_{n + 1:03}.json" for split in FILES for n in range(FILES[split])]
     urls = {name: f"{URL}/{name}" for name in [*names, _ACTS]}
-    return download(Release("multiwoz", urls, check=_check_counts))
-
-
-def _check_counts(folder: Path) -> None:
-    records = read(claim(list_files(folder, folder)), [])
-    found = Counter(record.split for record in records if not isinstance(record, BadRecord))
-    if found != DIALOGUES:
-        raise DataError(f"it has {dict(found)} dialogues, not {DIALOGUES}.")
+    check = partial(MULTIWOZ.check_counts, DIALOGUES)
+    return download(Release("multiwoz", urls, check=check))
 
 
 def claim(files: list[SourceFile]) -> list[SourceFile]:

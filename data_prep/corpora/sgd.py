@@ -1,16 +1,15 @@
 """The Schema-Guided Dialogue corpus (Rastogi et al. 2020), which stores what each lookup found."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from data_prep.corpora.corpus import Corpus
 from data_prep.dialogue import BadRecord, Broken, Message, Records, checked, gather
 from data_prep.downloads import Release, download
-from data_prep.errors import DataError
-from data_prep.files import SourceFile, list_files
+from data_prep.files import SourceFile
 from data_prep.readers.formats import named_split
 from data_prep.readers.json_stream import JsonStream
 from data_prep.turns import Rules
@@ -23,14 +22,8 @@ _MARK = re.compile(r'"service_results"|"dialogue_id"\s*:\s*"\d+_\d+"')
 
 def fetch() -> Path:
     names = [f"{split}/dialogues_{n + 1:03}.json" for split in FILES for n in range(FILES[split])]
-    return download(Release("sgd", {name: f"{URL}/{name}" for name in names}, check=_check_counts))
-
-
-def _check_counts(folder: Path) -> None:
-    records = read(claim(list_files(folder, folder)), [])
-    found = Counter(record.split for record in records if not isinstance(record, BadRecord))
-    if found != DIALOGUES:
-        raise DataError(f"it has {dict(found)} dialogues, not {DIALOGUES}.")
+    check = partial(SGD.check_counts, DIALOGUES)
+    return download(Release("sgd", {name: f"{URL}/{name}" for name in names}, check=check))
 
 
 def claim(files: list[SourceFile]) -> list[SourceFile]:

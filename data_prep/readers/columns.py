@@ -1,58 +1,42 @@
 """Which column of a table holds what."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from data_prep.errors import DataError
 from data_prep.options import PrepareOptions
-from data_prep.readers.messages import SPEAKER_NAMES, TEXT_NAMES, plain_name
+from data_prep.readers import fields
+from data_prep.readers.fields import plain_name
+from data_prep.readers.marks import MARKS
 
-_CONVERSATIONS = (
-    *("conversation", "conv", "convo", "dialogue", "dialog", "chat"),
-    *("thread", "session", "ticket", "case", "call"),
-)
-_ID_ENDINGS = ("id", "uuid", "number", "no", "ref", "")
+TITLE_LINES = 50  # how far down a table's header may be
 
 # For each role, the names that suggest it, best first.
 NAMES = {
-    "text": (*TEXT_NAMES, "msg", "line"),
-    "speaker": (*SPEAKER_NAMES, "user", "userid"),
-    "conversation": (
-        *(name + end for end in _ID_ENDINGS for name in _CONVERSATIONS),
-        *("interactionid", "roomid", "id"),
-    ),
-    "order": (
-        *("order", "turn", "turnid", "turnindex", "turnidx", "turnnumber", "turnno"),
-        *("messageindex", "messagenumber", "utteranceidx", "position", "sequence", "seq"),
-        *("timestamp", "datetime", "createdat", "sentat", "created", "sent", "ts"),
-        *("messagetime", "messagedate", "createddate", "createdtime", "sentdate", "senttime"),
-        *("timestamputc", "createdatutc", "sentatutc", "createdutc", "datesent", "timesent"),
-        *("date", "time", "index"),
-    ),
-    "context": (
-        *("context", "prompt", "question", "query", "instruction", "input"),
-        *("usermessage", "userinput", "userquery", "customermessage"),
-        *("user", "human", "customer", "source", "message"),
-    ),
-    "response": (
-        *("response", "reply", "answer", "completion", "output"),
-        *(who + what for who in ("bot", "agent", "assistant") for what in ("response", "reply")),
-        *("assistant", "bot", "agent", "target"),
-    ),
+    "text": fields.TEXT,
+    "speaker": fields.SPEAKER,
+    "conversation": (*fields.CONVERSATION, "id"),
+    "order": fields.ORDER,
+    "context": fields.CONTEXT,
+    "response": fields.RESPONSE,
 }
 _MESSAGE_ROLES = ("text", "speaker", "conversation", "order")
 _PAIR_ROLES = ("context", "response")
 # These describe one message, so they cannot be a conversation id under a name we do not know.
 _PER_MESSAGE = frozenset(
-    [*NAMES["speaker"], *NAMES["order"], "", "messageid", "toolcalls", "toolcallid", "type"]
+    [*fields.SPEAKER, *fields.ORDER, *MARKS, "", "messageid", "toolcalls", "toolcallid", "facts"]
 )
 NO_COLUMN = "none"
 
 Columns = dict[str, str]  # role to column name
 
 
-def find_columns(header: Sequence[str], options: PrepareOptions) -> Columns | None:
+@lru_cache(maxsize=256)
+def find_columns(header: tuple[str, ...], options: PrepareOptions) -> Columns | None:
     """The columns of a table of messages or of pairs; None if this is the header of neither."""
     names = {plain_name(name) or name.strip(): name for name in reversed(header) if name.strip()}
+    for name in (*options.ignore_column, *options.facts_column):
+        names.pop(plain_name(name), None)
     asked = {role: name for role in NAMES if (name := getattr(options, f"{role}_column"))}
     columns = {}
     for role, name in asked.items():
@@ -77,6 +61,9 @@ def find_columns(header: Sequence[str], options: PrepareOptions) -> Columns | No
     if is_pairs and (asked.keys() & set(_PAIR_ROLES) or not (is_messages and has_speaker)):
         if plain_name(messages.get("conversation", "id")) != "id":
             pairs["conversation"] = messages["conversation"]
+        question = next((names[name] for name in fields.QUESTION if name in names), None)
+        if question and plain_name(pairs["context"]) == "context" and "context" not in asked:
+            pairs["passage"], pairs["context"] = pairs["context"], question
         if "input" in names and plain_name(pairs["context"]) == "instruction":
             pairs["input"] = names["input"]
         return pairs
@@ -87,16 +74,45 @@ def find_columns(header: Sequence[str], options: PrepareOptions) -> Columns | No
     return messages
 
 
-def check_columns(
-    columns: Columns, header: Sequence[str], options: PrepareOptions, where: object
-) -> None:
-    """Refuse a table that could be read in more than one way."""
+def first_header(
+    rows: Sequence[Sequence[list[str]]], options: PrepareOptions
+) -> tuple[int, int] | None:
+    """Which row is the header, and which of the ways to split that row shows it."""
+    ways = [(number, n, cells) for number, row in enumerate(rows) for n, cells in enumerate(row)]
+    for number, way, cells in ways:
+        if find_columns(tuple(cells), options):
+            return number, way
+    # A whole conversation may be in one cell. A title such as "Transcript" is the narrower line.
+    whole = {*fields.DIALOGUE, *fields.CHOSEN, "text"}
+    found = [each for each in ways if not whole.isdisjoint(map(plain_name, each[2]))]
+    is_named = options.text_column or options.context_column or options.response_column
+    return max(found, key=lambda each: len(each[2]))[:2] if found and not is_named else None
+
+
+def check_header(header: Sequence[str], options: PrepareOptions, where: object) -> None:
+    """Refuse, before its rows are read, a table that could be read in more than one way."""
+    columns = find_columns(tuple(header), options) or {}
+    check_columns(columns, header, where)
+    linking = {*fields.PARENT, *fields.REPLY_TO, *fields.THREAD}
+    if linking.isdisjoint(map(plain_name, header)):
+        check_settled(columns, header, options, where)
+
+
+def check_columns(columns: Columns, header: Sequence[str], where: object) -> None:
     plain = [plain_name(name) or name for name in header]
     for name in columns.values():
         if plain.count(plain_name(name) or name) > 1:
             raise DataError(f"{where}: two columns are called {name!r}. Rename one.")
-    others = [n for n in header if n not in columns.values() and plain_name(n) not in _PER_MESSAGE]
-    is_settled = "conversation" in columns or options.conversation_column
+
+
+def check_settled(
+    columns: Columns, header: Sequence[str], options: PrepareOptions, where: object
+) -> None:
+    """Refuse a table of messages in which an unknown column may be the conversation id."""
+    known = _PER_MESSAGE | set(map(plain_name, (*options.facts_column, *options.ignore_column)))
+    is_chat = options.gap or any(plain_name(name) in fields.CHAT_APP_TIME for name in header)
+    others = [n for n in header if n not in columns.values() and plain_name(n) not in known]
+    is_settled = "conversation" in columns or options.conversation_column or is_chat
     if "text" in columns and others and not is_settled:
         raise DataError(
             f"{where}: no column is recognised as the conversation id; the unused ones are "

@@ -1,96 +1,174 @@
 """Group rows of messages into conversations, on disk, however the rows are interleaved."""
 
+import pickle
 import re
 import sqlite3
-from collections.abc import Mapping
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Any
 
-from data_prep.dialogue import BadRecord, Broken, Message, Place, Records, checked, gather
+from data_prep.dialogue import BadRecord, Broken, Place, Records, checked
 from data_prep.errors import StorageError
+from data_prep.files import SourceFile
 from data_prep.limits import check_dialogue_size
-from data_prep.readers.columns import Columns
-from data_prep.readers.messages import parse_speaker, parse_text
-from data_prep.readers.ordering import Ordering
+from data_prep.options import PrepareOptions
+from data_prep.readers import fields as names
+from data_prep.readers.annotations import record_facts, record_labels
+from data_prep.readers.columns import Columns, check_columns, check_settled
+from data_prep.readers.fields import Fields, first_name, first_value, plain_name
+from data_prep.readers.messages import read_message
+from data_prep.readers.nested import pointer
+from data_prep.readers.ordering import LONG_CHAT, Ordering
+from data_prep.readers.threads import Entry, Shape, batches, dialogues
 
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
+_POINTERS = (*names.PARENT, *names.REPLY_TO)
+# Gives each row the first message of its thread as its conversation. A circle has none.
+_FIND_ROOTS = """
+CREATE INDEX by_parent ON rows (parent);
+CREATE TABLE roots (row INTEGER PRIMARY KEY, root);
+INSERT INTO roots WITH RECURSIVE tree (row, message, root) AS (
+    SELECT rowid, message, rowid FROM rows
+    WHERE parent IN ('', message) OR parent NOT IN (SELECT message FROM rows)
+    UNION ALL SELECT rows.rowid, rows.message, root FROM tree JOIN rows ON parent = tree.message
+    WHERE parent NOT IN ('', rows.message)
+) SELECT row, root FROM tree;
+UPDATE rows SET id = '', thread = (SELECT root FROM roots WHERE row = rows.rowid);
+"""
 
 
 def conversation_id(value: object) -> str:
     id = "" if value is None else checked(str(value)).strip()
     if _ROUNDED.fullmatch(id):
         raise Broken(
-            f"a spreadsheet has rounded its conversation id to {id}, which others may share "
+            f"a spreadsheet has rounded its id to {id}, which others may share "
             "(use the export as it was before the spreadsheet saved it)"
         )
     return id
 
 
 class Conversations:
-    def __init__(self, time_format: str | None) -> None:
-        self._ordering = Ordering(time_format)
+    def __init__(self, file: SourceFile, options: PrepareOptions) -> None:
+        self._file, self._options = file, options
+        self._ordering = Ordering(options.time_format)
         self._last: Place | None = None
+        self._header: tuple[str, ...] = ()
+        self._pointer: str | None = None  # the field that says what a row replies to
+        self._has_threads = False
         self._run: tuple[str, int, int] = ("", 0, 0)  # the latest id, its rows and characters
 
     @cached_property
     def _database(self) -> sqlite3.Connection:
-        database = sqlite3.connect("")  # a temporary file, deleted when it is closed
-        database.execute("CREATE TABLE rows (id, line, speaker, text, day_first, month_first)")
+        database = sqlite3.connect("")  # a temporary file without a name
+        database.execute("CREATE TABLE rows (id, thread, message, parent, line, entry)")
         return database
 
-    def add(self, row: Mapping[str, Any], columns: Columns, place: Place) -> None:
+    def add(self, row: dict[str, Any], fields: Fields, columns: Columns, place: Place) -> None:
+        if tuple(row) != self._header:
+            self._header = tuple(row)
+            check_columns(columns, self._header, place.file)
+        if "conversation" in self._file.columns.keys() - columns.keys():
+            raise Broken(f"it has no {self._file.columns['conversation']!r}")
+        self._file.columns = self._file.columns | columns
         cell = {role: row.get(name) for role, name in columns.items()}
         id = conversation_id(cell.get("conversation"))
         if "conversation" in columns and not id:
             raise Broken(f"its {columns['conversation'].strip()!r} is empty")
-        when = (
-            f"{cell['order'] or ''} {cell['time'] or ''}" if "time" in cell else cell.get("order")
-        )
-        rank = self._ordering.rank(when) or (None, None)
-        speaker, text = parse_speaker(cell.get("speaker")), parse_text(cell["text"], "this row")
-        checked(f"{speaker} {text}")
-        # A huge conversation is refused now, before the rest of the file is read.
-        _, rows, characters = self._run if self._run[0] == id else (id, 0, 0)
-        self._run = id, rows + 1, characters + len(text)
-        check_dialogue_size(*self._run[1:], place)
+        entry = self._entry(row, fields, columns, cell)
+        thread = conversation_id(first_value(fields, names.THREAD))
+        self._has_threads |= bool(thread)
+        if not (entry.rank or entry.id):  # nothing will divide a huge conversation: refuse it now
+            _, rows, characters = self._run if self._run[0] == id else (id, 0, 0)
+            self._run = id, rows + 1, characters + len(entry.message.text)
+            check_dialogue_size(*self._run[1:], place)
         self._last = place
         try:
             self._database.execute(
                 "INSERT INTO rows VALUES (?, ?, ?, ?, ?, ?)",
-                (id, place.number, speaker, text, *rank),
+                (id, thread, entry.id, entry.parent, place.number, pickle.dumps(entry)),
             )
         except sqlite3.OperationalError as error:
             raise _no_room(error) from error
 
-    def dialogues(self, split: str | None) -> Records:
+    def _entry(self, row: dict[str, Any], fields: Fields, columns: Columns, cell: Fields) -> Entry:
+        when = cell.get("order")
+        if "time" in cell:
+            when = f"{str(when or '').removesuffix(' 00:00:00')} {cell['time'] or ''}"
+        name = plain_name(columns["text"])
+        fields[name] = cell["text"]
+        message = read_message(fields, cell.get("speaker"), name, "this row")._replace(
+            facts=record_facts(row, self._file, self._options),
+            labels=record_labels(row, columns.values(), self._options),
+        )
+        checked(f"{message.speaker} {message.text}")
+        parent = first_name(fields, _POINTERS)
+        self._pointer = self._pointer or parent
+        own = pointer(first_value(fields, names.MESSAGE_ID))
+        target = conversation_id(pointer(fields[parent])) if parent else ""
+        return Entry(message, self._ordering.rank(when), checked(own), target)
+
+    def dialogues(self) -> Records:
         """In the order in which they first appear."""
         if self._last is None:
             return
         try:
+            is_tree = self._follow_pointers()
+            if not (is_tree or self._has_threads):
+                check_settled(self._file.columns, self._header, self._options, self._last.file)
             rows = self._database.execute(
-                "SELECT MIN(rowid) OVER (PARTITION BY id) AS start, line, speaker, text,"
-                " day_first, month_first FROM rows ORDER BY start, rowid"
+                "SELECT MIN(rowid) OVER (PARTITION BY id, thread) AS start, id, thread, line, entry"
+                " FROM rows ORDER BY start, rowid"
             )
             for _, group in groupby(rows, itemgetter(0)):
-                messages: list[Message] = []
-                ranks, characters = [], 0
-                for _, line, speaker, text, day_first, month_first in group:
-                    if not messages:
-                        place = self._last._replace(number=line)
-                    messages.append(Message(speaker, text))
-                    ranks.append(None if day_first is None else (day_first, month_first))
-                    characters += len(text)
-                    check_dialogue_size(len(messages), characters, place)
-                try:
-                    yield gather((messages[i] for i in self._ordering.order(ranks)), place, split)
-                except Broken as cause:
-                    yield BadRecord(place, str(cause))
+                first = list(islice(group, LONG_CHAT + 1))
+                _, id, thread, line, _ = first[0]
+                is_chat = len(first) > LONG_CHAT or not (id or thread)
+                is_chat |= self._order in names.CHAT_APP_TIME and not thread
+                gap = self._options.gap_seconds(is_chat) if self._is_timed else 0
+                shape = Shape(gap, is_tree, id + thread if isinstance(thread, str) else "")
+                entries = (pickle.loads(row[-1]) for row in chain(first, group))
+                yield from self._conversation(entries, shape, self._last._replace(number=line))
         except sqlite3.OperationalError as error:
             raise _no_room(error) from error
         finally:
             self._database.close()
+
+    @property
+    def _order(self) -> str:
+        return plain_name(self._file.columns.get("order", ""))
+
+    @property
+    def _is_timed(self) -> bool:
+        return bool(self._order) and self._order not in (*names.SEQUENCE, "index")
+
+    def _conversation(self, entries: Any, shape: Shape, place: Place) -> Records:
+        if shape.gap and not shape.is_tree:
+            self._file.note_gap(shape.gap)
+        for batch in batches(entries, self._ordering, shape.gap, place):
+            try:
+                order = self._ordering.order([entry.rank for entry in batch])
+                if order != sorted(order):
+                    self._file.note(f"rows are put in order of {self._file.columns['order']}")
+                ordered = [batch[position] for position in order]
+                yield from dialogues(ordered, shape, self._ordering, place, self._file.split)
+            except Broken as cause:
+                yield BadRecord(place, str(cause))
+
+    def _follow_pointers(self) -> bool:
+        """Whether the rows form trees. With no conversation id, each tree is a conversation."""
+        found = "SELECT 1 FROM rows WHERE parent != '' AND parent IN (SELECT message FROM rows)"
+        if not (self._pointer and self._database.execute(found).fetchone()):
+            return False
+        self._file.note("replies follow their pointers")
+        if plain_name(self._file.columns.get("conversation", "id")) != "id":
+            return self._pointer in names.PARENT
+        twice = "SELECT 1 FROM rows WHERE message != '' GROUP BY message HAVING COUNT(*) > 1"
+        if self._database.execute(twice).fetchone():
+            return False
+        self._file.columns.pop("conversation", None)
+        self._database.executescript(_FIND_ROOTS)
+        return True
 
 
 def _no_room(error: Exception) -> StorageError:

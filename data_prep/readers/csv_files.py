@@ -10,11 +10,16 @@ from data_prep.dialogue import BadRecord, Place, Records
 from data_prep.errors import DataError
 from data_prep.files import SourceFile
 from data_prep.options import PrepareOptions
-from data_prep.readers.columns import check_columns, find_columns, no_columns
+from data_prep.readers.columns import (
+    TITLE_LINES,
+    check_header,
+    find_columns,
+    first_header,
+    no_columns,
+)
 from data_prep.readers.records import Rows, read_records
 
 _DELIMITERS = ",\t;|"
-_TITLE_LINES = 50  # how far down the header may be
 # Each open quote can send the reader back a long way: by this many lines, plus ten a line, in all.
 _MOST_REREAD = 10**6
 
@@ -23,13 +28,8 @@ def read_csv(file: SourceFile, options: PrepareOptions) -> Records:
     return read_records(_csv_rows(file, options), file, options)
 
 
-def find_header(line: str, options: PrepareOptions) -> tuple[list[str], str] | None:
-    """The column names and the delimiter, if this line is a header."""
-    for delimiter in _DELIMITERS:
-        header = _cells(line, delimiter)
-        if find_columns(header, options):
-            return header, delimiter
-    return None
+def is_header(line: str, options: PrepareOptions) -> bool:
+    return any(find_columns(tuple(_cells(line, mark)), options) for mark in _DELIMITERS)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -42,20 +42,20 @@ def _cells(line: str, delimiter: str) -> list[str]:
 def _csv_rows(file: SourceFile, options: PrepareOptions) -> Rows:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_RECORD_BYTES))
     lines = file.lines()
-    widest: list[str] = []
-    for _, line in islice((each for each in lines if each[1].strip()), _TITLE_LINES):
-        if found := find_header(line, options):
-            break
-        if len(widest) < 2:
-            widest = max(widest, *(_cells(line, mark) for mark in _DELIMITERS), key=len)
-    else:
-        if widest:
+    top = list(islice(lines, min(10 * TITLE_LINES, file.head().count("\n") + 1)))
+    filled = [number for number, (_, line) in enumerate(top) if line.strip(_DELIMITERS + " \n")]
+    splits = [[_cells(top[n][1], mark) for mark in _DELIMITERS] for n in filled[:TITLE_LINES]]
+    if (found := first_header(splits, options)) is None:
+        widths = [max(ways, key=len) for ways in splits]
+        if widths:
+            widest = next((cells for cells in widths if len(cells) > 1), widths[0])
             raise DataError(f"{file.label}: {no_columns(widest, options)}.")
         return
-    header, delimiter = found
-    columns = find_columns(header, options) or {}
-    check_columns(columns, header, options, file.label)
-    needed = 1 + max(header.index(name) for name in columns.values())
+    header, delimiter = splits[found[0]][found[1]], _DELIMITERS[found[1]]
+    lines = chain(top[filled[found[0]] + 1 :], lines)
+    check_header(header, options, file.label)
+    columns = find_columns(tuple(header), options) or {}
+    needed = 1 + max((header.index(name) for name in columns.values()), default=0)
     for row in _Splitter(lines, delimiter, len(header)):
         if isinstance(row, BadRecord):
             yield row

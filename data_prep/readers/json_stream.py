@@ -18,6 +18,10 @@ _SPACE = re.compile("[ \t\n\r\ufeff]*")
 _BLOCK = 2**20
 
 
+def parse_json(text: str) -> Any:
+    return _DECODER.decode(text)
+
+
 def json_lines(file: SourceFile) -> Iterator[tuple[Place, Any] | BadRecord]:
     for place, line in file.lines():
         if line := line.strip():
@@ -34,11 +38,11 @@ def is_json_lines(file: SourceFile) -> bool:
     head = file.head().strip()
     first, _, rest = head.partition("\n")
     second = rest.lstrip().partition("\n")[0]
+    is_named_so = file.name.suffix in (".jsonl", ".ndjson")
     if _is_value(first):
-        return bool(rest)
+        return bool(rest) or is_named_so
     if first.strip() in ("[", "{") or first.rstrip().endswith((",", "[")):
         return False
-    is_named_so = file.name.suffix in (".jsonl", ".ndjson")
     return is_named_so or (first.startswith("{") and _is_value(second))
 
 
@@ -66,6 +70,7 @@ class JsonStream:
     def __init__(self, file: IO[str], label: str) -> None:
         self._file, self._label = file, label
         self._text, self._at, self._line = "", 0, 1
+        self.lists = 0  # how many have been opened
 
     def peek(self) -> str:
         """The next character that is not a space; nothing at the end."""
@@ -98,15 +103,25 @@ class JsonStream:
 
     def items(self) -> Iterator[tuple[Place, Any]]:
         """The items of the list that comes next."""
-        for _ in self._entries("[", "]"):
+        for _ in self.steps():
             yield self.value()
 
     def members(self) -> Iterator[tuple[Place, str, Any]]:
         """The keys and values of the object that comes next."""
+        for place, key in self.names():
+            yield place, key, self.value()[1]
+
+    def steps(self) -> Iterator[None]:
+        """Stop before each item of the list that comes next, for the caller to read it."""
+        self.lists += 1
+        return self._entries("[", "]")
+
+    def names(self) -> Iterator[tuple[Place, str]]:
+        """Stop after each key of the object that comes next, for the caller to read its value."""
         for _ in self._entries("{", "}"):
             place, key = self.value()
             self._expect(":")
-            yield place, str(key), self.value()[1]
+            yield place, str(key)
 
     def _entries(self, opening: str, closing: str) -> Iterator[None]:
         self._expect(opening)

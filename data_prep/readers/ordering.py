@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import pairwise
 
 from dateutil import parser
 
@@ -15,8 +16,16 @@ _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2\d\d")
 # All that Excel saves of a time with fractions of a second is its minutes and seconds.
 _WITHOUT_HOURS = re.compile(r"\d\d:\d\d[.,]\d")
 _ANY_DAY = datetime(2000, 1, 1)
+_DATED = re.compile(r"\d{9,}|\d{1,4}[/.-]\d\d?[/.-]\d\d|[A-Za-z]{3}.*\b\d{4}\b")
+# A conversation with more messages than this is a chat to cut at pauses, even if it has an id.
+LONG_CHAT = 200
 
 Rank = tuple[float, float]  # if the day comes first, and if the month does
+
+
+def has_date(value: object) -> bool:
+    """False of a duration or a time of day, which cannot be trusted to order a list."""
+    return bool(_DATED.search(str(value)[:100]))
 
 
 class Ordering:
@@ -25,6 +34,7 @@ class Ordering:
     def __init__(self, time_format: str | None) -> None:
         self._time_format = time_format
         self._readings = {0, 1}  # those that no date in the file has ruled out
+        self._trend = 0  # the conversations so far that were oldest first, less those newest first
 
     def rank(self, value: object) -> Rank | None:
         if isinstance(value, datetime):
@@ -39,23 +49,49 @@ class Ordering:
                 "(give --time-format, or --order-column none to keep the order of the rows)"
             ) from None
 
-    def order(self, ranks: Sequence[Rank | None]) -> list[int]:
-        """The positions of a conversation's rows, earliest first; ties keep their order."""
+    def order(self, ranks: Sequence[Rank | None], is_listed: bool = False) -> list[int]:
+        """The positions of a conversation's messages, earliest first.
+
+        Ties keep their order, or reverse it where the newest come first. `is_listed` trusts the
+        given order wherever the ranks leave a doubt.
+        """
         known = {position: rank for position, rank in enumerate(ranks) if rank}
-        first, *others = (
-            sorted(known, key=lambda position: known[position][reading])
+        positions = list(range(len(ranks)))
+        if len(set(known.values())) > 1:
+            is_falling = self.is_falling(list(known.values()))
+            self._trend += -1 if is_falling else 1
+        else:
+            is_falling = self._trend < 0 and len(known) == len(ranks)
+        orders = [
+            sorted(reversed(known) if is_falling else known, key=lambda n: known[n][reading])
             for reading in self._readings or {0, 1}
-        )
-        if any(other != first for other in others):
+        ]
+        first = list(known) if is_listed and list(known) in orders else orders[0]
+        if first == list(known) and (is_listed or orders[-1] == first):
+            return positions
+        if orders[-1] != first:
             raise Broken(
                 "the order of this conversation depends on whether its dates put the day or the "
                 "month first (say which, as in --time-format '%d/%m/%Y %H:%M')"
             )
-        if first == list(known):
-            return list(range(len(ranks)))
-        if len(known) < len(ranks):
+        if len(known) < len(ranks) and not is_listed:
             raise Broken("this conversation's rows are out of order, and some have no order value")
-        return first
+        return [position for position in positions if position not in known] + first
+
+    def direction(self, first: Rank, second: Rank) -> int:
+        """1 if time goes on from the first to the second, -1 if back, and 0 if it is not clear."""
+        signs = {(second[n] > first[n]) - (second[n] < first[n]) for n in self._readings or {0, 1}}
+        return signs.pop() if len(signs) == 1 else 0
+
+    def is_falling(self, ranks: Sequence[Rank]) -> bool:
+        directions = {self.direction(*pair) for pair in pairwise(ranks)}
+        return -1 in directions and 1 not in directions
+
+    def pause(self, first: Rank, second: Rank) -> float:
+        """The seconds from one time to another: the fewer, if dates have two readings."""
+        seconds = min((second[n] - first[n] for n in self._readings or {0, 1}), key=abs)
+        # Unix time may be counted in thousandths of a second, or finer.
+        return seconds / next((1000**n for n in (3, 2, 1) if first[0] > 10**8 * 1000**n), 1)
 
     def _parse(self, text: str) -> Rank:
         if self._time_format:

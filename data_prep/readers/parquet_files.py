@@ -37,20 +37,24 @@ def _rows(file: SourceFile) -> Rows:
 
 def _batches(file: SourceFile) -> Iterator[pa.RecordBatch]:
     """Parquet stores a repeated value once, so the declared size is only a lower bound."""
-    with pq.ParquetFile(file.path, pre_buffer=False, buffer_size=2**20) as table:
+    with (
+        file.open_bytes() as raw,
+        pq.ParquetFile(raw, pre_buffer=False, buffer_size=2**20) as table,
+    ):
+        allowance = limits.unpacking_allowance(raw.seek(0, 2))
         sizes = [table.metadata.row_group(n).total_byte_size for n in range(table.num_row_groups)]
-        _check_unpacked(sum(sizes), file)
+        _check_unpacked(sum(sizes), allowance, file)
         # Few enough rows to fit in memory even if all repeat one huge value.
         rows = max(4, min(1024, 2**27 // max([1, *sizes])))
         unpacked = 0
         for batch in table.iter_batches(rows, use_threads=False):
             unpacked += batch.nbytes
-            _check_unpacked(unpacked, file)
+            _check_unpacked(unpacked, allowance, file)
             yield batch
 
 
-def _check_unpacked(size: int, file: SourceFile) -> None:
-    if size > (allowance := limits.unpacking_allowance(file.path.stat().st_size)):
+def _check_unpacked(size: int, allowance: int, file: SourceFile) -> None:
+    if size > allowance:
         raise DataError(
             f"{file.label} unpacks to more than the limit for its size, {allowance >> 20:,} MiB. "
             "If you trust it, export it as JSON lines."

@@ -1,56 +1,188 @@
-"""Plain text: a turn on each line, optional "Name:" prefixes, blank lines between dialogues."""
+"""Plain text: a turn on each line, and blank lines between dialogues, unless its start differs."""
 
 import re
-from itertools import chain, groupby
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby, pairwise
 
-from data_prep.dialogue import (
-    HEADING,
-    BadRecord,
-    Broken,
-    Dialogue,
-    Message,
-    Records,
-    checked,
-    gather,
-)
+from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Place, Records, checked
 from data_prep.files import SourceFile
+from data_prep.limits import check_dialogue_size
+from data_prep.markup import COLOUR, END_OF_TEXT, END_OF_TURN, START_OF_TEXT
 from data_prep.options import PrepareOptions
+from data_prep.readers import transcripts
+from data_prep.readers.chat_logs import is_chat_log, read_chat_log, stamp
+from data_prep.readers.fields import USER_ROLES
+from data_prep.readers.templates import OPENER, opener_role, read_template
 
-_TIME = r"(?:[\d/.-]{6,10},?[\sT])?\d\d?[:.]\d\d(?:[:.]\d\d)?(?:\s?[AaPp]\.?[Mm]\.?|Z| UTC)?"
-_WORD = r'[^\s:：,?!"]{0,30}'
-# A name of up to three words, as chat programs write it: "Ann:", "[9:01] Ann:", "Ann (9:01):" or
-# "1/2/24, 9:01 - Ann:". Not "at 10:30", "https://" or "Hi :D".
-_PREFIX = re.compile(
-    rf"\u200e?(?:[\[(]{_TIME}[\])]\s?|{_TIME}(?: -)?\s)?"
-    rf"(\+\d[\d ()-]{{6,20}}|[^\W\d](?:{_WORD} ){{0,2}}?{_WORD}?)(?: ?[\[(]{_TIME}[\])])?"
-    r"(?: ?：|\s?:(?=\s|$)|(?<![\d ]):(?![/\\)(]))\s*"
-)
+Lines = Iterator[tuple[Place, str]]
+Block = tuple[Place, list[str]]
+
+_RULE = re.compile(r"([-=*_#~])\1{2,}")
+_END = re.compile(END_OF_TEXT)
+_START = re.compile(START_OF_TEXT)
+_CLOSED = re.compile(f"(?:{END_OF_TEXT}|{END_OF_TURN})$")
+_DIVIDER = ("", "")  # two blank lines end a dialogue in every layout
 
 
 def read_plain_text(file: SourceFile, options: PrepareOptions) -> Records:
-    runs = groupby(file.lines(), key=lambda entry: bool(entry[1].strip()))
-    for block in (run for has_text, run in runs if has_text):
-        start, first = next(block)
-        texts = chain([first], (line for _, line in block))
-        lines = gather((Message(None, text.strip()) for text in texts), start, None).messages
+    head = [_plain(line) for line in file.head().split("\n")]
+    lines: Lines = ((place, _plain(line)) for place, line in file.lines())
+    if _is_templated(head):
+        file.note("text in a chat template")
+        return _read(_templated_blocks(lines, head), _template_messages, file)
+
+    marked = [len(parts) == 2 and not parts[1] for parts in map(_END.split, filter(None, head))]
+    ends_turns = sum(marked) > 0.8 * len(marked)
+    head = [text for _, text in _divided(((Place("", 0), line) for line in head), ends_turns)]
+    lines = _divided(lines, ends_turns)
+    if is_chat_log(head):
+        return read_chat_log(lines, _is_spaced(head, stamp), file, options)
+    if speakers := transcripts.names_above(head):
+        file.note("a transcript with each name above its message")
+        is_spaced = _is_spaced(head, lambda line: _heading(line, speakers))
+        return _read(_blocks(lines, is_spaced), partial(_under_names, speakers=speakers), file)
+
+    known = transcripts.recurring_names(head)
+    is_spaced = _is_spaced(head, lambda line: transcripts.named(line, known))
+    divider = "two blank lines end" if is_spaced else "a blank line ends"
+    file.note(f"a turn on each line; {divider} a dialogue")
+    return _read(_blocks(lines, is_spaced), partial(transcripts.with_speakers, known=known), file)
+
+
+def _plain(line: str) -> str:
+    return (COLOUR.sub("", line) if "\x1b" in line else line).strip()
+
+
+def _divided(lines: Lines, ends_turns: bool) -> Lines:
+    """With blank lines in place of rules such as "-----", and of end-of-text markers.
+
+    `ends_turns` says that a marker closes nearly every line, and so divides nothing.
+    """
+    for place, line in lines:
+        if _RULE.fullmatch(line):
+            yield from ((place, blank) for blank in _DIVIDER)
+        elif "<" in line and not ends_turns and len(parts := _END.split(_START.sub("", line))) > 1:
+            said = [part.strip() for part in parts if part.strip()]
+            # DialoGPT's data has a dialogue on each line, with a marker after each turn.
+            is_dialogue = len(said) > 1 and not parts[-1].strip()
+            texts = [*said, *_DIVIDER] if is_dialogue else _between(parts)
+            yield from ((place, text) for text in texts)
+        else:
+            yield place, line
+
+
+def _between(parts: list[str]) -> list[str]:
+    texts = [text for part in parts for text in (*filter(None, [part.strip()]), *_DIVIDER)]
+    return texts[: -len(_DIVIDER)]
+
+
+def _is_spaced(head: list[str], opens_message: Callable[[str], object]) -> bool:
+    """Whether each message is a paragraph, so that a single blank line ends no dialogue."""
+    paragraphs = [list(run) for has_text, run in groupby(head, bool) if has_text]
+    counts = [sum(bool(opens_message(line)) for line in lines) for lines in paragraphs]
+    opened = sum(bool(opens_message(lines[0])) for lines in paragraphs)
+    return opened > 2 and opened * 3 > len(paragraphs) and sum(counts) < 1.2 * opened
+
+
+def _blocks(lines: Lines, is_spaced: bool) -> Iterator[Block]:
+    block: Block | None = None
+    blanks = characters = 0
+    for place, line in lines:
+        if not line:
+            blanks += 1
+            continue
+        if block is None or blanks > is_spaced:
+            yield from filter(None, [block])
+            block, characters = (place, []), 0
+        block[1].append(line)
+        blanks, characters = 0, characters + len(line)
+        check_dialogue_size(len(block[1]), characters, block[0])
+    yield from filter(None, [block])
+
+
+def _read(
+    blocks: Iterator[Block], messages: Callable[[list[str]], list[Message]], file: SourceFile
+) -> Records:
+    for start, lines in blocks:
         for offset, line in enumerate(lines):
             try:
-                checked(line.text)
+                checked(line)
             except Broken as cause:
                 yield BadRecord(start._replace(number=start.number + offset), str(cause))
                 break
         else:
-            yield Dialogue(_with_speakers(lines), file.split, place=start)
+            yield Dialogue(messages(lines), file.split, place=start)
 
 
-def _with_speakers(lines: list[Message]) -> list[Message]:
-    """Take names off the lines, unless so few have one that "Note: ..." is likelier just text."""
-    prefixes = [_PREFIX.match(line.text.replace("\xa0", " ")) for line in lines]
-    named = sum(map(bool, prefixes))
-    if named < 2 or named * (3 if prefixes[0] else 2) < len(lines):
-        return lines
-    messages, speaker = [], HEADING
-    for line, prefix in zip(lines, prefixes, strict=True):
-        speaker = prefix[1] if prefix else speaker  # a line with no name goes on with the last
-        messages.append(Message(speaker, line.text[prefix.end() if prefix else 0 :]))
-    return messages
+def _heading(line: str, speakers: set[str]) -> Message | None:
+    found = transcripts.heading(line)
+    return Message(found[0], "") if found and (found[1] or found[0] in speakers) else None
+
+
+def _under_names(lines: list[str], speakers: set[str]) -> list[Message]:
+    found = [_heading(line, speakers) for line in lines]
+    # What follows a name is its message, even if that is only somebody's name.
+    for number in range(1, len(found)):
+        found[number] = None if found[number - 1] else found[number]
+    return list(transcripts.continued(zip(found, lines, strict=True)))
+
+
+def _is_templated(head: list[str]) -> bool:
+    """Lines that start "USER:" are an ordinary transcript, unless the answer shares their line."""
+    text = "\n".join(head).lstrip()
+    openers = [m for m in OPENER.finditer(text) if not m[0][0].isalpha()]
+    is_marked = (
+        len(set(map(opener_role, openers))) > 1 and text.count("\n", 0, openers[0].end()) < 9
+    )
+    return is_marked or read_template(text.partition("\n")[0]) is not None
+
+
+def _templated_blocks(lines: Lines, head: list[str]) -> Iterator[Block]:
+    """A dialogue ends, after an answer, where something says that another begins."""
+    is_spaced = any(
+        not before and _opening_role(line) == "assistant" for before, line in pairwise(head)
+    )
+    block: Block | None = None
+    role, last, blanks, characters = "", "", 0, 0
+    for place, line in lines:
+        if "\\n" in line and OPENER.search(line):  # a whole text, kept on one line
+            line = line.replace("\\n", "\n")
+        if (
+            block
+            and role not in (*USER_ROLES, "system")
+            and _begins(line, last, blanks > is_spaced)
+        ):
+            yield block
+            block = None
+        if block is None and line:
+            block, characters = (place, []), 0
+        if block and not _RULE.fullmatch(line):
+            block[1].append(line)
+            characters += len(line)
+            check_dialogue_size(len(block[1]), characters, block[0])
+        role = [role, *map(opener_role, OPENER.finditer(line))][-1]
+        last, blanks = line or last, 0 if line else blanks + 1
+    yield from filter(None, [block])
+
+
+def _opening_role(line: str) -> str:
+    opener = OPENER.match(line)
+    return opener_role(opener) if opener else ""
+
+
+def _begins(line: str, last: str, is_apart: bool) -> bool:
+    if not line:
+        return False
+    role = _opening_role(line)
+    if _START.match(line) or role == "system" or line.startswith("Below is an instruction"):
+        return True
+    if _RULE.fullmatch(last) or _END.fullmatch(last) or last.endswith("<|endoftext|>"):
+        return True
+    is_whole = read_template(last) is not None and bool(role or _CLOSED.search(last))
+    return is_whole or line.startswith("### Instruction") or (is_apart and role in USER_ROLES)
+
+
+def _template_messages(lines: list[str]) -> list[Message]:
+    text = "\n".join(lines)
+    return read_template(text) or [Message(None, text)]

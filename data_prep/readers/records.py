@@ -1,83 +1,103 @@
 """Records of any file type to dialogues. A record is a dialogue, a pair, or one message."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Place, Records, checked, gather
+from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Place, Records
 from data_prep.files import SourceFile
 from data_prep.options import PrepareOptions
+from data_prep.readers import fields as names
+from data_prep.readers.annotations import record_facts, record_labels
 from data_prep.readers.columns import Columns, check_columns, find_columns, no_columns
 from data_prep.readers.conversations import Conversations, conversation_id
-from data_prep.readers.messages import message_list, parse_message, parse_text
+from data_prep.readers.fields import Fields, fields_of, first_name, first_value, plain_name
+from data_prep.readers.marks import reasons
+from data_prep.readers.messages import parse_message, parse_text
+from data_prep.readers.nested import NestedReader, message_list, unnamed_list, written_conversation
+from data_prep.readers.pairs import completed, pair_messages
 
 Rows = Iterable[tuple[Place, Any] | BadRecord]
 
 
 def read_records(rows: Rows, file: SourceFile, options: PrepareOptions) -> Records:
-    conversations = Conversations(options.time_format)
-    layouts: dict[tuple[str, ...], Columns | None] = {}
+    reader = _Reader(file, options)
     for row in rows:
         if isinstance(row, BadRecord):
             yield row
             continue
-        place, record = row
         try:
-            if (items := message_list(record)) is not None:
-                yield _listed(items, place, file.split)._replace(facts=_facts(record, options))
-                continue
-            if not isinstance(record, dict):
-                raise Broken("it is neither an object nor a list of messages")
-            if (header := tuple(record)) not in layouts:
-                layouts = {header: _layout(header, options, place)}
-            if not (columns := layouts[header]):
-                raise Broken(no_columns(header, options))
-            if "text" in columns and "conversation" in file.columns.keys() - columns.keys():
-                raise Broken(f"it has no {file.columns['conversation']!r}")
-            file.columns = columns
-            if "text" in columns:
-                conversations.add(record, columns, place)
-            else:
-                yield _pair(record, columns, place, file.split)._replace(
-                    facts=_facts(record, options)
-                )
+            yield from reader.read(*row)
         except Broken as cause:
-            yield BadRecord(place, str(cause))
-    yield from conversations.dialogues(file.split)
+            yield BadRecord(row[0], str(cause))
+    yield from reader.conversations.dialogues()
 
 
-def _facts(record: Any, options: PrepareOptions) -> tuple[Any, ...]:
-    return (record["facts"],) if isinstance(record, dict) and "facts" in record else ()
+class _Reader:
+    def __init__(self, file: SourceFile, options: PrepareOptions) -> None:
+        self._file, self._options = file, options
+        self._ignored = set(map(plain_name, options.ignore_column))
+        self._nested = NestedReader(file, options)
+        self.conversations = Conversations(file, options)
+
+    def read(self, place: Place, record: Any) -> list[Dialogue]:
+        """Nothing yet for a row that is one message: its conversation may go on."""
+        record = _without(record, self._ignored) if self._ignored else record
+        if isinstance(record, list):
+            return list(self._nested.read(record, {}, place))
+        if not isinstance(record, dict):
+            raise Broken("it is neither an object nor a list of messages")
+        fields, columns = fields_of(record), find_columns(tuple(record), self._options) or {}
+        if (items := self._messages(record, fields, columns)) is not None:
+            return list(self._annotated(self._nested.read(items, fields, place), record, {}))
+        if not columns:
+            raise Broken(no_columns(tuple(record), self._options))
+        if "text" in columns:
+            self.conversations.add(record, fields, columns, place)
+            return []
+        check_columns(columns, tuple(record), place.file)
+        self._file.columns = columns
+        group = conversation_id(record.get(columns.get("conversation", "")))
+        pairs = self._nested.read(pair_messages(record, columns), {}, place)
+        return [pair._replace(group=group) for pair in self._annotated(pairs, record, columns)]
+
+    def _messages(self, record: dict[str, Any], fields: Fields, columns: Columns) -> Any:
+        """The messages of a record that is a whole conversation."""
+        items, chosen = message_list(record), first_value(fields, names.CHOSEN)
+        if items is None and "response" in columns:
+            return None
+        if items is not None and chosen:
+            return completed(_parsed(items), chosen, fields)
+        if items is None:
+            items = written_conversation(fields) or unnamed_list(record)
+        if items is not None:
+            self._file.note("each record holds a conversation")
+        if items and "rejected_reply" in reasons(fields):
+            return [message._replace(context_only="rejected_reply") for message in _parsed(items)]
+        return items
+
+    def _annotated(
+        self, dialogues: Iterable[Dialogue], record: dict[str, Any], columns: Columns
+    ) -> Iterator[Dialogue]:
+        fields = fields_of(record)
+        facts = record_facts(record, self._file, self._options)
+        labels = record_labels(record, columns.values(), self._options)
+        extra = []
+        if system := first_value(fields, names.SYSTEM):
+            is_words = isinstance(system, list) or (isinstance(system, dict) and "parts" in system)
+            prompt = parse_text(system, "the system prompt") if is_words else system
+            extra = [Message("system", "", results=(prompt,))]
+        if first_name(fields, names.CHOSEN) and first_name(fields, names.REJECTED):
+            extra.append(Message(None, "", left_out="rejected_reply"))
+        for dialogue in dialogues:
+            messages = [*extra, *dialogue.messages]
+            yield dialogue._replace(messages=messages, facts=facts, labels=labels)
 
 
-def _layout(header: tuple[str, ...], options: PrepareOptions, place: Place) -> Columns | None:
-    if columns := find_columns(header, options):
-        check_columns(columns, header, options, place.file)
-    return columns
+def _parsed(items: list[Any]) -> list[Message]:
+    return [parse_message(item, number) for number, item in enumerate(items, 1)]
 
 
-def _listed(items: Iterable[Any], place: Place, split: str | None) -> Dialogue:
-    messages = (parse_message(item, number) for number, item in enumerate(items, 1))
-    dialogue = gather(messages, place, split)
-    for message in dialogue.messages:
-        checked(f"{message.speaker} {message.text}")
-    return dialogue
-
-
-def _pair(record: dict[str, Any], columns: Columns, place: Place, split: str | None) -> Dialogue:
-    context, response = record[columns["context"]], record[columns["response"]]
-    if not isinstance(context, list):
-        parts = (context, record[columns["input"]] if "input" in columns else None)
-        text = " ".join(parse_text(part, "the context").strip() for part in parts)
-        context = [{"role": "user", "content": text}]
-    reply = Message("assistant", checked(parse_text(_content(response), "the response")))
-    pair = gather([*_listed(context, place, split).messages, reply], place, split)
-    id = record[columns["conversation"]] if "conversation" in columns else None
-    return pair._replace(group=conversation_id(id))
-
-
-def _content(response: Any) -> Any:
-    """A completion may be given as a list of one message."""
-    match response:
-        case [{"role": _, "content": content}]:
-            return content
-    return response
+def _without(value: Any, ignored: set[str]) -> Any:
+    if isinstance(value, dict):
+        return {k: _without(v, ignored) for k, v in value.items() if plain_name(k) not in ignored}
+    return [_without(item, ignored) for item in value] if isinstance(value, list) else value

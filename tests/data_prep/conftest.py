@@ -53,6 +53,10 @@ def run(tmp_path):
             rows=rows,
             turns=[row["turns"] for row in rows],
             speakers=[row["speakers"] for row in rows],
+            pairs=sorted(
+                (row["turns"][n - 1], row["turns"][n]) for row in rows for n in row["replies"]
+            ),
+            dropped=report["dropped"],
             replies=(train.references(example)[0] for example in range(len(train))),
             warnings=" ".join(report["warnings"]),
         )

@@ -57,7 +57,10 @@ def test_an_export_replies_as_its_run_did_and_can_be_replaced():
 
 @pytest.mark.parametrize("source", expected("prepared"))
 def test_the_same_file_is_prepared_to_the_same_fingerprint(source):
-    assert_keeps(program.prepared(f"sources/{source}", "again"), expected("prepared")[source])
+    # Dialogues with an id are now split by it, so that they keep their split when they grow.
+    options = ["--split-by=text"] if source == "table.csv" else []
+    now = program.prepared(f"sources/{source}", "again", *options)
+    assert_keeps(now, expected("prepared")[source])
 
 
 def test_a_run_resumes_on_data_that_was_prepared_again():

@@ -11,6 +11,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from data_prep.dialogue import Message
+from data_prep.markup import cleaned
+
 DIALOGUES = [
     ["Café, or “tea”; which?", "NA"],
     ['Say "007"', "007"],
@@ -146,6 +149,12 @@ def test_parquet_headers_in_any_case(read):
     assert read("a.parquet", parquet(rows)).turns == [["a", "7"]]
 
 
+def is_words(text):
+    """Not a marker, a placeholder or a rule across the page."""
+    is_rule = len(text) > 2 and len(set(text)) == 1
+    return text and not is_rule and cleaned(Message(None, text)) == Message(None, text)
+
+
 @pytest.mark.parametrize("name", FILES)
 @settings(
     derandomize=True,
@@ -161,7 +170,7 @@ def test_round_trip(read, name, data):
     letters = st.characters(exclude_categories=["Cc", "Cs", "Cf"], exclude_characters=":：")
     turn = st.text(letters | st.sampled_from(awkward), min_size=1, max_size=12)
     turns = st.lists(
-        turn.map(str.strip).filter(bool), min_size=2, max_size=2 if "pairs" in name else 5
+        turn.map(str.strip).filter(is_words), min_size=2, max_size=2 if "pairs" in name else 5
     )
     dialogues = [["Hello", "Hi"], *data.draw(st.lists(turns, min_size=3, max_size=8))]
     assert read(name, render(name, dialogues)).turns == dialogues

@@ -1,0 +1,103 @@
+"""What stands in a message's text but was never said: reasoning, markers, placeholders, HTML."""
+
+import re
+from html.parser import HTMLParser
+
+from data_prep.dialogue import Message
+
+END_OF_TEXT = r"<\|(?:endoftext|end_of_text|eos)\|>|</s>|<eos>|<｜end▁of▁sentence｜>"
+START_OF_TEXT = r"<\|(?:startoftext|begin_of_text|bos)\|>|<s>|<bos>|<｜begin▁of▁sentence｜>"
+END_OF_TURN = r"<\|(?:im_end|eot_id|eom_id|eot|end)\|>|<end_of_turn>"
+COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+
+_MARKER = re.compile(f"(?:{END_OF_TEXT}|{START_OF_TEXT}|{END_OF_TURN})")
+_THOUGHT = "think|thinking|thought|reasoning|reflection|scratchpad"
+_THOUGHT_TAG = re.compile(
+    rf"<(/)?(?:{_THOUGHT})>|\[(/)?THINK\]|<\|(?:begin|(end))_of_thought\|>", re.IGNORECASE
+)
+_ANSWER_TAG = re.compile(r"</?(?:answer|output)>|<\|(?:begin|end)_of_solution\|>")
+_MEDIA = "image|photo|picture|video|audio|voice message|sticker|gif|document|file|attachment|media"
+_PLACEHOLDER = re.compile(
+    rf"[<\[]?(?:{_MEDIA}|contact card) omitted[>\]]?|\[(?:{_MEDIA})\]|<attached: [^>]*>",
+    re.IGNORECASE,
+)
+_DELETED = re.compile(
+    r"(?:(?:this message (?:was|has been) deleted|you deleted this message|\[deleted\]|\[removed\]"
+    r"|se eliminó este mensaje|eliminaste este mensaje|este mensaje fue eliminado"
+    r"|diese nachricht wurde gelöscht|du hast diese nachricht gelöscht"
+    r"|ce message a été supprimé|vous avez supprimé ce message|dit bericht is verwijderd"
+    r"|mensagem apagada|esta mensagem foi apagada|você apagou esta mensagem"
+    r"|questo messaggio è stato eliminato|hai eliminato questo messaggio"
+    r"|missed (?:voice|video) call)\.?)",
+    re.IGNORECASE,
+)
+_HTML = re.compile(r"</(?:p|div|span|a|li|b|strong|em)>|<br ?/?>", re.IGNORECASE)
+
+
+def cleaned(message: Message) -> Message:
+    """The message without reasoning and markers; left out if it only stands for something else."""
+    text = message.text
+    if "\x1b" in text:
+        text = COLOUR.sub("", text)
+    if "<" in text or "[" in text:
+        text, blocks = _without_reasoning(text)
+        if _MARKER.search(text):
+            text = " ".join(part.strip() for part in _MARKER.split(text))
+        message = message._replace(reasoning=message.reasoning + blocks)
+    if len(text) < 200 and not message.left_out:
+        if _PLACEHOLDER.fullmatch(bare := text.strip(" \n\u200e")):
+            return message._replace(left_out="media")
+        if _DELETED.fullmatch(bare):
+            return message._replace(left_out="notice")
+    return message if text is message.text else message._replace(text=text)
+
+
+def _without_reasoning(text: str) -> tuple[str, int]:
+    """A template may have supplied the opening tag, and a length limit may have cut the other."""
+    said, blocks, start, opened = [], 0, 0, None
+    for tag in _THOUGHT_TAG.finditer(text):
+        if not any(tag.groups()):
+            opened = tag.start() if opened is None else opened
+        elif opened is not None or not blocks:
+            said.append(text[start : opened or start])
+            blocks, start, opened = blocks + 1, tag.end(), None
+    if opened is not None and not text[:opened].strip():
+        return "", 1
+    if not blocks:
+        return text, 0
+    return _ANSWER_TAG.sub("", " ".join(part.strip() for part in [*said, text[start:]])), blocks
+
+
+def is_html(text: str) -> bool:
+    return "<" in text and bool(_HTML.search(text))
+
+
+def html_text(html: str) -> str:
+    """What a reader sees, without the earlier mail that a reply quotes."""
+    parser = _Text()
+    parser.feed(html)
+    parser.close()
+    lines = (" ".join(line.split()) for line in "".join(parser.parts).split("\0"))
+    return "\n".join(filter(None, lines))
+
+
+class _Text(HTMLParser):
+    _HIDDEN = ("script", "style", "head", "blockquote")
+    _BREAKS = ("p", "div", "br", "li", "tr", "td", "h1", "h2", "h3", "h4", "pre", "hr")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.parts: list[str] = []
+        self._hidden = 0
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        self._hidden += tag in self._HIDDEN
+        self.parts.append("\0" * (tag in self._BREAKS))
+
+    def handle_endtag(self, tag: str) -> None:
+        self._hidden -= self._hidden > 0 and tag in self._HIDDEN
+        self.parts.append("\0" * (tag in self._BREAKS))
+
+    def handle_data(self, data: str) -> None:
+        if not self._hidden:
+            self.parts.append(data)

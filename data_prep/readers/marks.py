@@ -1,0 +1,97 @@
+"""Fields that mark a message as one that must not be learnt."""
+
+from typing import Any
+
+from data_prep.dialogue import Message
+from data_prep.readers.fields import Fields, plain_name
+
+_YES = {"true", "yes", "y", "t", "1", "x", "wahr", "vrai", "verdadero", "ja", "oui", "sí"}
+_NO = {"false", "no", "n", "f", "0", "falsch", "faux", "falso", "nein", "non"}
+_KIND = (
+    *("type", "kind", "subtype", "parttype", "messagetype", "commenttype", "entrytype"),
+    *("eventtype", "visibility", "privacy", "role", "authortype", "sendertype", "speaker"),
+)
+_NOTES = {
+    *("note", "private", "internal", "whisper", "agentnote", "staffnote", "worknote", "worknotes"),
+    *(how + what for how in ("private", "internal") for what in ("note", "comment", "message")),
+    *("internalonly", "agentsonly", "staffonly", "noteandreopen"),
+}
+_NOTICES = {
+    *("notice", "notification", "activity", "event", "systemmessage", "systemeventmessage"),
+    *(
+        place + event
+        for place in ("channel", "group")
+        for event in ("join", "leave", "topic", "purpose", "name", "archive", "unarchive")
+    ),
+    *("pinneditem", "botadd", "botremove", "tombstone", "reminderadd", "huddlethread"),
+    *("recipientadd", "recipientremove", "channelpinnedmessage", "guildmemberjoin"),
+    *("threadcreated", "lineitem", "subscribe", "unsubscribe"),
+}
+_FEEDBACK = (
+    *("rating", "feedback", "userfeedback", "userrating", "feedbackrating", "vote"),
+    *("thumb", "thumbs", "reaction", "annotation", "verdict"),
+)
+_BAD = {
+    *("thumbsdown", "thumbdown", "down", "downvote", "downvoted", "dislike", "disliked", "bad"),
+    *("negative", "rejected", "unhelpful", "nothelpful", "👎", "-1", "false"),
+}
+
+
+def _both(*names: str) -> tuple[str, ...]:
+    return (*names, *(f"is{name}" for name in names))
+
+
+# A reason, the fields that can give it, and the values that do.
+_RULES = [
+    ("private_note", _both("public", "visibletocustomer", "customervisible", "jsdpublic"), _NO),
+    ("private_note", _both("private", "internal", "note", "internalnote", "privatenote"), _YES),
+    ("private_note", _KIND, _NOTES),
+    ("notice", _KIND, _NOTICES),
+    ("notice", _both("deleted", "unsent", "system", "systemmessage"), _YES),
+    ("rejected_reply", _FEEDBACK, _BAD),
+    ("rejected_reply", ("label", "status"), {"rejected", "thumbsdown"}),
+    ("rejected_reply", ("label", "ktotag", "reviewresult"), {"false"}),
+    ("rejected_reply", _both("helpful", "thumbsup", "desirable"), {"false", "no"}),
+    ("rejected_reply", _both("thumbsdown", "disliked", "downvoted", "rejected"), _YES),
+    ("zero_weight", ("weight",), {"0"}),
+    ("zero_weight", ("train", "training", "trainable", "loss", "lossmask"), _NO),
+]
+MARKS = frozenset(name for _, names, _ in _RULES for name in names)
+_BY_NAME = {name: [(why, said) for why, names, said in _RULES if name in names] for name in MARKS}
+_CONTEXT_ONLY = ("rejected_reply", "zero_weight")
+
+
+def marked(message: Message, fields: Fields) -> Message:
+    """The message, left out or kept as mere context if its fields say so."""
+    for reason in reasons(fields):
+        if reason in _CONTEXT_ONLY:
+            message = message._replace(context_only=reason)
+        else:
+            return message._replace(left_out=reason)
+    return message
+
+
+def reasons(fields: Fields) -> list[str]:
+    found = [
+        reason
+        for name, value in fields.items()
+        if name in MARKS
+        for word in _words(name, value)
+        for reason, words in _BY_NAME[name]
+        if word in words
+    ]
+    # "Service" alone could be a ticket's category; Telegram says what the service did.
+    if fields.get("type") == "service" and "action" in fields:
+        found.append("notice")
+    return found
+
+
+def _words(name: str, value: Any) -> list[str]:
+    if isinstance(value, dict):  # as in "feedback": {"rating": "thumbsDown"}
+        inner = (*_FEEDBACK, "value", "type") if name in _FEEDBACK else ()
+        values = [value[key] for key in inner if key in value]
+    else:
+        values = [value]
+    texts = (str(each).strip() for each in values if isinstance(each, str | int | float))
+    short = (text.removesuffix(".0") for text in texts if len(text) < 40)
+    return [text if text in ("-1", "👎") else plain_name(text) for text in short]
