@@ -18,19 +18,22 @@ if TYPE_CHECKING:
     from pcvae.training.display import Display
     from pcvae.training.job import Job
 
+# Shared with `pcvae tune`.
+DataOption = Annotated[str | None, option("DIR", "Prepared data. Default: the built-in corpus.")]
+ModelOption = Annotated[str | None, option("NAME", "The variant. Default: pcvae.")]
+PresetOption = Annotated[
+    str | None, option("NAME", "tiny, small (the default), paper or pretrained.")
+]
+
 
 def train(
-    data: Annotated[
-        str | None, option("DIR", "Prepared data. Default: the built-in corpus.")
-    ] = None,
+    data: DataOption = None,
     run: Annotated[
         str | None, option("DIR", "The run to create or resume. Default: a new name.")
     ] = None,
-    model: Annotated[str | None, option("NAME", "The variant. Default: pcvae.")] = None,
+    model: ModelOption = None,
     backbone: BackboneOption = None,
-    preset: Annotated[
-        str | None, option("NAME", "tiny, small (the default), paper or pretrained.")
-    ] = None,
+    preset: PresetOption = None,
     workers: Annotated[
         str | None,
         option("N", "Ray workers: N, MIN:MAX, or 0 for this process. Default: each GPU, or 2."),

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,7 +10,7 @@ if __name__ == "__main__" and not __package__:
     # A script sees only its own folder, and the project may not be installed on a cluster.
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from cluster.train import chosen_settings, given
+from cluster.train import DataOption, ModelOption, PresetOption, chosen_settings, given
 from pcvae.terminal import (
     INTERRUPTED,
     BackboneOption,
@@ -23,15 +23,9 @@ from pcvae.terminal import (
     run_app,
 )
 
-if TYPE_CHECKING:
-    from tune.searches.state import Search
-    from tune.trials.resources import Resources
-
 
 def tune(
-    data: Annotated[
-        str | None, option("DIR", "Prepared data. Default: the built-in corpus.")
-    ] = None,
+    data: DataOption = None,
     run: Annotated[
         str | None, option("DIR", "The search to create or resume. Default: a new name.")
     ] = None,
@@ -51,11 +45,9 @@ def tune(
         str | None,
         option("NAME", "score (the default), relevance, diversity, bleu, distinct_2, nll_bound."),
     ] = None,
-    model: Annotated[str | None, option("NAME", "The variant. Default: pcvae.")] = None,
+    model: ModelOption = None,
     backbone: BackboneOption = None,
-    preset: Annotated[
-        str | None, option("NAME", "tiny, small (the default), paper or pretrained.")
-    ] = None,
+    preset: PresetOption = None,
     max_steps: Annotated[int | None, option("N", "Steps in a whole trial.")] = None,
     seed: Annotated[int | None, option("N", "Decides the proposals and the training.")] = None,
     config: Annotated[str | None, option("FILE", "Fixed settings, as YAML.")] = None,
@@ -77,7 +69,7 @@ def tune(
     from cluster.connection import require_extra
     from pcvae.settings.resolve import read_yaml
     from tune.searches.display import show_results
-    from tune.searches.execute import check_outcome, has_work
+    from tune.searches.execute import check_outcome, has_work, run_search
     from tune.searches.leaderboard import summary, write_results
     from tune.searches.plan import plan_search
     from tune.trials.resources import Resources
@@ -94,7 +86,7 @@ def tune(
     )
     if not has_work(search):
         log.print("This search has spent its budget. Larger --trials or --minutes go on.")
-    elif _execute(search, Resources(workers, cpus, gpus, concurrency)) and has_work(search):
+    elif run_search(search, Resources(workers, cpus, gpus, concurrency)) and has_work(search):
         log.print(printable(f"Stopped. Search with --run {search.location} to resume."))
         if search.best() is not None:
             write_results(search)
@@ -105,36 +97,6 @@ def tune(
         print_json(summary(search))
     else:
         show_results(search)
-
-
-def _execute(search: "Search", resources: "Resources") -> bool:
-    """Run the trials, and return whether a signal stopped them."""
-    from cluster.connection import connect
-    from cluster.interruption import interruption
-    from pcvae.runs.find import remember
-    from tune.searches.display import Display
-    from tune.searches.execute import claimed, execute
-    from tune.searches.plan import check_workers
-    from tune.trials.resources import most_at_once
-
-    resources.check(search.settings.device)
-    check_workers(search, resources.workers)
-    with claimed(search, log.print) as holder:
-        log.print(printable(f"The search is {search.location}"))
-        space = ", ".join(f"{name} {dimension}" for name, dimension in search.space.items())
-        log.print(printable(f"It varies {space}."))
-        remember(search.location)
-        with connect(), interruption() as interrupted, Display(search) as display:
-            layout = resources.layout(search.settings.device)
-            at_once = min(most_at_once(layout, resources.concurrency), search.method.trials)
-            log.print(f"Running {at_once} at a time. Each trial has {layout}.")
-
-            def is_interrupted() -> bool:
-                display.refresh()
-                return interrupted()
-
-            execute(search, holder, layout, display, is_interrupted, at_once)
-            return interrupted()
 
 
 if __name__ == "__main__":

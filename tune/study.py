@@ -1,20 +1,11 @@
 """`pcvae study`."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from cluster.train import chosen_settings, given
-from pcvae.terminal import INTERRUPTED, BackboneOption, log, option, printable
-from pcvae.terminal import out as terminal
-
-if TYPE_CHECKING:
-    from data_prep.storage import Location
-    from tune.studies.cells import Cell
-    from tune.studies.definition import Study
-    from tune.studies.plans import Outline
-    from tune.trials.resources import Resources
+from pcvae.terminal import INTERRUPTED, BackboneOption, log, option
 
 
 def study(
@@ -67,14 +58,20 @@ def study(
     """Train and score a grid of variants and seeds, and write its tables and pictures."""
     from cluster import submission
     from cluster.connection import extra_is_installed, require_extra
+    from pcvae.errors import TrainingError
+    from tune.studies.cells import read_result
     from tune.studies.datasets import open_datasets
     from tune.studies.definition import load_study
-    from tune.studies.plans import Scale, check_study, distinct_cells, make_plan, saved_outlines
+    from tune.studies.execute import remaining_cells, run_without_ray
+    from tune.studies.findings import saved_outlines
+    from tune.studies.plans import Scale, check_study, distinct_cells, make_plan
+    from tune.studies.report import show_report
     from tune.trials.resources import Resources
 
     studies, folder = [load_study(name) for name in names], submission.lasting(out)
     if report:
-        _report([(s, outline) for s in studies for outline in saved_outlines(folder, s)], folder)
+        for each, outline in [(s, o) for s in studies for o in saved_outlines(folder, s)]:
+            show_report(each, outline, folder)
         return
     if workers is None:
         workers = int(extra_is_installed())
@@ -96,84 +93,20 @@ def study(
         for each in studies
         for name, prepared in open_datasets(data or each.data).items()
     ]
-    cells = _remaining(distinct_cells(plans), folder, workers, concurrency)
+    cells = remaining_cells(distinct_cells(plans), folder, resources)
     for plan in plans:
         plan.save(folder)
     weights = folder / "runs" if runs is None else submission.lasting(runs)
     stopped = False
     if cells and not dry_run:
-        stopped = _run(cells, folder, weights, resources)
-    _report([(plan.study, plan.outline()) for plan in plans], folder)
-    if not dry_run:
-        _check_ending(cells, folder, stopped)
-
-
-def _remaining(
-    cells: Sequence["Cell"], out: "Location", workers: int, concurrency: int | None
-) -> list["Cell"]:
-    """The cells that can and must be run, after saying what they will cost."""
-    from tune.studies.cells import read_result
-
-    missing = [cell for cell in cells if not read_result(out, cell.name)]
-    possible = [cell for cell in missing if workers or cell.population == 1]
-    everything, unfinished, trainable = (
-        [cell for cell in group if cell.settings] for group in (cells, missing, possible)
-    )
-    needing_ray = len(unfinished) - len(trainable)
-    log.print(
-        f"Runs: {len(everything):,} in all, {len(everything) - len(unfinished):,} finished, "
-        f"{len(trainable):,} to do"
-        + (f", {needing_ray:,} left out because a population needs Ray." if needing_ray else ".")
-    )
-    if trainable:
-        from tune.studies.estimate import estimate
-
-        log.print(estimate(trainable, concurrency or 1))
-    return possible
-
-
-def _run(
-    cells: Sequence["Cell"], out: "Location", runs: "Location", resources: "Resources"
-) -> bool:
-    """Returns whether it was interrupted."""
-    from cluster.interruption import interruption
-    from tune.studies.execute import run_here, run_in_processes
-
-    if runs == out / "runs":
-        (runs / ".gitignore").write_bytes(b"*\n")  # the rest of `out` is fit to commit
-    if resources.workers:
-        from tune.studies.on_ray import run_on_ray
-
-        return run_on_ray(cells, out, runs, resources)
-    with interruption() as interrupted:
-        if (count := resources.concurrency or 1) > 1:
-            run_in_processes(cells, out, runs, interrupted, count)
-        else:
-            run_here(cells, out, runs, interrupted)
-        return interrupted()
-
-
-def _report(parts: Sequence[tuple["Study", "Outline"]], out: "Location") -> None:
-    from tune.studies.findings import Findings
-    from tune.studies.report import table_of, write_report
-
-    for each, outline in parts:
-        findings = Findings(outline, out)
-        file = write_report(each, findings, out)
-        terminal.print(
-            printable(f"\n{each.title or each.name}: {findings.data_name}"), style="bold"
-        )
-        if each.tables:
-            keys = next(iter(each.tables.values()))[: max(1, (terminal.width - 32) // 15)]
-            terminal.print(table_of(each, findings, keys), soft_wrap=False)
-        terminal.print(printable(f"The whole report is {file}"))
-
-
-def _check_ending(cells: Sequence["Cell"], out: "Location", stopped: bool) -> None:
-    from pcvae.errors import TrainingError
-    from tune.studies.cells import read_result
-
-    left = sum(not read_result(out, cell.name) for cell in cells)
+        if weights == folder / "runs":
+            (weights / ".gitignore").write_bytes(b"*\n")  # the rest of `out` is fit to commit
+        if workers:
+            from tune.studies.on_ray import run_on_ray
+        stopped = (run_on_ray if workers else run_without_ray)(cells, folder, weights, resources)
+    for plan in plans:
+        show_report(plan.study, plan.outline(), folder)
+    left = 0 if dry_run else sum(not read_result(folder, cell.name) for cell in cells)
     if left and stopped:
         log.print(f"Stopped, with {left:,} of these cells to go. Repeat the command to go on.")
         raise typer.Exit(INTERRUPTED)

@@ -4,16 +4,23 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from cluster.connection import connect
+from cluster.interruption import interruption
 from cluster.layout import Layout
 from data_prep.storage import Location
 from pcvae.errors import RunError, TrainingError
+from pcvae.runs.find import remember
 from pcvae.runs.heartbeat import BEAT_SECONDS, check_holder, heartbeat
+from pcvae.terminal import log, printable
 from pcvae.training.job import Job
-from tune.searches.plan import new_search
+from tune.searches.display import Display
+from tune.searches.plan import check_workers, new_search
+from tune.searches.population import Population
 from tune.searches.proposals import propose
 from tune.searches.schedule import Halving, Report
 from tune.searches.space import default_entries
 from tune.searches.state import Search
+from tune.trials.resources import Resources, most_at_once
 
 
 @contextmanager
@@ -43,6 +50,28 @@ def has_work(search: Search) -> bool:
     return len(search.trials) < search.method.trials and propose(search) is not None
 
 
+def run_search(search: Search, resources: Resources) -> bool:
+    """Run the trials, and return whether a signal stopped them."""
+    resources.check(search.settings.device)
+    check_workers(search, resources.workers)
+    with claimed(search, log.print) as holder:
+        log.print(printable(f"The search is {search.location}"))
+        space = ", ".join(f"{name} {dimension}" for name, dimension in search.space.items())
+        log.print(printable(f"It varies {space}."))
+        remember(search.location)
+        with connect(), interruption() as interrupted, Display(search) as display:
+            layout = resources.layout(search.settings.device)
+            at_once = min(most_at_once(layout, resources.concurrency), search.method.trials)
+            log.print(f"Running {at_once} at a time. Each trial has {layout}.")
+
+            def is_interrupted() -> bool:
+                display.refresh()
+                return interrupted()
+
+            execute(search, holder, layout, display, is_interrupted, at_once)
+            return interrupted()
+
+
 def execute(
     search: Search,
     holder: str,
@@ -52,7 +81,6 @@ def execute(
     concurrency: int | None = None,
 ) -> None:
     """Go on until a budget is spent or `interrupted` is true. `holder` comes from `claimed`."""
-    from tune.searches.population import Population
     from tune.trials.runner import run_trials
 
     kind = Population if search.method.scheduler == "pbt" else Halving

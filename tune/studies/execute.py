@@ -13,12 +13,45 @@ from data_prep.errors import PcvaeError
 from data_prep.storage import Location
 from pcvae.runs.run import Record
 from pcvae.terminal import log, printable
-from tune.studies.cells import Cell, Result
+from tune.studies.cells import Cell, Result, read_result
+from tune.trials.resources import Resources
 
 _POLL_SECONDS = 0.2
 
 
-def run_here(
+def remaining_cells(cells: Sequence[Cell], out: Location, resources: Resources) -> list[Cell]:
+    """The cells that can and must be run, after saying what they will cost."""
+    missing = [cell for cell in cells if not read_result(out, cell.name)]
+    possible = [cell for cell in missing if resources.workers or cell.population == 1]
+    everything, unfinished, trainable = (
+        [cell for cell in group if cell.settings] for group in (cells, missing, possible)
+    )
+    needing_ray = len(unfinished) - len(trainable)
+    log.print(
+        f"Runs: {len(everything):,} in all, {len(everything) - len(unfinished):,} finished, "
+        f"{len(trainable):,} to do"
+        + (f", {needing_ray:,} left out because a population needs Ray." if needing_ray else ".")
+    )
+    if trainable:
+        from tune.studies.estimate import estimate
+
+        log.print(estimate(trainable, resources.concurrency or 1))
+    return possible
+
+
+def run_without_ray(
+    cells: Sequence[Cell], out: Location, runs: Location, resources: Resources
+) -> bool:
+    """Returns whether a signal stopped it."""
+    with interruption() as interrupted:
+        if (count := resources.concurrency or 1) > 1:
+            _run_in_processes(cells, out, runs, interrupted, count)
+        else:
+            _run_here(cells, out, runs, interrupted)
+        return interrupted()
+
+
+def _run_here(
     cells: Sequence[Cell], out: Location, runs: Location, interrupted: Callable[[], bool]
 ) -> None:
     from tune.studies.work import run_cell
@@ -30,7 +63,7 @@ def run_here(
         attempt(cell, partial(run_cell, cell, out, runs, interrupted, partial(show_progress, cell)))
 
 
-def run_in_processes(
+def _run_in_processes(
     cells: Sequence[Cell],
     out: Location,
     runs: Location,
@@ -60,7 +93,7 @@ def run_in_processes(
 def _child(cell: Cell, out: Location, runs: Location, stop: Event, threads: int) -> None:
     with interruption() as signalled:
         os.environ.setdefault("OMP_NUM_THREADS", str(threads))  # torch is not imported yet
-        run_here([cell], out, runs, lambda: signalled() or stop.is_set())
+        _run_here([cell], out, runs, lambda: signalled() or stop.is_set())
 
 
 def attempt(cell: Cell, action: Callable[[], Result | None]) -> None:

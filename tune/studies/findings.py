@@ -1,12 +1,43 @@
-"""The finished cells of a study on one dataset, as rows."""
+"""The stored outline of a study on one dataset, and its finished cells as rows."""
 
 from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import BaseModel, Field
 
 from data_prep.storage import Location
+from pcvae.errors import RunError
 from pcvae.evaluation.score_table import DECODINGS, Row, baseline_rows
+from pcvae.runs.manifest import read_manifest
 from pcvae.settings.fields import Settings
 from tune.studies.cells import Result, read_result
-from tune.studies.plans import Outline
+from tune.studies.definition import Study
+
+CellName = Annotated[str, Field(pattern=r"^(model|baselines)-[0-9a-f]{16}$")]  # never a path
+
+
+class OutlineRow(BaseModel):
+    label: str
+    cells: list[CellName]
+    population: int
+    impossible: str | None
+
+
+class Outline(BaseModel):
+    """All that a report needs beside the cells' files: neither the data nor the settings."""
+
+    study: str
+    data: str
+    baselines: CellName
+    rows: list[OutlineRow]
+
+
+def saved_outlines(out: Location, study: Study) -> list[Outline]:
+    files = [file for file in (out / "plans").children() if file.name.endswith(".json")]
+    outlines = [read_manifest(file, "study plan", Outline) for file in files]
+    if found := [outline for outline in outlines if outline.study == study.name]:
+        return found
+    raise RunError(f"{out / 'plans'} has no study {study.name!r}. Run it first, or give its --out.")
 
 
 class Findings:

@@ -13,7 +13,7 @@ from pcvae.runs.run import Record
 from pcvae.training.job import Job
 from tune.searches.execute import train_population
 from tune.studies.cells import Cell
-from tune.studies.execute import attempt, run_here, show_failure, show_progress
+from tune.studies.execute import attempt, run_without_ray, show_failure, show_progress
 from tune.studies.work import Training, job_of, score_cell
 from tune.trials.resources import Resources
 from tune.trials.runner import run_trials
@@ -25,10 +25,9 @@ def run_on_ray(cells: Sequence[Cell], out: Location, runs: Location, resources: 
     jobs = [(cell, job_of(cell, runs)) for cell in cells if cell.settings is not None]
     jobs = [(cell, job) for cell, job in jobs if not job.is_finished()]
     untrained = {cell.name for cell, _ in jobs}
-    with interruption() as interrupted:
-        run_here([cell for cell in cells if cell.name not in untrained], out, runs, interrupted)
-        if interrupted() or not jobs:
-            return interrupted()
+    to_score = [cell for cell in cells if cell.name not in untrained]
+    if (stopped := run_without_ray(to_score, out, runs, Resources(0))) or not jobs:
+        return stopped
 
     def score(cell: Cell, run: Location, started: float, first_step: int | None) -> None:
         """In another thread, or Tune would keep every trial waiting."""

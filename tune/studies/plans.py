@@ -4,43 +4,24 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product, zip_longest
-from typing import Annotated, Any
-
-from pydantic import BaseModel, Field
+from typing import Any
 
 from data_prep.dataset import PreparedData
 from data_prep.storage import Location
-from pcvae.errors import RunError, SettingsError, unknown
+from pcvae.errors import SettingsError, unknown
 from pcvae.evaluation.protocol import Protocol
 from pcvae.evaluation.score_table import BASELINES
-from pcvae.runs.manifest import read_manifest, write_manifest
+from pcvae.runs.manifest import write_manifest
 from pcvae.settings.fields import Settings
 from pcvae.settings.resolve import changed, checked, resolve
 from pcvae.variants import find_variant
 from tune.studies.cells import Cell
 from tune.studies.definition import Study, file_name
+from tune.studies.findings import Outline, OutlineRow
 
 MAX_CELLS = 10_000
 _AS_IT_IS = "default"
 _WARM_UPS = ("kl_warmup_steps", "aca_warmup_steps", "keyword_steps")
-
-CellName = Annotated[str, Field(pattern=r"^(model|baselines)-[0-9a-f]{16}$")]  # never a path
-
-
-class OutlineRow(BaseModel):
-    label: str
-    cells: list[CellName]
-    population: int
-    impossible: str | None
-
-
-class Outline(BaseModel):
-    """All that a report needs beside the cells' files: neither the data nor the settings."""
-
-    study: str
-    data: str
-    baselines: CellName
-    rows: list[OutlineRow]
 
 
 @dataclass(frozen=True)
@@ -83,14 +64,6 @@ class Plan:
     def save(self, out: Location) -> None:
         name = file_name(self.study.name, self.data_name)
         write_manifest(out / "plans" / f"{name}.json", "study plan", self.outline().model_dump())
-
-
-def saved_outlines(out: Location, study: Study) -> list[Outline]:
-    files = [file for file in (out / "plans").children() if file.name.endswith(".json")]
-    outlines = [read_manifest(file, "study plan", Outline) for file in files]
-    if found := [outline for outline in outlines if outline.study == study.name]:
-        return found
-    raise RunError(f"{out / 'plans'} has no study {study.name!r}. Run it first, or give its --out.")
 
 
 def distinct_cells(plans: Iterable[Plan]) -> list[Cell]:

@@ -9,17 +9,20 @@ from data_prep.storage import Location
 from pcvae.evaluation.notes import notes
 from pcvae.evaluation.score_table import BASELINES, COLUMNS, DECODINGS, Row, scored
 from pcvae.evaluation.tables import Table, csv_bytes, literal
+from pcvae.terminal import out as terminal
+from pcvae.terminal import printable
 from tune.studies.definition import Study, file_name
-from tune.studies.findings import Findings
+from tune.studies.findings import Findings, Outline
 
 
-def write_report(study: Study, findings: Findings, out: Location) -> Location:
-    """Returns the Markdown file."""
+def show_report(study: Study, outline: Outline, out: Location) -> None:
+    """Write the report, and print its first table."""
+    findings = Findings(outline, out)
     stem = file_name(study.name, findings.data_name)
     blocks = [f"# {literal(study.title or study.name)}: {literal(findings.data_name)}"]
     blocks += map(literal, _circumstances(findings))
     for title, keys in study.tables.items():
-        blocks += [f"## {literal(title)}", table_of(study, findings, keys).markdown()]
+        blocks += [f"## {literal(title)}", _table(study, findings, keys).markdown()]
     rows = _shown_rows(study, findings)
     if lines := notes(rows, scored(rows, chain(*study.tables.values()))):
         blocks += ["## How to read them", "\n".join(f"- {literal(line)}" for line in lines)]
@@ -29,10 +32,14 @@ def write_report(study: Study, findings: Findings, out: Location) -> Location:
     blocks += _published(study, findings.data_name)
     (out / f"{stem}.csv").write_bytes(csv_bytes(_spreadsheet(findings)))
     (file := out / f"{stem}.md").write_bytes(("\n\n".join(filter(None, blocks)) + "\n").encode())
-    return file
+    terminal.print(printable(f"\n{study.title or study.name}: {findings.data_name}"), style="bold")
+    for keys in list(study.tables.values())[:1]:
+        fitting = keys[: max(1, (terminal.width - 32) // 15)]
+        terminal.print(_table(study, findings, fitting), soft_wrap=False)
+    terminal.print(printable(f"The whole report is {file}"))
 
 
-def table_of(study: Study, findings: Findings, keys: Sequence[str]) -> Table:
+def _table(study: Study, findings: Findings, keys: Sequence[str]) -> Table:
     """A row that was not run stays, and says so."""
     rows = _shown_rows(study, findings)
     rows = [row for row in rows if row.label in findings.status or scored([row], keys)]

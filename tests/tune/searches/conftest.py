@@ -24,7 +24,7 @@ def command(toy_data, tmp_path, monkeypatch, capsys):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
-    monkeypatch.setattr("cluster.connection.connect", refuse)
+    monkeypatch.setattr("tune.searches.execute.connect", refuse)
 
     def run(arguments=""):
         usual = ["--data", str(toy_data), "--run", "search", "--preset", "tiny"]

@@ -10,7 +10,8 @@ from pcvae.errors import DamagedError, SettingsError
 from tests.toy import write_toy_data
 from tune.studies import cells
 from tune.studies.definition import BUILT_IN, Study, load_study
-from tune.studies.plans import Scale, distinct_cells, make_plan, resolved_rows, saved_outlines
+from tune.studies.findings import saved_outlines
+from tune.studies.plans import Scale, distinct_cells, make_plan, resolved_rows
 
 ONE_ROW = Study(name="one", rows={"A": {}}, seeds=1)
 
