@@ -45,8 +45,7 @@ def work(rank: int, job: Job, store: str) -> None:
         trainer.engine.update(outcome.total, job.settings.learning_rate)
         del outcome
     peak = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
-    if trainer.journal is not None:
-        trainer.journal.close()
+    if trainer.workers.leads:
         case = job.settings.model_dump(include={"zero_stage", "activation_checkpointing"})
         figures = {"between_steps_mb": between, "after_forward_mb": forward, "peak_mb": peak}
         print(json.dumps({**case, "parameters": trainer.parameters, **figures}), flush=True)

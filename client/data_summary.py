@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from rich.text import Text
 
 from data_prep.dialogue import SPLITS
+from data_prep.errors import DataError
 from data_prep.limits import MAX_TURN_TOKENS
 from data_prep.tally import REASONS
 from pcvae.terminal import log, out, print_json, printable
@@ -21,9 +22,14 @@ def show_data(data: "PreparedData", json: bool = False) -> None:
         data.verify()
     if json:
         print_json(data.manifest["report"])
-    else:
-        show_row("Data", str(data.location))
+        return
+    show_row("Data", str(data.location))
+    try:
         show_report(data.manifest["report"])
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise DataError(
+            f"The report in {data.location}/manifest.json is damaged. Prepare the data again."
+        ) from error
 
 
 def dump_data(data: "PreparedData") -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from cluster.interruption import hangups_blocked
 from cluster.submission import job_environment
 from data_prep.cache import cache_path
 from data_prep.errors import PcvaeError
@@ -102,7 +103,7 @@ def _start() -> None:
     }
     ray_constants.ENABLE_RAY_CLUSTER = False  # this process may have read that variable already
     variables, resources = _forwarded() | {"HOME": str(Path.home())}, local_resources()
-    with _environment(private):
+    with _environment(private), hangups_blocked():
         try:
             ray.init(
                 "local",

@@ -1,27 +1,38 @@
-"""Ctrl-C and `ray job stop`, as a request to save and stop."""
+"""Ctrl-C, `ray job stop` and a terminal that closes, as a request to save and stop."""
 
 import signal
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 @contextmanager
 def interruption() -> Iterator[Callable[[], bool]]:
-    """Gives a function that says whether a signal has come. A second one raises
+    """Gives a function that says whether a signal has come. A second SIGINT or SIGTERM raises
     KeyboardInterrupt. Enter this after `connect`, since Ray sets a handler of its own."""
-    asked = threading.Event()
+    heard: list[int] = []
 
     def note(number: int, frame: object) -> None:
-        if asked.is_set():
+        heard.append(number)
+        # A closing terminal sends SIGHUP more than once, and nobody is insisting.
+        if number != signal.SIGHUP and len(heard) - heard.count(signal.SIGHUP) > 1:
             raise KeyboardInterrupt
-        asked.set()
 
-    before = [signal.signal(number, note) for number in _SIGNALS]
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, note) for number in numbers}
     try:
-        yield asked.is_set
+        yield lambda: bool(heard)
     finally:
-        for number, handler in zip(_SIGNALS, before, strict=True):
+        for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def hangups_blocked() -> Iterator[None]:
+    """Processes that start meanwhile outlive the terminal, so that they can still save."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

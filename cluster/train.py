@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,7 +12,16 @@ if __name__ == "__main__" and not __package__:
     # A script sees only its own folder, and the project may not be installed on a cluster.
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from pcvae.terminal import INTERRUPTED, BackboneOption, log, new_app, option, printable, run_app
+from pcvae.terminal import (
+    INTERRUPTED,
+    BackboneOption,
+    OutputClosed,
+    log,
+    new_app,
+    option,
+    printable,
+    run_app,
+)
 
 if TYPE_CHECKING:
     from cluster.layout import WorkerRange
@@ -39,7 +49,7 @@ def train(
         option("N", "Ray workers: N, MIN:MAX, or 0 for this process. Default: each GPU, or 2."),
     ] = None,
     threads: Annotated[
-        int | None, option("N", "Each worker's CPU threads. Default: its share.", min=1)
+        int | None, option("N", "Each worker's CPU threads. Default: its share.", min=1, max=1024)
     ] = None,
     max_steps: Annotated[int | None, option("N", "Stop after this many steps in all.")] = None,
     seed: Annotated[int | None, option("N", "Decides weights, batches and noise.")] = None,
@@ -83,7 +93,8 @@ def train(
             where = printable(f"--run {job.run}")
             log.print(f"Stopped at step {progress.step:,}. Train with {where} to resume.")
             raise typer.Exit(INTERRUPTED)
-    show_ending(job)
+    with suppress(OutputClosed):  # the run has finished, whether or not anybody reads on
+        show_ending(job)
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -46,8 +46,6 @@ def serve(threads: int, queue: Any) -> None:
             if segment.until is None or trainer.progress.step < segment.until:
                 trainer.train(must_stop, lambda: "save" in requests)
         finally:
-            if trainer.journal is not None:
-                trainer.journal.close()
             trainer.engine.close()
 
     gc.freeze()  # so that collecting a finished model does not visit every library

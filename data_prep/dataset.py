@@ -17,7 +17,7 @@ from data_prep.cache import cache_path, locked
 from data_prep.context import Context, Facts
 from data_prep.dialogue import SPLITS
 from data_prep.errors import DataError, StorageError
-from data_prep.shards import FORMAT, FORMAT_VERSION, MANIFEST, VOCABULARY
+from data_prep.shards import FORMAT, FORMAT_VERSION, MANIFEST, VOCABULARY, Fingerprint, checksum
 from data_prep.storage import Location, OutageError
 from data_prep.vocabulary import Vocabulary
 
@@ -158,11 +158,16 @@ class PreparedData:
     @cached_property
     def vocabulary(self) -> Vocabulary:
         try:
-            return Vocabulary.from_json((self._folder / VOCABULARY).read_json())
+            vocabulary = Vocabulary.from_json((self._folder / VOCABULARY).read_json())
         except OutageError:
             raise
-        except (StorageError, DataError) as error:
+        except StorageError as error:
             raise self._damaged(f"{VOCABULARY} cannot be read") from error
+        except DataError as error:
+            raise DataError(f"{self._folder / VOCABULARY}: {error}") from error
+        if not self._was_written_with(vocabulary):
+            raise self._damaged(f"{VOCABULARY} does not match {MANIFEST}")
+        return vocabulary
 
     def split(self, name: str) -> Split:
         if name not in SPLITS:
@@ -176,10 +181,19 @@ class PreparedData:
         """Raise DataError unless every file is as it was written."""
         _ = self.vocabulary, [self.split(name) for name in SPLITS]
 
+    def _was_written_with(self, vocabulary: Vocabulary) -> bool:
+        if "vocabulary_crc32" in self.manifest:
+            return checksum(vocabulary) == self.manifest["vocabulary_crc32"]
+        fingerprint = Fingerprint(vocabulary)  # the first release stored nothing quicker
+        for name in SPLITS:
+            for shard in self.split(name)._shards:
+                fingerprint.add(name, shard.batch)
+        return str(fingerprint) == self.fingerprint
+
     def _read_manifest(self) -> dict[str, Any]:
         if not self.location.is_dir() or not (self.location / MANIFEST).exists():
             raise DataError(
-                f"There is no prepared data at {self.location}. "
+                f"There is no prepared data at {self.location}: it has no {MANIFEST}. "
                 "Make some with `pcvae prepare SOURCE --out DIR`, and give that DIR."
             )
         try:
@@ -189,7 +203,9 @@ class PreparedData:
         except StorageError as error:
             raise self._damaged(f"{MANIFEST} cannot be read") from error
         if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-            raise DataError(f"{self.location} is not prepared data. Give `pcvae prepare`'s --out.")
+            raise DataError(
+                f"{self.location / MANIFEST} is not prepared data. Give `pcvae prepare`'s --out."
+            )
         match manifest:
             case {"format_version": int(version)} if version > FORMAT_VERSION:
                 raise DataError(f"{self.location} was prepared by a newer pcvae. Upgrade pcvae.")
@@ -207,7 +223,7 @@ class PreparedData:
             if zlib.crc32(content) == shard["crc32"]:
                 return pa.ipc.open_file(content).get_batch(0)
         except (OSError, pa.ArrowInvalid) as error:
-            raise self._damaged(f"{file.name} cannot be read") from error
+            raise self._damaged(f"{file.name}, named in {MANIFEST}, cannot be read") from error
         raise self._damaged(f"{file.name} has changed since it was written")
 
     def _cached(self, file: Location, crc32: int) -> Path:

@@ -77,6 +77,38 @@ def check_replaceable(out: Location) -> None:
         )
 
 
+class Fingerprint:
+    """A hash of all that a model can learn. Labels do not change that, so they are left out."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
+        self._digests: dict[str, Any] = defaultdict(hashlib.sha256)
+
+    def add(self, split: str, batch: pa.RecordBatch) -> None:
+        for name in set(batch.schema.names) - {"labels"}:
+            self._add(f"{split}.{name}", batch[name])
+
+    def __str__(self) -> str:
+        digests = {name: digest.hexdigest() for name, digest in self._digests.items()}
+        content = json.dumps([self._vocabulary.to_json(), digests], sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()[:16]
+
+    def _add(self, name: str, array: pa.Array) -> None:
+        """Hash each kind of value as one stream, whatever its padding and division into shards."""
+        if pa.types.is_list(array.type):
+            self._add(f"{name}.lengths", array.value_lengths())
+            self._add(f"{name}.items", array.flatten())
+        elif pa.types.is_string(array.type):
+            self._add(f"{name}.lengths", pc.binary_length(array).fill_null(-1))
+            self._digests[name].update("".join(array.drop_null().to_pylist()).encode())
+        else:
+            self._digests[name].update(array.to_numpy().astype("<i4").tobytes())
+
+
+def checksum(vocabulary: Vocabulary) -> int:
+    return zlib.crc32(json.dumps(vocabulary.to_json(), sort_keys=True).encode())
+
+
 class ShardWriter:
     """Collects shards in a local folder, and publishes them when all are there."""
 
@@ -84,12 +116,11 @@ class ShardWriter:
         self, folder: Path, vocabulary: Vocabulary, has_facts: bool, has_labels: bool
     ) -> None:
         self._version = FORMAT_VERSION if has_facts else 1
-        # Labels do not change what is learnt, so they are no part of the fingerprint.
-        self._hashed = SCHEMA.names + ["facts", "fact_positions"] * has_facts
-        self._columns = self._hashed + ["labels"] * has_labels
+        optional = ["facts", "fact_positions"] * has_facts + ["labels"] * has_labels
+        self._columns = SCHEMA.names + optional
         self._folder = folder
         self._vocabulary = vocabulary
-        self._digests: dict[str, Any] = defaultdict(hashlib.sha256)
+        self._fingerprint = Fingerprint(vocabulary)
         self._shards: dict[str, list[dict[str, Any]]] = {}
 
     def write(self, split: str, batches: Iterable[pa.RecordBatch]) -> None:
@@ -98,8 +129,7 @@ class ShardWriter:
             path = self._folder / f"{split}-{len(shards):05}.arrow"
             with pa.ipc.new_file(str(path), batch.schema) as file:
                 file.write_batch(batch)
-            for name in self._hashed:
-                self._add_to_digest(f"{split}.{name}", batch[name])
+            self._fingerprint.add(split, batch)
             # With its checksum in its name, no shard is ever overwritten by different bytes.
             crc32 = zlib.crc32(path.read_bytes())
             path = path.rename(path.with_stem(f"{path.stem}-{crc32:08x}"))
@@ -107,9 +137,7 @@ class ShardWriter:
 
     @property
     def fingerprint(self) -> str:
-        digests = {name: digest.hexdigest() for name, digest in self._digests.items()}
-        content = json.dumps([self._vocabulary.to_json(), digests], sort_keys=True)
-        return hashlib.sha256(content.encode()).hexdigest()[:16]
+        return str(self._fingerprint)
 
     def publish(self, out: Location, description: dict[str, Any]) -> None:
         check_replaceable(out)
@@ -124,6 +152,7 @@ class ShardWriter:
                 "format_version": self._version,
                 "fingerprint": self.fingerprint,
                 "shards": self._shards,
+                "vocabulary_crc32": checksum(self._vocabulary),
                 **description,
             }
         )
@@ -135,17 +164,6 @@ class ShardWriter:
         for child in folder.children():
             if child.name.endswith(".arrow") and child.name not in listed:
                 child.remove()
-
-    def _add_to_digest(self, name: str, array: pa.Array) -> None:
-        """Hash each kind of value as one stream, whatever its padding and division into shards."""
-        if pa.types.is_list(array.type):
-            self._add_to_digest(f"{name}.lengths", array.value_lengths())
-            self._add_to_digest(f"{name}.items", array.flatten())
-        elif pa.types.is_string(array.type):
-            self._add_to_digest(f"{name}.lengths", pc.binary_length(array).fill_null(-1))
-            self._digests[name].update("".join(array.drop_null().to_pylist()).encode())
-        else:
-            self._digests[name].update(array.to_numpy().astype("<i4").tobytes())
 
 
 def _merged(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -1,5 +1,6 @@
 """A model with its first weights, or with saved ones."""
 
+import os
 from collections.abc import Callable, Mapping
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor, nn
 
 from data_prep.dataset import PreparedData
 from pcvae.backbones.spec import BackboneSpec, load_spec, spec_class
-from pcvae.errors import RunError
+from pcvae.errors import RunError, TrainingError
 from pcvae.models.dialogue import DialogueModel
 from pcvae.models.gru import PackedGRU
 from pcvae.models.prior_context.planner import CodeOutput
@@ -18,11 +19,25 @@ from pcvae.settings.fields import Settings
 
 def new_model(spec: BackboneSpec) -> DialogueModel:
     """The same weights for the same seed, on any worker."""
+    _check_memory(spec)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(spec.settings.seed)
         model = DialogueModel(spec)
     model.backbone.load_unsaved()
     return model
+
+
+def _check_memory(spec: BackboneSpec) -> None:
+    """The system would kill a process that tried. A save holds Adam's two moments as well."""
+    with torch.device("meta"):
+        parameters = list(DialogueModel(spec).parameters())
+    needed = sum(values.nbytes * (3 if values.requires_grad else 1) for values in parameters)
+    if needed > (memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+        raise TrainingError(
+            f"This model has {sum(values.numel() for values in parameters):,} parameters. Training "
+            f"it needs over {needed / 1e9:,.0f} GB of memory, and this machine has "
+            f"{memory / 1e9:,.0f} GB. Choose smaller sizes."
+        )
 
 
 def first_model(

@@ -11,16 +11,13 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from data_prep.errors import StorageError
-from pcvae.errors import warn_of_damage
 from pcvae.runs.run import METRICS, Record, Run
 
 
 class Journal:
     """Whole files are rewritten at each flush, because an object store cannot append."""
 
-    def __init__(
-        self, run: Run, resumed_step: int, warn: Callable[[str], None] = warn_of_damage
-    ) -> None:
+    def __init__(self, run: Run, resumed_step: int, warn: Callable[[str], None]) -> None:
         self._warn = warn
         # Steps after the checkpoint are about to be taken again.
         kept = [_line(record) for record in run.records() if record["step"] <= resumed_step]
@@ -52,9 +49,6 @@ class Journal:
                 file.write_bytes(content.getvalue())
             except StorageError as error:
                 self._warn(f"{error} Training goes on without this log.")
-
-    def close(self) -> None:
-        pass
 
     def _event(self, **content: Any) -> None:
         RecordWriter(self._events).write(

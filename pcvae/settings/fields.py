@@ -43,11 +43,13 @@ class BackboneSettings(Group):
         True, "A reply cut to `turn_tokens` is learnt with an end token.", legacy=True
     )
     max_vocabulary: int = setting(20_000, "The model keeps this many of the data's words.", ge=6)
-    embedding_size: int = setting(200, "Width of a word embedding.", ge=1)
-    hidden_size: int = setting(300, "Width of each GRU layer.", ge=1)
-    gru_layers: int = setting(2, "Layers in each GRU.", ge=1)
-    vector_size: int = setting(200, "Width of e_c, e_x and the decoder's conditioning.", ge=1)
-    mlp_layers: int = setting(2, "N_D: layers in each compression MLP.", ge=1)
+    embedding_size: int = setting(200, "Width of a word embedding.", ge=1, le=2**16)
+    hidden_size: int = setting(300, "Width of each GRU layer.", ge=1, le=2**16)
+    gru_layers: int = setting(2, "Layers in each GRU.", ge=1, le=100)
+    vector_size: int = setting(
+        200, "Width of e_c, e_x and the decoder's conditioning.", ge=1, le=2**16
+    )
+    mlp_layers: int = setting(2, "N_D: layers in each compression MLP.", ge=1, le=100)
     condition_every_step: bool = setting(
         True, "The decoder gets its conditioning at every word, not only as its first state."
     )
@@ -72,7 +74,7 @@ class PretrainedSettings(Group):
 class LatentSettings(Group):
     """The Gaussian latent z."""
 
-    latent_size: int = setting(32, "Width of z.", ge=1)
+    latent_size: int = setting(32, "Width of z.", ge=1, le=2**16)
     lambda1: float = setting(1.0, "λ1: weight of the KL term.", ge=0)
     kl_warmup_steps: int = setting(0, "Steps over which the KL's weight rises from zero.", ge=0)
     bow_weight: float = setting(0.0, "Weight of a bag-of-words loss on e_c and z.", ge=0)
@@ -83,8 +85,8 @@ class PriorContextSettings(Group):
 
     codebooks: int = setting(4, "N_K: number of codebooks.", ge=1, le=64)
     codebook_size: int = setting(8192, "N_E: codewords in each codebook.", ge=2, le=2**20)
-    codeword_size: int = setting(8, "Width of a codeword.", ge=1)
-    planner_size: int = setting(128, "Width of the planner's GRU.", ge=1)
+    codeword_size: int = setting(8, "Width of a codeword.", ge=1, le=2**16)
+    planner_size: int = setting(128, "Width of the planner's GRU.", ge=1, le=2**16)
     beta: float = setting(1.0, "β: weight of one term of the quantisation loss.", ge=0)
     lambda2: float = setting(0.05, "λ2: weight of ACT; 0 turns it off.", ge=0)
     aca_weight: float = setting(0.1, "Weight of ACA; 0 turns it off.", ge=0)
@@ -114,7 +116,9 @@ class PriorContextSettings(Group):
 class BaselineSettings(Group):
     """What only one baseline has."""
 
-    act_classes: int = setting(32, "kgCVAE: classes of dialogue act; rare acts share one.", ge=2)
+    act_classes: int = setting(
+        32, "kgCVAE: classes of dialogue act; rare acts share one.", ge=2, le=2**16
+    )
     groups: int = setting(8, "SepaCVAE: N, the number of group vectors.", ge=2, le=64)
     word_clusters: int = setting(10, "DCVAE: K, the clusters of latent words.", ge=1, le=1000)
     keyword_steps: int = setting(1000, "DCVAE: first steps, with the keyword as latent.", ge=0)

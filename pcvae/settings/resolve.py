@@ -104,7 +104,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 def read_yaml(path: str | Path) -> dict[str, Any]:
     try:
         values = yaml.safe_load(read_text(Path(path)))
-    except (yaml.YAMLError, RecursionError) as error:
+    # A date such as 2026-13-45, or a wrong tag, fails in Python's own conversions.
+    except (yaml.YAMLError, RecursionError, ValueError, LookupError, AttributeError) as error:
         raise SettingsError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(values, dict | None):
         raise SettingsError(f"{path} must hold `key: value` lines, such as `lambda1: 0.5`.")

@@ -3,6 +3,7 @@
 import shlex
 import time
 from datetime import timedelta
+from textwrap import shorten
 from types import TracebackType
 
 from rich.progress import BarColumn, Progress, TextColumn
@@ -73,7 +74,7 @@ class Display:
         # With no step limit the end is not known, so count down to the end of the epoch.
         goal = last or -(-step // self._steps_per_epoch) * self._steps_per_epoch
         pace = (time.monotonic() - self._start[0]) / max(1, step - self._start[1])
-        left = f"{timedelta(seconds=round(pace * (goal - step)))} left"
+        left = f"{timedelta(seconds=round(min(pace * (goal - step), 1e12)))} left"
         where = f"step {step:,}/{last:,}, {left}" if last else f"step {step:,}, {left} in the epoch"
         self._bar.update(
             self._task, completed=step, description=f"{where}, loss {record['loss']:.2f}"
@@ -118,7 +119,7 @@ def show_ending(job: Job) -> None:
     split = job.open_data().split("validation")
     out.print(f"\nReplies from the best checkpoint (step {responder.step:,}):")
     for context in map(split.context, fixed_sample(len(split), 4)):
-        out.print(Text(f"\n  > {printable(' '.join(context.turns[-1].split()))}", "dim"))
+        out.print(Text(f"\n  > {printable(shorten(context.turns[-1], 300))}", "dim"))
         known = context if responder.uses_facts else context._replace(facts=())
         out.print(f"  {printable(responder.reply(known, seed=0))}")
     out.print(f"\nChat with it:\n  pcvae chat {printable(shlex.quote(str(job.run)))}")

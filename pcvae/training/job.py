@@ -97,7 +97,10 @@ def plan(
         if begun.has_checkpoint() or not says_what:
             return _continuation(begun, choices, data, init_from)
     elif run is not None and _is_occupied(Location(run)):
-        raise RunError(f"{Location(run)} holds something that is not a run. Choose a new folder.")
+        raise RunError(
+            f"{Location(run)} is not empty, and is not a run: it has no run.json. "
+            "Choose a new folder."
+        )
     parent = None if init_from is None else find_checkpoint(init_from)
     settings = resolve(choices) if parent is None else fine_tuned(parent.settings, choices)
     if parent is not None and settings.backbone != parent.settings.backbone:

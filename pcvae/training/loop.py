@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import closing
 from typing import Any, TypeVar
 
 from safetensors.torch import save
@@ -72,7 +72,7 @@ class Trainer:
         validate_every = settings.validate_every or self.order.steps_per_epoch
         self._announce()
         batches = feed(self.examples, self.order, self.workers, progress.step)
-        with closing(batches), nullcontext() if self.journal is None else closing(self.journal):
+        with closing(batches):
             while not progress.finished(settings):
                 self.take_step(*next(batches))
                 overdue = time.monotonic() - self._saved_at > 60 * settings.checkpoint_minutes
@@ -126,7 +126,9 @@ class Trainer:
             self.progress = saved.progress
             moments = saved.tensors(checkpoint.MOMENTS)
             self.engine.load(TrainingState(saved.tensors(), moments, saved.progress.updates))
-        self.journal = Journal(self.run, self.progress.step) if self.workers.leads else None
+        self.journal = (
+            Journal(self.run, self.progress.step, self._warn) if self.workers.leads else None
+        )
         self._saved_at = time.monotonic()
 
     def _announce(self) -> None:

@@ -46,8 +46,6 @@ def _probe(cell: Cell) -> tuple[float, int]:
                 started = time.perf_counter()
                 trainer.take_step(batch, step)
                 times.append(time.perf_counter() - started)
-        if trainer.journal is not None:
-            trainer.journal.close()
     return min(times), trainer.parameters
 
 

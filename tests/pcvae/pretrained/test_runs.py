@@ -67,7 +67,6 @@ def test_a_resume_is_exact_with_dropout_and_needs_no_source(toy_data, tiny_t5, t
 
 def test_a_fine_tune_starts_from_its_parent_alone(toy_data, toy_t5_run, toy_run, tiny_t5, tmp_path):
     child = Trainer(tiny_job(toy_data, tmp_path / "child", toy_t5_run))
-    child.journal.close()
     weights = child.engine.state().weights
     parent = pcvae.load(toy_t5_run).checkpoint.tensors()
     assert all(weights[name].equal(values) for name, values in parent.items())
@@ -127,7 +126,7 @@ def test_mistakes_are_named_before_anything_is_stored(toy_data, tiny_t5, tmp_pat
 def test_replies_that_the_tokeniser_cannot_spell_are_warned_of(toy_data, tiny_t5, tmp_path):
     def warnings(data, run):
         records = []
-        Trainer(tiny_job(data, run, backbone=tiny_t5), report=records.append).journal.close()
+        Trainer(tiny_job(data, run, backbone=tiny_t5), report=records.append)
         return [record["message"] for record in records if record["kind"] == "warning"]
 
     foreign = write_toy_data(tmp_path, {QUESTION: ["At noon.", "中午"]})
