@@ -78,4 +78,5 @@ def load_spec(checkpoint: Checkpoint) -> BackboneSpec:
 
 
 register_backbone("pcvae.backbones.gru.spec:GRUSpec", lambda settings: True)
+register_backbone("pcvae.backbones.attention.spec:AttentionSpec", lambda s: s.attention)
 register_backbone("pcvae.backbones.pretrained.spec:PretrainedSpec", lambda s: s.backbone)

@@ -119,10 +119,16 @@ class Examples:
         return np.concatenate([part for turn in cut for part in (turn, _SEP)] or [_SEP])
 
     def batch(self, examples: Iterable[int]) -> Batch:
-        numbers, variant = [int(example) for example in examples], find_variant(self.settings.model)
+        numbers = [int(example) for example in examples]
+        contexts = pack([self.context(example) for example in numbers])
+        return self.labelled(numbers, contexts, pack([self.reply(example) for example in numbers]))
+
+    def labelled(self, numbers: Sequence[int], context: Packed, reply: Packed) -> Batch:
+        """The batch, with whatever else the variant needs."""
+        variant = find_variant(self.settings.model)
         return Batch(
-            context=pack([self.context(example) for example in numbers]),
-            reply=pack([self.reply(example) for example in numbers]),
+            context,
+            reply,
             acts=torch.tensor([self.act(n) for n in numbers]) if variant.needs_acts else None,
             future=pack([self.future(n) for n in numbers]) if variant.needs_future else None,
         )

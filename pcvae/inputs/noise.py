@@ -29,6 +29,11 @@ def mix(*parts: ArrayLike) -> Keys:
 @dataclass(frozen=True)
 class Noise:
     keys: Keys  # (B,)
+    step_key: int = 0
+
+    def common(self, purpose: str, count: int, like: Tensor) -> Tensor:
+        """(count,) uniform numbers that every example of the step gets, on every worker."""
+        return Noise(mix(self.step_key)).uniform(purpose, count, like)[0]
 
     def uniform(self, purpose: str, count: int, like: Tensor) -> Tensor:
         """(B, count), strictly between 0 and 1, with `like`'s type and device."""

@@ -6,25 +6,35 @@ from pcvae.inputs.noise import mix
 from pcvae.inputs.packing import Ids
 
 _SAMPLE_KEY = 2**63  # no seed is this large
+_LONGEST_GROUP = 16
+_BIT_REVERSED = np.array([0, 4, 2, 6, 1, 5, 3, 7])
 
 
 class BatchOrder:
     """Global batches as a function of the seed and the step. Every batch is full: each epoch
-    leaves out the few examples that its shuffle puts last."""
+    leaves out the few examples that its shuffle puts last. Given the first example of each
+    dialogue as `starts`, it keeps a dialogue's examples together."""
 
-    def __init__(self, examples: int, batch_size: int, seed: int) -> None:
-        self.examples = examples
+    def __init__(
+        self, examples: int, batch_size: int, seed: int, starts: Ids | None = None
+    ) -> None:
         self.batch_size = min(batch_size, examples)
         self.steps_per_epoch = examples // self.batch_size
         self.seed = seed
         self._epoch = -1
+        self._groups, self._seats = np.arange(examples), np.arange(self.batch_size)
+        if starts is not None:
+            within = self._groups - np.repeat(starts, np.diff(starts, append=examples))
+            self._groups -= within % _LONGEST_GROUP
+            # Worker r takes rows r::size. With 2, 4 or 8 workers, those are now neighbours.
+            self._seats = _BIT_REVERSED[self._seats % 8].argsort(kind="stable").argsort()
 
     def __getitem__(self, step: int) -> Ids:
         epoch, position = divmod(step, self.steps_per_epoch)
         if epoch != self._epoch:
             self._epoch = epoch
-            self._shuffled = np.argsort(mix(self.seed, epoch, np.arange(self.examples)))
-        return self._shuffled[position * self.batch_size : (position + 1) * self.batch_size]
+            self._shuffled = np.argsort(mix(self.seed, epoch, self._groups), kind="stable")
+        return self._shuffled[position * self.batch_size + self._seats]
 
 
 def fixed_sample(examples: int, size: int | None) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -47,14 +48,14 @@ class Packed:
         """(N, ...) per token to (B, ...) per sequence."""
         return values.new_zeros(len(self), *values.shape[1:]).index_add(0, self.rows, values)
 
-    def to(self, device: torch.device) -> "Packed":
+    def to(self, device: torch.device) -> Self:
         if device.type == "cpu":
             return self
         # One pinned copy, so that the host never waits for the card.
         parts = [self.tokens, self.rows, self.previous, self.last, self.order]
         moved = torch.cat(parts).pin_memory().to(device, non_blocking=True)
         tokens, rows, previous, last, order = moved.split([len(part) for part in parts])
-        return Packed(tokens, rows, previous, last, order, self.step_sizes)
+        return replace(self, tokens=tokens, rows=rows, previous=previous, last=last, order=order)
 
 
 def pack(sequences: Sequence[Ids]) -> Packed:

@@ -42,6 +42,10 @@ class BackboneSettings(Group):
     end_cut_replies: bool = setting(
         True, "A reply cut to `turn_tokens` is learnt with an end token.", legacy=True
     )
+    attention: bool = setting(
+        False, "The decoder attends to every token of the context.", legacy=False
+    )
+    copying: bool = setting(False, "With attention, it can copy any word from there.", legacy=False)
     max_vocabulary: int = setting(20_000, "The model keeps this many of the data's words.", ge=6)
     embedding_size: int = setting(200, "Width of a word embedding.", ge=1, le=2**16)
     hidden_size: int = setting(300, "Width of each GRU layer.", ge=1, le=2**16)
@@ -134,6 +138,9 @@ class TrainingSettings(Group):
 
     seed: int = setting(0, "Decides the first weights, the batches and all noise.", ge=0, lt=2**63)
     batch_size: int = setting(192, "Examples in a step, over all workers.", ge=2)
+    batch_by_dialogue: bool = setting(
+        False, "A dialogue's replies share a batch, and with attention one pass.", legacy=False
+    )
     learning_rate: float = setting(1e-3, "Adam's first learning rate.", gt=0)
     plateau_factor: float = setting(
         0.8, "Multiplies the rate when the validation loss worsens.", gt=0, le=1

@@ -16,7 +16,8 @@ def feed(
 ) -> Generator[tuple[Batch, Step]]:
     def fetch(number: int) -> tuple[Batch, Step]:
         own = order[number][workers.rank :: workers.size]
-        step = Step(number, Noise(mix(order.seed, number, own)), order.batch_size, workers)
+        noise = Noise(mix(order.seed, number, own), int(mix(order.seed, number)[0]))
+        step = Step(number, noise, order.batch_size, workers)
         return examples.batch(own), step
 
     if workers.device.type == "cpu":

@@ -58,7 +58,8 @@ class Trainer:
         self.vocabulary = backbone.spec.vocabulary
         self.examples = backbone.examples(data, "train")
         self.held_out = backbone.examples(data, "validation")
-        self.order = BatchOrder(len(self.examples), settings.batch_size, settings.seed)
+        starts = self.examples.split.dialogue_starts() if settings.batch_by_dialogue else None
+        self.order = BatchOrder(len(self.examples), settings.batch_size, settings.seed, starts)
         self.meter = Meter(self.workers, self.order.batch_size)
         self._restore(saved, make_engine)
 

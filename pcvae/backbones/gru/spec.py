@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import Vocabulary
 from pcvae.backbones.spec import BackboneSpec
+from pcvae.errors import SettingsError
 from pcvae.runs.checkpoint import VOCABULARY, Checkpoint, json_bytes
 from pcvae.settings.fields import Settings
 
@@ -26,6 +27,11 @@ class GRUSpec(BackboneSpec):
     @classmethod
     def load(cls, settings: Settings, checkpoint: Checkpoint) -> Self:
         return cls(settings, Vocabulary.from_json(json.loads(checkpoint.read(VOCABULARY))))
+
+    @classmethod
+    def check(cls, settings: Settings, parent: Checkpoint | None) -> None:
+        if settings.copying:
+            raise SettingsError("Copying needs attention. Set attention=true, or copying=false.")
 
     def files(self) -> dict[str, bytes]:
         return {VOCABULARY: json_bytes(self.vocabulary.to_json())}

@@ -1,0 +1,156 @@
+"""The words that a model writes by itself, and those that it only reads."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from data_prep.dataset import Split
+from data_prep.vocabulary import SEP, SPECIALS, UNK
+from pcvae.backbones.attention.segments import fact_segments
+from pcvae.backbones.attention.tokens import JOIN, SENTENCE_ENDS, folded, is_word, join, split
+from pcvae.errors import DamagedError, RunError
+from pcvae.settings.fields import Settings
+
+FORMAT_VERSION = 1
+
+_MOST_DIALOGUES = 15_000  # that are counted
+_LONGEST_VALUE = 8  # tokens; a longer field is prose
+_RARE_VALUE = 0.005  # of the dialogues; a value this common is hidden half the time
+_COMMON_WORD = 0.25  # of the dialogues; a word in so many replies is no value
+
+
+class CopyVocabulary:
+    """`words[:len()]` can be written, and keep their case. A word is read by its folded form."""
+
+    def __init__(self, words: list[str], size: int, hiding: list[float]) -> None:
+        self.words, self.size = words, size
+        self.hiding = hiding  # how often training hides each word, so that unseen ones are copied
+        self._ids = {word: id for id, word in enumerate(words) if id >= len(SPECIALS)}
+
+    def __len__(self) -> int:
+        return self.size
+
+    def output_id(self, token: str) -> int:
+        id = self._ids.get(token, UNK)
+        return id if id < self.size else UNK
+
+    def input_id(self, token: str) -> int:
+        return SEP if token == SPECIALS[SEP] else self._ids.get(folded(token), UNK)
+
+    def read(self, text: str) -> np.ndarray:
+        return np.array([self.output_id(token) for token in split(text)], np.int64)
+
+    def unknown(self, text: str) -> list[str]:
+        return [word for word in dict.fromkeys(split(text)) if self.input_id(word) == UNK]
+
+    def text(self, ids: Iterable[int], copied: Sequence[str] = ()) -> str:
+        """Ids past the vocabulary's are `copied` words, which stay as they were typed."""
+        tokens, starts_sentence = [], True
+        for id in (id for id in ids if id >= len(SPECIALS)):
+            token = self.words[id] if id < self.size else copied[id - self.size]
+            if token == "i" or (starts_sentence and id < self.size and token.islower()):
+                token = token.capitalize() if token.replace("'", "").isalpha() else token
+            starts_sentence = token in SENTENCE_ENDS or (starts_sentence and not is_word(token))
+            tokens.append(token)
+        return join(tokens)
+
+    def to_json(self) -> dict[str, Any]:
+        content = {"words": self.words, "size": self.size, "hiding": self.hiding}
+        return {"format": "pcvae-copy-vocabulary", "format_version": FORMAT_VERSION, **content}
+
+    @classmethod
+    def from_json(cls, value: Any) -> Self:
+        match value:
+            case {"format_version": int(version)} if version > FORMAT_VERSION:
+                raise RunError("The vocabulary was written by a newer pcvae. Upgrade pcvae.")
+            case {"words": list(words), "size": int(size), "hiding": list(hiding)}:
+                return cls(words, size, hiding)
+        raise DamagedError("The checkpoint's vocabulary.json is damaged. Restore it.")
+
+    @classmethod
+    def from_split(cls, train: Split, settings: Settings) -> Self:
+        """A value, such as a name or a code, that replies always take from their context cannot be
+        written from memory. So it is never invented, and an unseen one is treated alike."""
+        counts = _WordCounts(train, with_facts=settings.fact_tokens > 0)
+        least = 1 if counts.dialogues < 200 else 2
+
+        def is_written(word: str) -> bool:
+            is_common = counts.replied[word] > _COMMON_WORD * counts.dialogues
+            if settings.copying and counts.is_value(folded(word)) and not is_common:
+                return counts.uncopied[word] > least
+            return counts.replied[word] >= least
+
+        written = _commonest(counts.replied, filter(is_written, counts.replied))
+        written = written[: settings.max_vocabulary - len(SPECIALS)]
+        read = _commonest(counts.seen, (word for word in counts.seen if counts.seen[word] > least))
+        forms = [*written, *map(folded, written), *read[: 2 * settings.max_vocabulary]]
+        words = list(dict.fromkeys([*SPECIALS, *forms]))
+        rare = _RARE_VALUE * counts.dialogues + 2
+
+        def hiding(word: str) -> float:
+            half = rare if counts.is_value(word) else 0.5
+            return round(min(0.7, 0.02 + half / (half + counts.seen[word])), 3)
+
+        rates = [0.0] * len(SPECIALS) + [hiding(word) for word in words[len(SPECIALS) :]]
+        return cls(words, len(SPECIALS) + len(written), rates)
+
+
+def _commonest(counts: Counter[str], words: Iterable[str]) -> list[str]:
+    return sorted(words, key=lambda word: (-counts[word], word))
+
+
+class _WordCounts:
+    """In how many training dialogues each word plays each part."""
+
+    def __init__(self, train: Split, with_facts: bool) -> None:
+        self.seen: Counter[str] = Counter()  # folded
+        self.as_value: Counter[str] = Counter()  # folded: in a field, or a capital in mid-sentence
+        self.replied: Counter[str] = Counter()
+        self.uncopied: Counter[str] = Counter()  # in a reply, and nowhere before it
+        starts = [*train.dialogue_starts().tolist(), len(train)]
+        self.dialogues = min(len(starts) - 1, _MOST_DIALOGUES)
+        for n in np.linspace(0, len(starts) - 2, self.dialogues).round().astype(int):
+            self._add(train, range(starts[n], starts[n + 1]), with_facts)
+
+    def is_value(self, word: str) -> bool:
+        if word == JOIN or not is_word(word):
+            return False
+        spelt_as_one = "@" in word or any(map(str.isdigit, word))
+        return spelt_as_one or (len(word) > 1 and 2 * self.as_value[word] > self.seen[word])
+
+    def _add(self, train: Split, examples: range, with_facts: bool) -> None:
+        turns, _, facts = train.dialogue(examples[0])
+        replies = {window.reply - window.first for window in map(train.window, examples)}
+        waiting = list(reversed(facts)) if with_facts else []
+        known: set[str] = set()
+        names: set[str] = set()
+        values: set[str] = set()
+        replied: set[str] = set()
+        uncopied: set[str] = set()
+        for number, tokens in enumerate(map(split, turns)):
+            while waiting and waiting[-1].position <= number:
+                for segment in fact_segments(waiting.pop()):
+                    words, start = list(map(folded, segment.tokens)), 0
+                    known.update(words)
+                    for name, size in segment.fields:
+                        names.add(name)
+                        if name and size <= _LONGEST_VALUE:
+                            values.update(words[start : start + size])
+                        start += size
+            if number in replies:
+                replied.update(tokens)
+                uncopied.update(token for token in tokens if folded(token) not in known)
+            known.update(map(folded, tokens))
+            pairs = pairwise(tokens)
+            values.update(
+                folded(b)
+                for a, b in pairs
+                if b[0].isupper() and a not in SENTENCE_ENDS and "'" not in b[:2]
+            )
+        self.seen.update(known.union(*(map(folded, split(name)) for name in names)))
+        self.as_value.update(values)
+        self.replied.update(replied)
+        self.uncopied.update(uncopied)
