@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 DataOption = Annotated[str | None, option("DIR", "Prepared data. Default: the built-in corpus.")]
 ModelOption = Annotated[str | None, option("NAME", "The variant. Default: pcvae.")]
 PresetOption = Annotated[
-    str | None, option("NAME", "tiny, small (the default), paper or pretrained.")
+    str | None, option("NAME", "auto (the default), tiny, small, paper or pretrained.")
 ]
 
 

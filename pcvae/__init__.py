@@ -11,6 +11,7 @@ from pcvae.errors import BackboneError, ConversationError, RunError, SettingsErr
 
 if TYPE_CHECKING:
     from pcvae.decoding.generate import Candidate
+    from pcvae.decoding.suggestions import Suggestion
     from pcvae.responder import Responder, load
 
 __version__ = "0.1.0"
@@ -23,6 +24,7 @@ __all__ = [
     "Responder",
     "RunError",
     "SettingsError",
+    "Suggestion",
     "load",
 ]
 

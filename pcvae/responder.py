@@ -1,25 +1,32 @@
 """A trained model that replies."""
 
+import json
 import secrets
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
 from data_prep.context import Context
 from pcvae.backbones.spec import load_spec
 from pcvae.conversation import Conversation, read_context
+from pcvae.decoding.confidence import Confidence
 from pcvae.decoding.generate import Candidate, generate, next_code_chances
+from pcvae.decoding.suggestions import Suggestion, pick
 from pcvae.devices import choose_device
 from pcvae.errors import ConversationError, SettingsError
 from pcvae.models.build import restored_model, store_by_columns
-from pcvae.runs.checkpoint import Checkpoint
+from pcvae.models.prior_context.plans import NamedPlans
+from pcvae.runs.checkpoint import CONFIDENCE, Checkpoint
 from pcvae.runs.find import Place, find_checkpoint
+from pcvae.runs.plans import plan_code, read_plans
 from pcvae.settings.resolve import changed
 
 # The planner is flattened a little, so that it also names its less likely codes.
 _SURVEY = {"candidates": 256, "code_temperature": 1.5}
+MOST_SUGGESTIONS = 64
 
 
 def load(run: Place, device: str = "cpu") -> "Responder":
@@ -45,9 +52,13 @@ class Responder:
         if (chosen := choose_device(device)).type == "cpu":
             store_by_columns(model)
         self.model = model.to(chosen)
-        self.code_sizes = model.latent.code_sizes
         # Read now: a run that is still training may prune this checkpoint.
         self._examples = checkpoint.codeword_examples()
+        self.plans = read_plans(checkpoint)
+        self.code_sizes = (len(self.plans),) if self.plans else model.latent.code_sizes
+        self._confidence = None
+        if CONFIDENCE in checkpoint.files:
+            self._confidence = Confidence(**json.loads(checkpoint.read(CONFIDENCE)))
 
     def reply(
         self,
@@ -67,11 +78,31 @@ class Responder:
         self, conversations: Iterable[Conversation], seed: int | None = None, **decoding: Any
     ) -> list[Candidate]:
         """The winning candidate for each conversation."""
-        if isinstance(conversations, str | Mapping | Context):
-            raise ConversationError(
-                "reply_batch takes a list of conversations; for one, use reply."
-            )
         return [best for (best,) in self._generate(conversations, seed, decoding)]
+
+    def suggest(
+        self, conversation: Conversation, n: int = 3, facts: Any = None, **decoding: Any
+    ) -> list[Suggestion]:
+        """Up to `n` different replies, the best first. The same input gives the same ones."""
+        return self.suggest_batch([read_context(conversation, facts)], n, **decoding)[0]
+
+    def suggest_batch(
+        self,
+        conversations: Iterable[Conversation],
+        n: int = 3,
+        seed: int | None = 0,
+        **decoding: Any,
+    ) -> list[list[Suggestion]]:
+        if not (isinstance(n, int | np.integer) and 1 <= n <= MOST_SUGGESTIONS):
+            raise SettingsError(f"Ask for 1 to {MOST_SUGGESTIONS} suggestions, not {n!r}.")
+        plan = decoding.pop("plan", None)
+        chosen = changed(self.settings.decoding(), decoding).model_dump()
+        if plan is not None or not self.model.latent.size:  # only the words can vary
+            chosen["strategy"] = "sample"
+        if chosen["candidates"] <= n:
+            chosen["candidates"] = max(16, 2 * n)
+        ranked = self._generate(conversations, seed or 0, {**chosen, "plan": plan}, keep=None)
+        return [pick(candidates, n, chosen["prefer_supported"]) for candidates in ranked]
 
     def candidates(
         self,
@@ -99,6 +130,22 @@ class Responder:
         chances = next_code_chances(self.model, context, survey, seed, before)
         return sorted(chances, key=lambda code: -chances[code])
 
+    def plan_probabilities(self, conversation: Conversation, facts: Any = None) -> dict[str, float]:
+        """Of every named plan, the likeliest first."""
+        if not self.plans:
+            return {}
+        context = self._context(read_context(conversation, facts))
+        every = changed(self.settings.decoding(), {"candidates": len(self.plans)})
+        chances = next_code_chances(self.model, context, every, 0, [])
+        return {self.plans[code].name: chance for code, chance in chances.items()}
+
+    def plans_of(self, replies: Sequence[str]) -> list[str]:
+        """The plan that the model's reply encoder gives each text."""
+        if not (self.plans and replies):
+            return []
+        codes = cast(NamedPlans, self.model.latent).codes_of(replies)
+        return [self.plans[code].name for code in codes]
+
     def unknown_words(self, text: str) -> list[str]:
         return self.vocabulary.unknown(text)
 
@@ -116,11 +163,33 @@ class Responder:
     ) -> list[list[Candidate]]:
         if not isinstance(seed, int | np.integer | None):
             raise SettingsError(f"The seed must be a whole number, not {seed!r}.")
+        if isinstance(conversations, str | Mapping | Context):
+            raise ConversationError(
+                "reply_batch takes a list of conversations; for one, use reply."
+            )
+        changes = dict(changes)
+        plan = changes.pop("plan", None)
         decoding = changed(self.settings.decoding(), changes)
         self._spec.check_decoding(decoding)
         contexts = [self._context(conversation) for conversation in conversations]
+        if plan is not None:
+            pinned = [[plan_code(self.plans, plan)]] * len(contexts)
+        if (
+            self.plans and decoding.strategy != "sample" and not decoding.z_scale
+        ):  # none would differ
+            most = 1 if pinned else min(decoding.candidates, len(self.plans))
+            decoding = changed(decoding, {"candidates": most})
         seed = secrets.randbits(63) if seed is None else int(seed)
-        return generate(self.model, contexts, decoding, seed, pinned, keep)
+        ranked = generate(self.model, contexts, decoding, seed, pinned, keep)
+        return [self._described(*pair) for pair in zip(contexts, ranked, strict=True)]
+
+    def _described(self, context: Context, found: list[Candidate]) -> list[Candidate]:
+        if self.plans:
+            found = [replace(each, plan=self.plans[each.codes[0]].name) for each in found]
+        if self._confidence is not None:
+            pairs = zip(found, self._confidence.of(context, found), strict=True)
+            found = [replace(each, confidence=confidence) for each, confidence in pairs]
+        return found
 
     def _context(self, conversation: Conversation) -> Context:
         context = read_context(conversation)

@@ -23,8 +23,9 @@ class Variant:
     plugin_settings: type[Group] = Group
     needs_gru: bool = False
 
-    def latent_class(self) -> "type[Latent]":
-        return pkgutil.resolve_name(self.latent) if isinstance(self.latent, str) else self.latent
+    def latent_class(self, settings: Settings) -> "type[Latent]":
+        latent = NAMED_PLANS if settings.named_plans else self.latent
+        return pkgutil.resolve_name(latent) if isinstance(latent, str) else latent
 
 
 VARIANTS: dict[str, Variant] = {}
@@ -60,6 +61,16 @@ def find_variant(name: str) -> Variant:
     return VARIANTS[name]
 
 
+def check_plans(settings: Settings) -> None:
+    fits = find_variant(settings.model).latent == PRIOR_CONTEXT and settings.codebooks == 1
+    if settings.named_plans and not (fits and settings.codebook_size <= MOST_PLANS):
+        raise SettingsError(
+            f"named_plans needs a pcvae model with codebooks=1, and at most {MOST_PLANS} codewords."
+        )
+
+
+MOST_PLANS = 64
+NAMED_PLANS = "pcvae.models.prior_context.plans:NamedPlans"
 PRIOR_CONTEXT = "pcvae.models.prior_context.latent:PriorContext"
 BASELINES = "pcvae.models.baselines"
 

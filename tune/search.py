@@ -43,7 +43,10 @@ def tune(
     ] = None,
     metric: Annotated[
         str | None,
-        option("NAME", "score (the default), relevance, diversity, bleu, distinct_2, nll_bound."),
+        option(
+            "NAME",
+            "score (the default), relevance, diversity, bleu, rouge_at_3, distinct_2, nll_bound.",
+        ),
     ] = None,
     model: ModelOption = None,
     backbone: BackboneOption = None,

@@ -27,12 +27,15 @@ def ngram_rows(replies: Sequence[Sequence[Hashable]], longest: int) -> sparse.cs
     return sparse.csr_array((np.ones(len(indices)), indices, starts), shape)
 
 
-def agreement(replies: Sequence[Sequence[int]]) -> list[float]:
-    """Each reply's mean F1 against the others, over n-grams of up to four words."""
-    if len(replies) == 1:
+def agreement(replies: Sequence[Sequence[int]], weights: Sequence[float] = ()) -> list[float]:
+    """Each reply's mean F1 against the others, over n-grams of up to four words. Given the chance
+    of each reply as `weights`, it is the expected F1, and so counts the reply itself."""
+    if len(replies) == 1 and not weights:
         return [1.0]
     rows = ngram_rows(replies, longest=4)
     sizes = np.diff(rows.indptr)
     scores = 2 * (rows @ rows.T).toarray() / (sizes[:, None] + sizes)
+    if weights:
+        return (scores @ weights).tolist()
     np.fill_diagonal(scores, 0)
     return (scores.sum(1) / (len(replies) - 1)).tolist()

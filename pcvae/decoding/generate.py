@@ -1,5 +1,6 @@
 """Draw latents for each context, decode them together, and rank them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -27,6 +28,9 @@ class Candidate:
     code_probabilities: tuple[float, ...]  # the planner's, each given the codes before it
     agreement: float  # mean n-gram F1 against the other candidates
     unsupported: list[str] = field(default_factory=list, hash=False)  # values not in the context
+    plan: str | None = None  # these three are None for a model that has none
+    probability: float | None = None  # of the plan
+    confidence: float | None = None
 
 
 @torch.inference_mode()
@@ -62,15 +66,22 @@ def generate(
 
         codes, chances = (_rows(t, len(replies)) for t in (draw.codes, draw.code_probabilities))
         groups = [range(first, first + count) for first in range(0, len(replies), count)]
-        merits = agreed = [s for rows in groups for s in agreement([replies[i] for i in rows])]
+        # Named plans are listed, not drawn, so each counts by its probability.
+        likely = [chance[0] if model.settings.named_plans else None for chance in chances]
+        merits = agreed = [
+            merit
+            for rows in groups
+            for merit in agreement([replies[i] for i in rows], _once(rows, codes, likely))
+        ]
         if decoding.selection == "similarity":
             merits = _similarity(encoded, packed, replies)
         for number, rows in enumerate(groups):
             evidence, ranked = Evidence(chunk[number]), []
             for i in sorted(rows, key=merits.__getitem__, reverse=True):
                 text = prompts.text(number, replies[i])
+                found = evidence.unsupported(text)
                 ranked.append(
-                    Candidate(text, codes[i], chances[i], agreed[i], evidence.unsupported(text))
+                    Candidate(text, codes[i], chances[i], agreed[i], found, None, likely[i])
                 )
                 if keep == 1 and not (decoding.prefer_supported and ranked[-1].unsupported):
                     break
@@ -94,6 +105,12 @@ def next_code_chances(
     _, draw = model.latent.propose(encoded, packed, noise, decoding, pinned)
     codes, chances = (_rows(t, len(pinned)) for t in (draw.codes, draw.code_probabilities))
     return {code[book]: chance[book] for code, chance in zip(codes, chances, strict=True)}
+
+
+def _once(rows: range, codes: list[tuple], chances: list[float | None]) -> list[float]:
+    """Each plan's chance, shared among the rows that took it."""
+    takers = Counter(codes[i] for i in rows)
+    return [chance / takers[codes[i]] for i in rows if (chance := chances[i]) is not None]
 
 
 def _noise(prompts: Prompts, count: int, seed: int) -> Noise:

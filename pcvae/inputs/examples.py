@@ -27,6 +27,7 @@ class Batch:
     reply: Packed  # ends with EOS, unless it was cut
     acts: Tensor | None = None  # (B,) see Examples.act; for a variant that needs_acts
     future: Packed | None = None  # see Examples.future; for a variant that needs_future
+    reply_texts: list[str] | None = None  # for named plans
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(
@@ -34,6 +35,7 @@ class Batch:
             self.reply.to(device),
             None if self.acts is None else self.acts.to(device, non_blocking=True),
             None if self.future is None else self.future.to(device),
+            self.reply_texts,
         )
 
 
@@ -106,6 +108,9 @@ class Examples:
             return tokens[: self.settings.turn_tokens]
         return np.concatenate([tokens[: self.settings.turn_tokens], _EOS])
 
+    def reply_text(self, example: int) -> str:
+        return self.split.text(self.split.window(example).reply)
+
     def act(self, example: int) -> int:
         """A checksum of the name of the reply's act, which is the same in every corpus."""
         name = self.split.act(self.split.window(example).reply)
@@ -131,4 +136,5 @@ class Examples:
             reply,
             acts=torch.tensor([self.act(n) for n in numbers]) if variant.needs_acts else None,
             future=pack([self.future(n) for n in numbers]) if variant.needs_future else None,
+            reply_texts=[*map(self.reply_text, numbers)] if self.settings.named_plans else None,
         )

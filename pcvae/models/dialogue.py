@@ -24,7 +24,9 @@ class DialogueModel(nn.Module):
     def __init__(self, spec: BackboneSpec) -> None:
         super().__init__()
         self.settings = settings = spec.settings
-        self.latent = find_variant(settings.model).latent_class()(settings, len(spec.vocabulary))
+        self.latent = find_variant(settings.model).latent_class(settings)(
+            settings, len(spec.vocabulary)
+        )
         self.backbone = cast(Backbone, spec.build(self.latent.size, self.latent.encodes_replies))
 
     def forward(self, batch: Batch, step: Step) -> Outcome:

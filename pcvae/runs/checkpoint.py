@@ -26,6 +26,8 @@ ARCHITECTURE = "backbone.json"
 WEIGHTS = "model.safetensors"
 MOMENTS = "optimizer.safetensors"
 CODEWORD_EXAMPLES = "codeword_examples.json"
+PLANS = "plans.json"
+CONFIDENCE = "confidence.json"
 
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # never a path

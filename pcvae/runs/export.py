@@ -8,6 +8,7 @@ from data_prep.storage import Location
 from pcvae.errors import RunError
 from pcvae.runs import checkpoint
 from pcvae.runs.checkpoint import CODEWORD_EXAMPLES, MANIFEST, Checkpoint, staged_name
+from pcvae.runs.plans import RENAMES, plans_file, read_plans
 
 _MODEL = (
     checkpoint.WEIGHTS,
@@ -15,8 +16,10 @@ _MODEL = (
     checkpoint.VOCABULARY,
     checkpoint.TOKENIZER,
     checkpoint.ARCHITECTURE,
+    checkpoint.PLANS,
+    checkpoint.CONFIDENCE,
 )
-_OURS = {*_MODEL, CODEWORD_EXAMPLES, MANIFEST}
+_OURS = {*_MODEL, CODEWORD_EXAMPLES, MANIFEST, RENAMES}
 _DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")
 
 
@@ -29,19 +32,21 @@ def export(source: Checkpoint, out: Location, with_examples: bool = False) -> Ch
     # A file that the manifest has lost is read too, so that the damage is reported.
     present = {*source.files, *(child.name for child in source.location.children())}
     files = {name: source.read(name) for name in names if name in present}
+    if plans := read_plans(source):
+        files[checkpoint.PLANS] = plans_file(plans)  # with the names that the user gave
     try:
         exported = Checkpoint.write(out, files, source.progress, source.data, staged=True)
     except PcvaeError:
         with suppress(PcvaeError):  # give a full disk its room back
-            _remove_unlisted(out)
+            _remove_unlisted(out, RENAMES)
         raise
     _remove_unlisted(out)
     return exported
 
 
-def _remove_unlisted(out: Location) -> None:
+def _remove_unlisted(out: Location, *spared: str) -> None:
     listed = Checkpoint(out).files if (out / MANIFEST).exists() else {}
-    kept = {MANIFEST, *listed, *(staged_name(*item) for item in listed.items())}
+    kept = {MANIFEST, *spared, *listed, *(staged_name(*item) for item in listed.items())}
     for child in out.children():
         if child.name not in kept and (child.name in _OURS or _DRAFT.fullmatch(child.name)):
             child.remove()

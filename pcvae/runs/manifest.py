@@ -16,6 +16,7 @@ T = TypeVar("T")
 VERSIONS = {
     "checkpoint": 2,  # version 1's readers take a later setting for damage
     "run": 1,
+    "plan names": 1,
     "heartbeat": 1,
     "search": 2,  # likewise
     "cell": 1,

@@ -90,6 +90,12 @@ class PriorContextSettings(Group):
     codebooks: int = setting(4, "N_K: number of codebooks.", ge=1, le=64)
     codebook_size: int = setting(8192, "N_E: codewords in each codebook.", ge=2, le=2**20)
     codeword_size: int = setting(8, "Width of a codeword.", ge=1, le=2**16)
+    named_plans: bool = setting(
+        False, "The one codebook starts from clusters of replies, each with a name.", legacy=False
+    )
+    refine_plans: bool = setting(
+        False, "Training moves the named plans; β and λ2 act only then.", legacy=False
+    )
     planner_size: int = setting(128, "Width of the planner's GRU.", ge=1, le=2**16)
     beta: float = setting(1.0, "β: weight of one term of the quantisation loss.", ge=0)
     lambda2: float = setting(0.05, "λ2: weight of ACT; 0 turns it off.", ge=0)
@@ -152,6 +158,7 @@ class TrainingSettings(Group):
     clip_norm: float = setting(5.0, "Largest gradient norm; 0 for no limit.", ge=0)
     validate_every: int = setting(0, "Steps between validations; 0 for once an epoch.", ge=0)
     validation_size: int = setting(1000, "Most examples in the fixed validation sample.", ge=2)
+    fit_confidence: bool = setting(False, "Each validation fits `confidence`.", legacy=False)
 
 
 class Decoding(Group):

@@ -24,9 +24,10 @@ _OPENING = """\
 # Settings
 
 Give a setting as `--set lambda1=0.5`, or as `lambda1: 0.5` in a YAML file for `--config`. `model`
-and `preset` can be given in the same ways. `small`, the default preset, trains in minutes on two
-cores; `paper` has the paper's sizes and schedule; `tiny` is for tests; `pretrained` is the
-default with a `backbone`. An empty cell means the `paper` value.
+and `preset` can be given in the same ways. `auto`, the default preset, also
+[chooses sizes and steps from the data](training.md#the-preset-auto). `paper` has the paper's sizes
+and schedule, `small` is the paper's model for two cores, `tiny` is for tests, and `pretrained` is
+the default with a `backbone`. An empty cell means the `paper` value.
 [Some variants](baselines.md) change a default.
 """
 

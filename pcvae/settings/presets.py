@@ -2,7 +2,7 @@
 
 from typing import Any
 
-DEFAULT_PRESET = "small"
+DEFAULT_PRESET = "auto"
 DEFAULT_WITH_BACKBONE = "pretrained"
 
 # Under any preset, on data that has facts.
@@ -10,6 +10,33 @@ WITH_FACTS: dict[str, Any] = {"fact_tokens": 256, "prefer_supported": True}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
+    "auto": {  # and what pcvae/settings/auto.py chooses from the data
+        "attention": True,
+        "copying": True,
+        "context_turns": 100,
+        "context_tokens": 512,
+        "end_cut_replies": False,
+        "gru_layers": 1,
+        "vector_size": 128,
+        "mlp_layers": 1,
+        "latent_size": 8,
+        "named_plans": True,
+        "codebooks": 1,
+        "codebook_size": 48,
+        "codeword_size": 32,
+        "aca_weight": 0.0,
+        "lambda2": 0.0,
+        "batch_by_dialogue": True,
+        "learning_rate": 3e-3,
+        "plateau_factor": 0.5,
+        "min_learning_rate": 4e-4,
+        "validation_size": 500,
+        "fit_confidence": True,
+        "candidates": 8,
+        "prefer_supported": True,
+        "z_scale": 0.0,
+        "no_repeat_ngram": 6,
+    },
     "small": {
         "max_vocabulary": 4000,
         "embedding_size": 96,

@@ -7,10 +7,12 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
+from data_prep.dataset import PreparedData
 from data_prep.text import read_text
 from pcvae.errors import SettingsError, unknown
-from pcvae.settings.fields import Group, RuntimeSettings, Settings
-from pcvae.settings.presets import DEFAULT_PRESET, DEFAULT_WITH_BACKBONE, PRESETS
+from pcvae.settings.auto import SCHEDULE, auto_settings
+from pcvae.settings.fields import BackboneSettings, Group, RuntimeSettings, Settings
+from pcvae.settings.presets import DEFAULT_PRESET, DEFAULT_WITH_BACKBONE, PRESETS, WITH_FACTS
 from pcvae.variants import find_variant
 
 G = TypeVar("G", bound=Group)
@@ -18,18 +20,21 @@ G = TypeVar("G", bound=Group)
 _PLUGIN_KEYS = ("model", "plugin_settings")
 
 
-def resolve(choices: Mapping[str, Any]) -> Settings:
-    """Defaults, then the preset, then the variant's own settings, then the user's choices."""
+def resolve(choices: Mapping[str, Any], data: PreparedData | None = None) -> Settings:
+    """Defaults, the preset, what follows from the data, the variant's, then the user's choices."""
     usual = DEFAULT_WITH_BACKBONE if choices.get("backbone") else DEFAULT_PRESET
     preset = str(choices.get("preset", usual))
     if preset not in PRESETS:
         raise SettingsError(unknown("preset", preset, PRESETS))
     model = str(choices.get("model", "pcvae"))
     chosen = _nest_plugin_settings({**find_variant(model).settings, **choices, "model": model})
-    return checked(Settings, {**PRESETS[preset], **chosen, "preset": preset})
+    found = WITH_FACTS if data is not None and data.has_facts else {}
+    if preset == "auto" and data is not None:
+        found = auto_settings(data, chosen)
+    return checked(Settings, {**PRESETS[preset], **found, **chosen, "preset": preset})
 
 
-def fine_tuned(parent: Settings, choices: Mapping[str, Any]) -> Settings:
+def fine_tuned(parent: Settings, choices: Mapping[str, Any], data: PreparedData) -> Settings:
     """What the parent's trainer chose stays, unless a new preset or variant has a value for it."""
     names = {"preset": parent.preset, "model": parent.model}
     usual = resolve(names).model_dump()
@@ -40,7 +45,11 @@ def fine_tuned(parent: Settings, choices: Mapping[str, Any]) -> Settings:
     if (model := str(choices.get("model", parent.model))) != parent.model:
         replaced |= {"plugin_settings", *find_variant(model).settings}
     kept = {name: own[name] for name in own.keys() - replaced if own[name] != usual[name]}
-    return resolve({**kept, **names, **choices})
+    if preset == parent.preset == "auto":  # the model stays, and the schedule follows the new data
+        shape = BackboneSettings.model_fields.keys() - {"fact_tokens", "word_vectors"}
+        kept |= {name: own[name] for name in (*shape, "codebook_size")}
+        kept = {name: kept[name] for name in kept.keys() - SCHEDULE}
+    return resolve({**kept, **names, **choices}, data)
 
 
 def stored(values: Mapping[str, Any]) -> Settings:

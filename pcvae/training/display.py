@@ -14,6 +14,16 @@ from pcvae.terminal import log, out, printable, warn
 from pcvae.training.job import Job
 
 _SECONDS_BETWEEN_LINES = 15
+_CHOSEN = (
+    "hidden_size",
+    "embedding_size",
+    "max_vocabulary",
+    "batch_size",
+    "max_steps",
+    "fact_tokens",
+    "copying",
+    "named_plans",
+)
 _NOT_LOSSES = {"epoch", "learning_rate", "examples_per_second", "quantisation_error"}
 
 
@@ -68,6 +78,12 @@ class Display:
             f"{record['words']:,} words, {record['examples']:,} examples "
             f"({self._steps_per_epoch:,} steps an epoch)."
         )
+        if self.settings.preset == "auto" and not record["step"]:
+            chosen = (f"{name}={getattr(self.settings, name)}" for name in _CHOSEN)
+            log.print(
+                f"The preset auto chose {', '.join(chosen)}. "
+                "It stops earlier if validation stops improving."
+            )
 
     def _stepped(self, record: Record) -> None:
         step, last = record["step"], self.settings.max_steps

@@ -16,9 +16,8 @@ from pcvae.runs.find import Place, find_checkpoint, new_run_location
 from pcvae.runs.heartbeat import check_holder, heartbeat
 from pcvae.runs.run import Run
 from pcvae.settings.fields import RuntimeSettings, Settings
-from pcvae.settings.presets import WITH_FACTS
 from pcvae.settings.resolve import changed, fine_tuned, resolve, stored
-from pcvae.variants import find_variant
+from pcvae.variants import check_plans, find_variant
 
 
 @dataclass(frozen=True)
@@ -102,9 +101,8 @@ def plan(
             "Choose a new folder."
         )
     parent = None if init_from is None else find_checkpoint(init_from)
-    settings = resolve(choices) if parent is None else fine_tuned(parent.settings, choices)
-    if parent is not None and settings.backbone != parent.settings.backbone:
-        raise RunError("A fine-tune keeps its parent's backbone. Leave out --backbone.")
+    if parent is None:
+        resolve(choices)  # a mistaken setting is named before any data is fetched
     if data is None:
         from data_prep.prepare import builtin_data
 
@@ -112,13 +110,18 @@ def plan(
     prepared = PreparedData(data)
     if min(len(prepared.split(name)) for name in ("train", "validation")) < 1:
         raise TrainingError(f"{prepared.location} needs training and validation examples.")
+    if parent is None:
+        settings = resolve(choices, prepared)
+    else:
+        settings = fine_tuned(parent.settings, choices, prepared)
+    if parent is not None and settings.backbone != parent.settings.backbone:
+        raise RunError("A fine-tune keeps its parent's backbone. Leave out --backbone.")
     if find_variant(settings.model).needs_acts and not prepared.acts:
         raise TrainingError(
             f"{settings.model} needs dialogue acts on the training replies, and "
             f"{prepared.location} has none. Use a corpus that has them, such as dailydialog."
         )
-    if prepared.has_facts and not settings.fact_tokens:
-        settings = changed(settings, {k: v for k, v in WITH_FACTS.items() if k not in choices})
+    check_plans(settings)
     spec_class(settings).check(settings, parent)
     if parent is not None:
         from pcvae.models.build import check_inheritance

@@ -20,12 +20,13 @@ from pcvae.runs.checkpoint import Checkpoint, json_bytes
 from pcvae.runs.journal import Journal
 from pcvae.runs.progress import Progress
 from pcvae.runs.run import Record, Run
+from pcvae.training.descriptions import Descriptions
 from pcvae.training.engine import EngineFactory, TorchEngine, TrainingState
 from pcvae.training.feed import feed
 from pcvae.training.health import collapse_warnings, divergence_diagnosis
 from pcvae.training.job import Job
 from pcvae.training.meter import Meter
-from pcvae.training.validation import codeword_examples, validate
+from pcvae.training.validation import validate
 from pcvae.workers import Workers
 
 T = TypeVar("T")
@@ -49,8 +50,8 @@ class Trainer:
         data, settings = job.open_data(), job.settings
         self.progress = Progress()
         saved = self._on_leader(self._resume_point)
+        parent = None if saved or job.init_from is None else Checkpoint(job.init_from)
         if saved is None:
-            parent = None if job.init_from is None else Checkpoint(job.init_from)
             self.model = first_model(settings, data, parent, self._warn)
         else:
             self.model = new_model(spec_class(settings).load(settings, saved))
@@ -58,6 +59,9 @@ class Trainer:
         self.vocabulary = backbone.spec.vocabulary
         self.examples = backbone.examples(data, "train")
         self.held_out = backbone.examples(data, "validation")
+        self.descriptions = Descriptions(self.examples, saved)
+        if saved is None:
+            self.descriptions.begin(self.model, parent)
         starts = self.examples.split.dialogue_starts() if settings.batch_by_dialogue else None
         self.order = BatchOrder(len(self.examples), settings.batch_size, settings.seed, starts)
         self.meter = Meter(self.workers, self.order.batch_size)
@@ -149,9 +153,10 @@ class Trainer:
             self.report(self._note("train", epoch=epoch, learning_rate=rate, **figures))
 
     def _validate_and_save(self, scheduled: bool) -> None:
-        progress, extras = self.progress, {}
+        progress = self.progress
         with self.engine.evaluating() as model:
-            figures = validate(model, self.held_out, self.workers)
+            validation = validate(model, self.held_out, self.workers)
+            figures = validation.figures
             if not math.isfinite(figures["nll_bound"]):
                 symptom = "its validation has no finite loss"
                 raise TrainingError(divergence_diagnosis(progress.step, symptom, figures))
@@ -159,9 +164,8 @@ class Trainer:
                 progress.note_loss(figures["nll_bound"])
             progress.note_score(figures["score"])
             best = progress.best_step == progress.step
-            if model.latent.code_sizes and (best or progress.finished(self.settings)):
-                books = codeword_examples(model, self.examples, self.workers)
-                extras[checkpoint.CODEWORD_EXAMPLES] = json_bytes(books)
+            is_kept = best or progress.finished(self.settings)
+            extras = self.descriptions.update(model, validation, is_kept, self.workers)
         record = self._note("validation", best=best, **figures)
         self._save(extras)
         self.report(record)
@@ -180,6 +184,7 @@ class Trainer:
                 checkpoint.MOMENTS: save(state.moments),
                 checkpoint.SETTINGS: json_bytes(self.settings.model_dump()),
                 **self.model.backbone.spec.files(),
+                **self.descriptions.files,
             }
             self.journal.flush()
             self.run.save(files | (extras or {}), self.progress, self.job.describe_data())

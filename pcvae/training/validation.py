@@ -1,18 +1,21 @@
 """Scoring a fixed sample, with the work shared among the workers."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from data_prep.context import Context
 from data_prep.tokenizer import tokenize
 from pcvae.decoding.consensus import ngram_rows
-from pcvae.decoding.generate import generate
+from pcvae.decoding.generate import Candidate, generate
+from pcvae.decoding.suggestions import pick
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
 from pcvae.likelihood import Fit, fit
 from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.diversity import distinct
+from pcvae.metrics.rouge import best_rouge
 from pcvae.models.dialogue import DialogueModel
 from pcvae.workers import Workers
 
@@ -20,28 +23,41 @@ T = TypeVar("T")
 
 _CHUNK = 128
 _SHUFFLES = 20
-_EXAMPLES_A_CODEWORD = 3
 
 
-def validate(model: DialogueModel, examples: Examples, workers: Workers) -> dict[str, Any]:
+class Validation(NamedTuple):
+    figures: dict[str, Any]
+    contexts: list[Context]
+    replies: list[Candidate]
+    overlaps: list[float]  # each reply's weighted ROUGE against the true one
+
+
+def validate(model: DialogueModel, examples: Examples, workers: Workers) -> Validation:
     settings = model.settings
     sample = fixed_sample(len(examples), settings.validation_size)
+    contexts = {number: examples.split.context(number) for number in sample}
 
-    def measure(numbers: Sequence[int]) -> tuple[Fit, list[str]]:
-        contexts = [examples.split.context(number) for number in numbers]
-        ranked = generate(model, contexts, settings.decoding(), seed=0)
-        return fit(model, examples, numbers), [candidates[0].text for candidates in ranked]
+    def measure(numbers: Sequence[int]) -> tuple[Fit, list[tuple[Candidate, list[str]]]]:
+        ranked = generate(model, [contexts[n] for n in numbers], settings.decoding(), 0, keep=None)
+        three = ([each.reply for each in pick(r, 3, settings.prefer_supported)] for r in ranked)
+        return fit(model, examples, numbers), list(zip((r[0] for r in ranked), three, strict=True))
 
-    parts = _shared(measure, sample, workers)
-    replies = [reply for _, texts in parts for reply in texts]
+    parts = in_chunks(measure, sample, workers)
+    best, suggestions = zip(*(pair for _, pairs in parts for pair in pairs), strict=True)
+    replies = [each.text for each in best]
     references = [examples.split.references(number) for number in sample]
-    return {
+    figures = {
         **validation_score(replies, [texts[0] for texts in references]),
         "bleu": corpus_bleu(replies, references),
+        "rouge_at_3": best_rouge(suggestions, references),
         "distinct_replies": len(set(replies)),
         "replies": len(replies),
         **Fit.join([part for part, _ in parts]).figures(),
     }
+    overlaps = [
+        best_rouge([[r]], [true]) / 100 for r, true in zip(replies, references, strict=True)
+    ]
+    return Validation(figures, list(contexts.values()), list(best), overlaps)
 
 
 def validation_score(replies: Sequence[str], references: Sequence[str]) -> dict[str, float]:
@@ -74,24 +90,7 @@ def validation_score(replies: Sequence[str], references: Sequence[str]) -> dict[
     }
 
 
-def codeword_examples(
-    model: DialogueModel, examples: Examples, workers: Workers
-) -> list[dict[str, list[str]]]:
-    """For each codebook, a few training replies by code, for the chat to show."""
-    sample = fixed_sample(len(examples), 4 * model.settings.validation_size)
-    codes = Fit.join(_shared(lambda part: fit(model, examples, part), sample, workers)).codes
-    assert codes is not None
-    books: list[dict[str, list[str]]] = [{} for _ in model.latent.code_sizes]
-    for number, row in zip(sample, codes.tolist(), strict=True):
-        text = examples.split.references(number)[0]
-        for book, code in zip(books, row, strict=True):
-            kept = book.setdefault(str(code), [])
-            if len(kept) < _EXAMPLES_A_CODEWORD and text not in kept:
-                kept.append(text)
-    return books
-
-
-def _shared(work: Callable[[Sequence[int]], T], sample: list[int], workers: Workers) -> list[T]:
+def in_chunks(work: Callable[[Sequence[int]], T], sample: list[int], workers: Workers) -> list[T]:
     """Whole chunks go to one worker each, so no result depends on how many workers there are."""
     chunks = [sample[start : start + _CHUNK] for start in range(0, len(sample), _CHUNK)]
     done = workers.share([work(chunk) for chunk in chunks[workers.rank :: workers.size]])

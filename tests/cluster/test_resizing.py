@@ -60,7 +60,9 @@ def validations(workers, job):
     """The 36 examples as three uneven chunks, then as one, which leaves a worker with none."""
     trainer, results = Trainer(job, workers), []
     for validation._CHUNK in (16, 128):
-        results.append(validation.validate(trainer.engine.model.eval(), trainer.held_out, workers))
+        results.append(
+            validation.validate(trainer.engine.model.eval(), trainer.held_out, workers).figures
+        )
     return results
 
 

@@ -79,10 +79,11 @@ def best_settings(search: Search) -> str:
     """For `train --config`: the winner's values, and whatever else differs from its preset."""
     settings, best = search.settings, search.scored()[0]
     basis = {"model": settings.model, "preset": settings.preset}
-    usual = resolve(basis).model_dump()
+    # What auto chooses depends on the data, so all of it is written out.
+    usual = basis if settings.preset == "auto" else resolve(basis).model_dump()
     others = {
         name: value
         for name, value in settings.model_dump().items()
-        if value != usual[name] and name not in (*best.values, "device")
+        if value != usual.get(name) and name not in (*best.values, "device")
     }
     return yaml.safe_dump(basis | best.values | others, sort_keys=False, allow_unicode=True)

@@ -8,9 +8,10 @@ from data_prep.storage import Location
 from pcvae.errors import RunError, SettingsError
 from pcvae.runs.find import Place, new_run_location
 from pcvae.runs.run import Run
-from pcvae.settings.fields import RuntimeSettings
+from pcvae.settings.fields import RuntimeSettings, Settings
 from pcvae.settings.resolve import changed, checked
 from pcvae.training.job import Job, plan
+from pcvae.variants import MOST_PLANS, find_variant
 from tune.searches.proposals import grid_size
 from tune.searches.space import (
     QUANTISER_WEIGHTS,
@@ -25,6 +26,7 @@ from tune.trials.schedule import validation_interval
 
 _LEAST_VALIDATIONS = 4
 _POPULATION = 8
+_ACT = Settings().lambda2
 
 
 def plan_search(
@@ -51,8 +53,8 @@ def plan_search(
                 raise
             # Nothing was saved, so a corrected command may have the same name.
     job = plan(choices, data)
-    if "validate_every" not in choices:
-        job = plan({**choices, "validate_every": _often_enough(job)}, job.data)
+    needed = {"validate_every": _often_enough(job), **_for_plans(job, entries or {})}
+    job = plan({**needed, **choices}, job.data)
     usual = {name: e for name, e in default_entries(job.settings).items() if name not in choices}
     return new_search(location, job, usual, entries or {}, **method)
 
@@ -98,6 +100,20 @@ def check_workers(search: Search, workers: int) -> None:
 def _is_occupied(location: Location) -> bool:
     visible = [child for child in location.children() if not child.name.startswith(".")]
     return bool(visible) or (location.exists() and not location.is_dir())
+
+
+def _for_plans(job: Job, entries: Mapping[str, Any]) -> dict[str, Any]:
+    """β and λ2 act only on plans that training moves, and named plans are few."""
+    if not job.settings.named_plans:
+        return {}
+    sizes = entries.get("codebook_size")
+    sizes = (
+        [sizes.get("max")] if isinstance(sizes, dict) else sizes if isinstance(sizes, list) else []
+    )
+    if entries.get("codebooks") or any(isinstance(n, int) and n > MOST_PLANS for n in sizes):
+        return {"named_plans": False, "z_scale": 1.0, "codeword_size": 8, "lambda2": _ACT}
+    is_ablation = "lambda2" in find_variant(job.settings.model).settings
+    return {"refine_plans": True} | ({} if is_ablation else {"lambda2": _ACT})
 
 
 def _often_enough(job: Job) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 from pcvae.errors import SettingsError, unknown
 from pcvae.settings.fields import Group, RuntimeSettings, Settings
 from pcvae.settings.resolve import checked
-from pcvae.variants import PRIOR_CONTEXT, find_variant
+from pcvae.variants import MOST_PLANS, PRIOR_CONTEXT, find_variant
 
 MOST_VALUES = 1000
 
@@ -16,6 +16,7 @@ DEFAULT_SPACE: dict[str, dict[str, Any]] = {
     "beta": {"min": 0.05, "max": 5, "log": True},
     "codebook_size": {"min": 8, "max": 8192, "log": True},
 }
+_FEW_PLANS = {"codebook_size": {"min": 8, "max": MOST_PLANS, "log": True}}
 QUANTISER_WEIGHTS = ("lambda2", "beta")
 
 _THE_SAME_FOR_ALL = {
@@ -82,7 +83,10 @@ def default_entries(settings: Settings) -> dict[str, Any]:
         names = list(DEFAULT_SPACE)
     else:
         names = [] if settings.model == "seq2seq" else ["lambda1"]
-    return {name: DEFAULT_SPACE[name] for name in names if getattr(settings, name)}
+    space = DEFAULT_SPACE | (_FEW_PLANS if settings.named_plans else {})
+    if settings.named_plans and not settings.refine_plans:
+        names = [name for name in names if name not in QUANTISER_WEIGHTS]
+    return {name: space[name] for name in names if getattr(settings, name)}
 
 
 def parse_space(

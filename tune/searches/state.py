@@ -21,7 +21,7 @@ from tune.searches.space import Space, Values, value_of
 MOST_TRIALS = 10_000
 
 # The validation figures that mean the same in every trial: 1 where more is better.
-Metric = Literal["score", "relevance", "diversity", "bleu", "distinct_2", "nll_bound"]
+Metric = Literal["score", "relevance", "diversity", "bleu", "rouge_at_3", "distinct_2", "nll_bound"]
 DIRECTIONS = {name: -1 if name == "nll_bound" else 1 for name in get_args(Metric)}
 _MISLEADING = {
     "loss": "it falls when the loss weights do",
@@ -58,6 +58,7 @@ class Validation(TypedDict):
     relevance: float | None
     diversity: float | None
     bleu: float | None
+    rouge_at_3: NotRequired[float | None]
     distinct_2: float | None
     nll_bound: float | None
     codewords_used: NotRequired[list[int]]

@@ -38,7 +38,9 @@ class _Extended(Packed):
         if device.type == "cpu":
             return self
         own = {f.name: getattr(self, f.name) for f in fields(self)[len(fields(Packed)) :]}
-        moved = {name: v.to(device) for name, v in own.items() if isinstance(v, Tensor | Packed)}
+        moved: Any = {
+            name: v.to(device) for name, v in own.items() if isinstance(v, Tensor | Packed)
+        }
         return replace(super().to(device), **moved)
 
 

@@ -38,8 +38,8 @@ class Memory:
             tokens = F.embedding(sources.places[part], projected)
             keys, copy_keys, values = tokens.split([size, 2 * size, 2 * size], 2)
             marks = F.embedding(sources.segment_numbers[part], segments)
-            both = (torch.cat([each, marks], 2) for each in (keys, copy_keys))
-            self.buckets.append(Bucket(part[0], *both, values.contiguous()))
+            keys, copy_keys = (torch.cat([each, marks], 2) for each in (keys, copy_keys))
+            self.buckets.append(Bucket(part[0], keys, copy_keys, values.contiguous()))
             first = end
 
 

@@ -17,6 +17,7 @@ from pcvae.settings.fields import Decoding, Settings
 
 class PriorContext(Latent):
     encodes_replies = True
+    allowed: Tensor | None  # (K, E) the codes that may be chosen, if not all
 
     def __init__(self, settings: Settings, words: int) -> None:
         super().__init__(settings, words)
@@ -31,6 +32,7 @@ class PriorContext(Latent):
             nn.Linear(size, y_size, bias=not settings.normalise_codes),
         )
         self.norm = GlobalBatchNorm(y_size) if settings.normalise_codes else None
+        self.register_buffer("allowed", None)
         self.quantiser = Quantiser(settings)
         self.planner = Planner(settings)
         self.transport = Transport(settings)
@@ -40,14 +42,16 @@ class PriorContext(Latent):
             BagOfWords(size + settings.latent_size, size, words) if settings.bow_weight else None
         )
 
+    def encode(self, e_c: Tensor, e_x: Tensor, batch: Batch, step: Step) -> Tensor:
+        """e_y, (B, K * W)."""
+        e_y = self.to_e_y(torch.cat([e_x, e_c], 1))
+        return e_y if self.norm is None else self.norm(e_y, step)
+
     def forward(self, e_c: Tensor, e_x: Tensor | None, batch: Batch, step: Step) -> Inference:
         assert e_x is not None
         settings = self.settings
-        e_y = self.to_e_y(torch.cat([e_x, e_c], 1))
-        if self.norm is not None:
-            e_y = self.norm(e_y, step)
-        e_y = e_y.unflatten(1, (settings.codebooks, -1))  # (B, K, W)
-        quantised = self.quantiser(e_y, step)
+        e_y = self.encode(e_c, e_x, batch, step).unflatten(1, (settings.codebooks, -1))  # (B, K, W)
+        quantised = self.quantiser(e_y, step, self.allowed)
         y, codes = quantised.y.flatten(1), quantised.codes
 
         posterior = self.recognition(e_x, e_c)
@@ -62,7 +66,8 @@ class PriorContext(Latent):
         if aca is not None:
             losses["aca"] = Loss(aca, settings.aca_weight * step.warm_up(settings.aca_warmup_steps))
         if settings.lambda2 and self.training:
-            act = self.transport(e_y, codes, quantised.codebook, self.quantiser.idle, step)
+            idle = self.quantiser.idle
+            act = self.transport(e_y, codes, quantised.codebook, idle, step, self.allowed)
             losses["act"] = Loss(act.expand(len(e_c)), settings.lambda2)
         if self.bag_of_words is not None:
             bag = self.bag_of_words(torch.cat([e_c, z], 1), batch.reply)

@@ -59,6 +59,11 @@ class Planner(nn.Module):
         psi = None if self.psi is None else self.psi(e_y)
         return code_losses(self.output(torch.stack(states)), psi, codes)
 
+    def first_logits(self, e_c: Tensor, codeword_size: int) -> Tensor:
+        """Of the first codebook, (B, E)."""
+        state = self.cell(F.pad(e_c, (0, codeword_size)), self.first_state(e_c).tanh())
+        return F.linear(state, self.output.weight[0], self.output.bias[0])
+
     def sample(
         self,
         e_c: Tensor,

@@ -35,10 +35,10 @@ class Quantiser(nn.Module):
         if settings.restart_every:
             self.register_buffer("recent", torch.full((_RECENT, *shape[::2]), torch.nan))
 
-    def forward(self, e_y: Tensor, step: Step) -> Quantised:
+    def forward(self, e_y: Tensor, step: Step, allowed: Tensor | None = None) -> Quantised:
         """e_y is (B, K, W)."""
         settings, codebook = self.settings, self.codebook.detach().clone()
-        codes = nearest(e_y.detach(), codebook)
+        codes = nearest(e_y.detach(), codebook, allowed)
         chosen = codewords(self.codebook, codes)
         commitment = (e_y - chosen.detach()).square().flatten(1)
         attraction = (chosen - e_y.detach()).square().flatten(1)

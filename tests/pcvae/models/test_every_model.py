@@ -89,7 +89,7 @@ def test_validation_replies_ignore_the_true_reply_its_act_and_the_future(
 
     monkeypatch.setattr("pcvae.decoding.generate.decode", watched)
     one, other = (
-        validate(responder.model, held_out(responder, source), Workers())
+        validate(responder.model, held_out(responder, source), Workers()).figures
         for source in (data, other_endings)
     )
     assert one["nll_bound"] != other["nll_bound"]

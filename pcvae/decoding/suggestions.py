@@ -1,0 +1,49 @@
+"""A few replies that differ, and between them cover what is likely to be wanted."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pcvae.backbones.attention.tokens import folded, split
+from pcvae.decoding.generate import Candidate
+from pcvae.metrics.rouge import weighted_rouge
+
+_ALIKE = 0.6  # the weighted ROUGE above which two replies say the same
+
+
+class Suggestion(NamedTuple):
+    reply: str
+    plan: str | None
+    probability: float  # the plan's; with no plans, the share of candidates that are nearest it
+    unsupported: list[str]
+    confidence: float | None
+
+
+def pick(candidates: Sequence[Candidate], count: int, prefer_supported: bool) -> list[Suggestion]:
+    """The winner, then each time the reply that most raises the expected overlap of the best one
+    with a candidate. Fewer than `count` if the candidates have no more different texts."""
+    tokens = [list(map(folded, split(each.text))) for each in candidates]
+    overlaps = np.array([[1.0 if a == b else weighted_rouge(a, b) for b in tokens] for a in tokens])
+    takers = Counter(each.codes for each in candidates)
+    weights = np.array(
+        [c.probability / takers[c.codes] if c.probability else 1 / len(tokens) for c in candidates]
+    )
+    chosen = [0]
+
+    def merit(number: int) -> tuple[bool, bool, float]:
+        covered = overlaps[[*chosen, number]].max(0) @ weights
+        is_fit = not (prefer_supported and candidates[number].unsupported)
+        return is_fit, overlaps[number, chosen].max() < _ALIKE, covered
+
+    while len(chosen) < count:
+        others = [n for n in range(len(tokens)) if all(tokens[n] != tokens[c] for c in chosen)]
+        if not others:
+            break
+        chosen.append(max(others, key=merit))
+    shares = np.bincount(overlaps[chosen].argmax(0), weights, len(chosen)).tolist()
+    return [
+        Suggestion(c.text, c.plan, c.probability or share, c.unsupported, c.confidence)
+        for c, share in zip((candidates[number] for number in chosen), shares, strict=True)
+    ]

@@ -1,0 +1,89 @@
+"""Prior context with one small codebook, whose codewords are kinds of reply."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from pcvae.inputs.examples import Batch, Examples
+from pcvae.inputs.noise import Noise
+from pcvae.models.latent import Draw, Inference, Loss, Step
+from pcvae.models.prior_context.latent import PriorContext
+from pcvae.models.prior_context.quantiser import nearest
+from pcvae.plans.terms import BUCKETS, reply_terms
+from pcvae.settings.fields import Decoding, Settings
+
+
+class NamedPlans(PriorContext):
+    """e_y comes from the reply alone, with its values masked, so a plan means the same in every
+    context. Codes that the clusters leave over, after duplicates are merged, are never used."""
+
+    idf: Tensor
+    projection: Tensor
+    offset: Tensor
+    allowed: Tensor
+
+    def __init__(self, settings: Settings, words: int) -> None:
+        super().__init__(settings, words)
+        size = settings.codeword_size
+        self.norm, self.to_e_y = None, nn.Sequential()
+        if settings.refine_plans:
+            self.to_e_y.extend([nn.Linear(size, 4 * size), nn.GELU(), nn.Linear(4 * size, size)])
+            for values in self.to_e_y[-1].parameters():
+                nn.init.zeros_(values)
+        self.register_buffer("idf", torch.zeros(BUCKETS))
+        self.register_buffer("projection", torch.zeros(BUCKETS, size))
+        self.register_buffer("offset", torch.zeros(size))
+        self.register_buffer("allowed", torch.ones(1, settings.codebook_size, dtype=torch.bool))
+
+    @torch.no_grad()
+    def initialise(self, examples: Examples, embedding: Tensor) -> None:
+        from pcvae.plans.clusters import find_clusters
+
+        count, size = self.quantiser.codebook.shape[1:]
+        *tables, centres = find_clusters(examples.split, count, size, self.settings.seed)
+        for buffer, values in zip((self.idf, self.projection, self.offset), tables, strict=True):
+            buffer.copy_(torch.from_numpy(values))
+        self.quantiser.codebook[0, : len(centres)] = torch.from_numpy(centres) * size**0.5
+        self.allowed[0, len(centres) :] = False
+
+    def encode(self, e_c: Tensor, e_x: Tensor, batch: Batch, step: Step) -> Tensor:
+        assert batch.reply_texts is not None
+        return self._place(batch.reply_texts)
+
+    def forward(self, e_c: Tensor, e_x: Tensor | None, batch: Batch, step: Step) -> Inference:
+        inference = super().forward(e_c, e_x, batch, step)
+        if not self.settings.refine_plans:
+            inference.losses["vq"] = Loss(inference.losses["vq"].values, 0)
+        return inference
+
+    def draw(self, e_c: Tensor, noise: Noise, decoding: Decoding, pinned: Tensor | None) -> Draw:
+        """A context's candidates take its likeliest plans in turn."""
+        ranked = self.probabilities(e_c).argsort(dim=1, descending=True, stable=True)
+        ranks = torch.arange(len(e_c), device=e_c.device) % decoding.candidates % self.allowed.sum()
+        codes = ranked.gather(1, ranks[:, None])
+        if pinned is not None:
+            codes = torch.where(pinned < 0, codes, pinned)
+        return super().draw(e_c, noise, decoding, codes)
+
+    def probabilities(self, e_c: Tensor) -> Tensor:
+        """(B, E), with -1 for a code that is never used."""
+        chances = self.planner.first_logits(e_c, self.settings.codeword_size).softmax(1)
+        return chances.masked_fill(~self.allowed, -1)
+
+    @torch.no_grad()
+    def codes_of(self, replies: Sequence[str]) -> list[int]:
+        parts = (replies[start : start + 512] for start in range(0, len(replies), 512))
+        e_y = torch.cat([self._place(part) for part in parts])[:, None]
+        return nearest(e_y, self.quantiser.codebook.detach(), self.allowed)[:, 0].tolist()
+
+    def _place(self, replies: Sequence[str]) -> Tensor:
+        """e_y, (B, W), at about unit variance."""
+        rows = [torch.tensor([0, *reply_terms(text)]) for text in replies]
+        terms = pad_sequence(rows, batch_first=True).to(self.idf.device)
+        weights = F.normalize(self.idf[terms], dim=1)
+        places = F.embedding_bag(terms, self.projection, mode="sum", per_sample_weights=weights)
+        e_y = F.normalize(places - self.offset, dim=1) * places.shape[1] ** 0.5
+        return e_y + self.to_e_y(e_y) if self.settings.refine_plans else e_y

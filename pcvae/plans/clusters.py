@@ -1,0 +1,117 @@
+"""Clusters of value-masked replies, which a codebook of plans starts from.
+
+Two replies are of one kind when the same things are said around them, however they are worded. So
+replies are projected onto the directions that best predict the turns before and after them
+(canonical correlation), once what holds for their whole dialogue, its topic, is taken away.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import threadpool_limits
+
+from data_prep.dataset import Split
+from pcvae.plans.terms import BUCKETS, hashed, masked, reply_terms
+
+_MOST_REPLIES = 30_000
+_RANK = 200
+_RIDGE = 0.3
+_WORDING = 0.05  # the least weight of a direction, so that wording decides where nothing else does
+_DUPLICATE = 0.93  # the cosine above which two clusters are one
+_LEAST_SHARE = 0.002
+
+
+class Clusters(NamedTuple):
+    """A reply's place is its normalised tf-idf @ projection - offset, scaled to length 1."""
+
+    idf: np.ndarray  # (BUCKETS,)
+    projection: np.ndarray  # (BUCKETS, W)
+    offset: np.ndarray  # (W,)
+    centres: np.ndarray  # (at most E, W) the largest cluster first
+
+
+def find_clusters(train: Split, count: int, size: int, seed: int) -> Clusters:
+    replies, surroundings, dialogues = _sample(train)
+    with threadpool_limits(1):  # every worker must get the same bits
+        idf, basis, own = _reduced(replies)
+        around = _without_topic(_reduced(surroundings)[2], dialogues)
+        mean = own.mean(0)
+        directions = _canonical(own - mean, around)[:, :size]
+        directions = np.pad(directions, ((0, 0), (0, size - directions.shape[1])))
+        centres = _centres(normalize((own - mean) @ directions), count, seed)
+        return Clusters(idf, basis @ directions, mean @ directions, centres)
+
+
+def _sample(train: Split) -> tuple[list[list[int]], list[list[int]], np.ndarray]:
+    """The terms of replies and of what stands around them, and each one's dialogue."""
+    starts = [*train.dialogue_starts().tolist(), len(train)]
+    replies, surroundings, dialogues = [], [], []
+    for number in range(0, len(starts) - 1, -(-len(train) // _MOST_REPLIES)):
+        turns, _, facts = train.dialogue(starts[number])
+        words = {turn: masked(text) for turn, text in enumerate(turns)}
+        for first, turn, _ in map(train.window, range(starts[number], starts[number + 1])):
+            at = turn - first
+            terms = [f"{n} {word}" for n in (-2, -1, 1) for word in words.get(at + n, [""])]
+            terms += [f"rows {min(2, len(each.rows()))}" for each in facts if each.position == at]
+            replies.append(reply_terms(turns[at]))
+            surroundings.append(hashed(terms))
+            dialogues.append(number)
+    return replies, surroundings, np.unique(dialogues, return_inverse=True)[1]
+
+
+def _reduced(rows: list[list[int]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The idf, the leading singular vectors of the tf-idf, and the rows in those."""
+    columns = np.concatenate(rows).astype(int)
+    counts = np.bincount(columns, minlength=BUCKETS)
+    idf = (1 + np.log((1 + len(rows)) / (1 + counts))) * (counts > len(rows) // 6000)
+    shape = len(rows), BUCKETS
+    matrix = sparse.csr_array((idf[columns], columns, np.cumsum([0, *map(len, rows)])), shape)
+    used = np.flatnonzero(idf)
+    matrix = normalize(matrix)[:, used]
+    vectors = randomized_svd(matrix, min(_RANK, *matrix.shape), n_iter=3, random_state=0)[2].T
+    basis = np.zeros((BUCKETS, vectors.shape[1]))
+    basis[used] = vectors
+    return idf, basis, matrix @ vectors
+
+
+def _without_topic(rows: np.ndarray, dialogues: np.ndarray) -> np.ndarray:
+    """Each row less the mean of its dialogue's others. A few others say little of the topic."""
+    rows = rows - rows.mean(0)
+    sums = np.zeros((dialogues.max() + 1, rows.shape[1]))
+    np.add.at(sums, dialogues, rows)
+    others = np.bincount(dialogues)[dialogues, None] - 1
+    return rows - (sums[dialogues] - rows) / (others + 1)
+
+
+def _canonical(own: np.ndarray, around: np.ndarray) -> np.ndarray:
+    """Directions among `own`, each scaled by how well it correlates with `around`."""
+
+    def whitening(rows: np.ndarray) -> np.ndarray:
+        variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
+        return axes / np.sqrt(variances.clip(0) + _RIDGE * variances.mean() + 1e-9)
+
+    ours, theirs = whitening(own), whitening(around)
+    axes, correlations, _ = np.linalg.svd((own @ ours).T @ (around @ theirs) / len(own))
+    return ours @ axes * (np.pad(correlations, (0, len(axes) - len(correlations))) + _WORDING)
+
+
+def _centres(points: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """k-means, and then duplicates and tiny clusters are merged into their nearest."""
+    with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
+        means = KMeans(min(count, len(points)), n_init=2, max_iter=50, random_state=seed % 2**32)
+        labels = means.fit_predict(points)
+    while True:
+        _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        centres = np.stack([points[labels == label].mean(0) for label in range(len(sizes))])
+        cosines = normalize(centres) @ normalize(centres).T - 3 * np.eye(len(sizes))
+        is_tiny = sizes.min() < _LEAST_SHARE * len(points)
+        if not is_tiny and cosines.max() < _DUPLICATE:
+            return centres[np.argsort(-sizes, kind="stable")]
+        merged = sizes.argmin() if is_tiny else cosines.max(1).argmax()
+        labels[labels == merged] = cosines[merged].argmax()

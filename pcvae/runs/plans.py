@@ -1,0 +1,75 @@
+"""The names of a model's plans. A checkpoint holds those that training gave; a user's own stand in
+one file beside the run or the export, so that they outlast any checkpoint."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from typing_extensions import TypedDict
+
+from data_prep.storage import Location
+from pcvae.errors import RunError, SettingsError, unknown
+from pcvae.runs.checkpoint import PLANS, Checkpoint, json_bytes
+from pcvae.runs.find import Place, find_checkpoint
+from pcvae.runs.manifest import read_manifest, write_manifest
+from pcvae.runs.run import Run
+
+RENAMES = "plan_names.json"
+LONGEST_NAME = 80
+
+
+class Plan(NamedTuple):
+    name: str
+    share: float  # of the training replies
+    examples: list[str]
+
+
+class _Renames(TypedDict):
+    names: dict[int, str]  # by code
+
+
+def read_plans(checkpoint: Checkpoint) -> list[Plan]:
+    """By code; empty for a model without named plans."""
+    if not checkpoint.settings.named_plans:
+        return []
+    renamed, (examples,) = _renames(checkpoint), checkpoint.codeword_examples() or [{}]
+    return [
+        Plan(renamed.get(code, plan["name"]), plan["share"], examples.get(str(code), []))
+        for code, plan in enumerate(json.loads(checkpoint.read(PLANS)))
+    ]
+
+
+def plans_file(plans: Sequence[Plan]) -> bytes:
+    return json_bytes([{"name": plan.name, "share": plan.share} for plan in plans])
+
+
+def plan_code(plans: Sequence[Plan], name: str) -> int:
+    names = [plan.name for plan in plans]
+    if not names:
+        raise SettingsError("This model has no named plans. Train one with the preset `auto`.")
+    if name not in names:
+        raise SettingsError(unknown("plan", str(name), names))
+    return names.index(name)
+
+
+def rename_plan(run: Place, old: str, new: str) -> None:
+    checkpoint, new = find_checkpoint(run), new.strip()
+    plans = read_plans(checkpoint)
+    code = plan_code(plans, old)
+    if not (0 < len(new) <= LONGEST_NAME and new.isprintable()):
+        raise SettingsError(f"A plan's name is one line of 1 to {LONGEST_NAME} characters.")
+    if new != old and new in (plan.name for plan in plans):
+        raise RunError(f"Another plan is called {new!r}. Choose a different name.")
+    names = _renames(checkpoint) | {code: new}
+    write_manifest(_renames_file(checkpoint), "plan names", _Renames(names=names))
+
+
+def _renames(checkpoint: Checkpoint) -> dict[int, str]:
+    file = _renames_file(checkpoint)
+    return read_manifest(file, "plan names", _Renames)["names"] if file.exists() else {}
+
+
+def _renames_file(checkpoint: Checkpoint) -> Location:
+    run = Run(checkpoint.location.parent.parent)
+    is_in_run = run.folder(checkpoint.progress.step) == checkpoint.location and run.exists()
+    return (run.location if is_in_run else checkpoint.location) / RENAMES

@@ -1,0 +1,87 @@
+"""What a checkpoint says of its model beyond the weights: plans, examples and confidence."""
+
+import json
+from collections.abc import Sequence
+from typing import cast
+
+from pcvae.decoding.confidence import Confidence
+from pcvae.inputs.examples import Examples
+from pcvae.inputs.order import fixed_sample
+from pcvae.likelihood import Fit, fit
+from pcvae.models.dialogue import DialogueModel
+from pcvae.models.prior_context.plans import NamedPlans
+from pcvae.plans.names import name_plans
+from pcvae.runs.checkpoint import CODEWORD_EXAMPLES, CONFIDENCE, PLANS, Checkpoint, json_bytes
+from pcvae.runs.plans import Plan, plans_file, read_plans
+from pcvae.training.validation import Validation, in_chunks
+from pcvae.workers import Workers
+
+_EXAMPLES_A_CODEWORD = 3
+_NAMING_REPLIES = 8000
+_KNOWN_TURNS = 50_000
+
+
+class Descriptions:
+    """`files` go into every checkpoint. Plans are named once, before the first step."""
+
+    def __init__(self, examples: Examples, saved: Checkpoint | None) -> None:
+        self.examples, self.settings = examples, examples.settings
+        lasting = [CONFIDENCE, *([PLANS, CODEWORD_EXAMPLES] if self.settings.named_plans else [])]
+        self.files = {name: saved.read(name) for name in lasting if saved and name in saved.files}
+
+    def begin(self, model: DialogueModel, parent: Checkpoint | None) -> None:
+        if self.settings.named_plans:
+            self._plans(model, [plan.name for plan in read_plans(parent)] if parent else [])
+
+    def update(
+        self, model: DialogueModel, validation: Validation, is_kept: bool, workers: Workers
+    ) -> dict[str, bytes]:
+        """After a validation. Returns the files that only this step's checkpoint gets."""
+        if self.settings.fit_confidence:
+            self.files[CONFIDENCE] = self._confidence().fitted(*validation[1:]).to_bytes()
+        if self.settings.named_plans:
+            if self.settings.refine_plans:
+                self._plans(model, [plan["name"] for plan in json.loads(self.files[PLANS])])
+        elif model.latent.code_sizes and is_kept:
+            return {CODEWORD_EXAMPLES: json_bytes(self._codeword_examples(model, workers))}
+        return {}
+
+    def _confidence(self) -> Confidence:
+        if CONFIDENCE in self.files:
+            return Confidence(**json.loads(self.files[CONFIDENCE]))
+        split, sample = self.examples.split, fixed_sample(len(self.examples), _KNOWN_TURNS)
+        return Confidence.knowing(split.text(split.window(n).reply - 1) for n in sample)
+
+    def _plans(self, model: DialogueModel, names: Sequence[str]) -> None:
+        latent, sample = (
+            cast(NamedPlans, model.latent),
+            fixed_sample(len(self.examples), _NAMING_REPLIES),
+        )
+        replies = [self.examples.reply_text(number) for number in sample]
+        groups: list[list[str]] = [[] for _ in range(int(latent.allowed.sum()))]
+        for reply, code in zip(replies, latent.codes_of(replies), strict=True):
+            groups[code].append(reply)
+        names = names or name_plans(groups)
+        shares = (round(len(group) / len(replies), 5) for group in groups)
+        self.files[PLANS] = plans_file(
+            [Plan(*pair, []) for pair in zip(names, shares, strict=True)]
+        )
+        kept = (list(dict.fromkeys(group))[:_EXAMPLES_A_CODEWORD] for group in groups)
+        self.files[CODEWORD_EXAMPLES] = json_bytes([dict(enumerate(kept))])
+
+    def _codeword_examples(
+        self, model: DialogueModel, workers: Workers
+    ) -> list[dict[str, list[str]]]:
+        """For each codebook, a few training replies by code, for the chat to show."""
+        examples = self.examples
+        sample = fixed_sample(len(examples), 4 * model.settings.validation_size)
+        codes = Fit.join(in_chunks(lambda part: fit(model, examples, part), sample, workers)).codes
+        assert codes is not None
+        books: list[dict[str, list[str]]] = [{} for _ in model.latent.code_sizes]
+        for number, row in zip(sample, codes.tolist(), strict=True):
+            text = examples.split.references(number)[0]
+            for book, code in zip(books, row, strict=True):
+                kept = book.setdefault(str(code), [])
+                if len(kept) < _EXAMPLES_A_CODEWORD and text not in kept:
+                    kept.append(text)
+        return books
