@@ -121,3 +121,27 @@ def toy_t5_run(toy_data, tiny_t5, shared_folder):
         shutil.rmtree(source)
 
     return shared_folder("run-t5", train) / "t5"
+
+
+@pytest.fixture(scope="session")
+def helpdesk_data(shared_folder):
+    from data_prep.prepare import prepare
+    from tests.helpdesk import write_helpdesk
+
+    def write(folder):
+        write_helpdesk(folder / "source")
+        prepare(folder / "source", folder / "data")
+
+    return shared_folder("helpdesk", write) / "data"
+
+
+@pytest.fixture(scope="session")
+def helpdesk_run(helpdesk_data, shared_folder):
+    """The default model, trained with no setting: facts, copying, named plans and confidence."""
+    from pcvae.training.job import plan
+    from pcvae.training.loop import Trainer
+
+    def train(folder):
+        Trainer(plan({}, helpdesk_data, folder / "run")).train()
+
+    return shared_folder("run-helpdesk", train) / "run"

@@ -53,7 +53,8 @@ def take_steps(
     engine, examples = new_engine(job, workers, make_engine, dtype)
     if start is not None:
         engine.load(start)
-    order = BatchOrder(len(examples), settings.batch_size, settings.seed)
+    starts = examples.split.dialogue_starts() if settings.batch_by_dialogue else None
+    order = BatchOrder(len(examples), settings.batch_size, settings.seed, starts)
     losses, updated = [], []
     for batch, step in islice(feed(examples, order, workers, start.updates if start else 0), count):
         outcome = engine.forward(batch, step)

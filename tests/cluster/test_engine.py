@@ -5,6 +5,7 @@ import torch
 
 import tests.toy_backbone  # noqa: F401
 from pcvae.likelihood import fit
+from pcvae.training.job import plan
 from tests.cluster.group import deepspeed_engine, on_workers, widen_deepspeed
 from tests.cluster.steps import assert_identical, new_engine, take_steps, with_settings
 from tests.toy import tiny_job
@@ -162,3 +163,17 @@ def test_every_stage_takes_a_frozen_layer_that_is_not_saved(job):
     for state, loss in results:
         torch.testing.assert_close(state, expected, rtol=1e-8, atol=1e-9)
         torch.testing.assert_close(loss, results[0][1])
+
+
+def at_every_stage(workers, job):
+    widen_deepspeed()
+    cases = (with_settings(job, zero_stage=stage) for stage in STAGES)
+    return [take_steps(c, 2, workers, deepspeed_engine, dtype=torch.float64).state for c in cases]
+
+
+def test_two_workers_train_the_default_model_as_one_does(helpdesk_data, tmp_path):
+    refined = {"refine_plans": True, "aca_weight": 0.1, "lambda2": 0.05}
+    job = plan({"hidden_size": 15, "batch_size": 15, **refined}, helpdesk_data, tmp_path)
+    expected = take_steps(job, 2, dtype=torch.float64).state
+    for state in on_workers(2, at_every_stage, job)[1]:
+        torch.testing.assert_close(state, expected, rtol=1e-7, atol=1e-8)

@@ -41,7 +41,7 @@ def test_assignments_take_each_settings_type():
     [
         ("lamda1=1", "Did you mean 'lambda1'"),
         ("model=pcvea", "Did you mean 'pcvae'"),
-        ("preset=huge", "Choose from: paper, pretrained, small, tiny"),
+        ("preset=huge", "Choose from: auto, paper, pretrained, small, tiny"),
         ("beta=-1", "beta is '-1'"),
         ("beta=nan", "finite"),
         ("beta", "KEY=VALUE"),

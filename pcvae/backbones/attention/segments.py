@@ -45,7 +45,8 @@ class Dialogue:
     def __init__(self, whole: Context, settings: Settings) -> None:
         self.turns, self.settings = whole.turns, settings
         facts = whole.facts if settings.fact_tokens else ()
-        self.facts = [(each.position, fact_segments(each)) for each in facts]
+        longest = min(_LONGEST_ROW, settings.fact_tokens)
+        self.facts = [(each.position, fact_segments(each, longest)) for each in facts]
         self._characters = [0, *accumulate(map(len, whole.turns))]
 
     def prompt(self, reply: int) -> Prompt:
@@ -82,7 +83,7 @@ class Dialogue:
         return [known[index] for index in sorted(kept)]
 
 
-def fact_segments(facts: Facts) -> list[Segment]:
+def fact_segments(facts: Facts, longest: int = _LONGEST_ROW) -> list[Segment]:
     rows, segments = facts.rows(), []
     if isinstance(facts.value, list):
         segments.append(Segment(COUNT, (str(len(facts.value)),), (("", 1),)))
@@ -92,8 +93,8 @@ def fact_segments(facts: Facts) -> list[Segment]:
         marks = tuple(map(_mark, own))
         tokens: list[str] = []
         fields: list[tuple[str, int]] = []
-        for name, part in (piece for field in row for piece in _pieces(field)):
-            if len(tokens) + len(part) > _LONGEST_ROW:
+        for name, part in (piece for field in row for piece in _pieces(field, longest)):
+            if len(tokens) + len(part) > longest:
                 segments.append(Segment(ROW, tuple(tokens), tuple(fields), rank, marks))
                 tokens, fields = [], []
             tokens += part
@@ -109,13 +110,13 @@ def _mark(value: str) -> str:
 
 
 @lru_cache(maxsize=2**14)
-def _pieces(field: Field) -> list[tuple[str, tuple[str, ...]]]:
+def _pieces(field: Field, longest: int) -> list[tuple[str, tuple[str, ...]]]:
     """A field's name is read but is no token, so it is never copied."""
     spellings = [split(text) for text in (field.value, _spoken(field.value))]
     return [
-        (field.name, tokens[start : start + _LONGEST_ROW])
+        (field.name, tokens[start : start + longest])
         for tokens in spellings
-        for start in range(0, len(tokens), _LONGEST_ROW)
+        for start in range(0, len(tokens), longest)
     ]
 
 
