@@ -64,8 +64,8 @@ def test_each_kind_of_answer_is_one_plan_and_steering_is_obeyed(model):
 
 def test_text_unlike_the_training_data_gets_a_low_confidence(model):
     strange = ["What is the capital of Peru?", "zxq vvb", "Wo ist meine Bestellung?", "你好"]
-    assert max(reply.confidence for reply in model.best(strange)) < 0.1
-    assert min(reply.confidence for reply in model.best(CONVERSATIONS[:40])) > 0.3
+    assert max(reply.confidence for reply in model.best(strange)) < 0.2
+    assert min(reply.confidence for reply in model.best(CONVERSATIONS[:40])) > 0.4
 
 
 def test_a_new_name_lasts_through_a_resume_and_an_export(

@@ -1,4 +1,4 @@
-"""The attending backbone's shared, whole-sequence path against one example and one word at a time."""
+"""The shared, whole-sequence path against one example and one word at a time."""
 
 import numpy as np
 import pytest
@@ -90,7 +90,7 @@ def test_a_model_that_wants_an_unknown_word_writes_a_word_and_leaves_no_hole(unt
 
 def test_values_that_are_always_copied_cannot_be_written_from_memory(untrained):
     vocabulary = untrained()[1].vocabulary
-    assert UNK not in vocabulary.read("I have refunded your order.")[:3]
+    assert UNK not in vocabulary.read("I have passed your order.")[:3]
     assert not any(c.isdigit() for word in vocabulary.words[: len(vocabulary)] for c in word)
     assert vocabulary.input_id("unpaid") != UNK
 
