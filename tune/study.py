@@ -26,7 +26,7 @@ def study(
     runs: Annotated[str | None, option("DIR", "Holds the weights. Default: OUT/runs.")] = None,
     backbone: BackboneOption = None,
     preset: Annotated[
-        str | None, option("NAME", "tiny, small, paper (the default) or pretrained.")
+        str | None, option("NAME", "paper (the default), auto, tiny, small or pretrained.")
     ] = None,
     seeds: Annotated[int | None, option("N", "Seeds for each row.", min=1, max=100)] = None,
     max_steps: Annotated[int | None, option("N", "Steps for each run.", min=1)] = None,

@@ -11,6 +11,7 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 
@@ -160,6 +161,24 @@ def started(start):
             return node
         node.kill()
     raise AssertionError("Ray never started")
+
+
+@contextmanager
+def private_cluster():
+    """Connects this process to one with two CPUs. Its start has the same limit of 30 s."""
+    from cluster.connection import ClusterError, connect
+
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, RAY_FOR_TESTS)).pop("RAY_ADDRESS", None)
+        stack.enter_context(
+            patch("cluster.connection.local_resources", lambda: {"CPU": 2, "GPU": 0})
+        )
+        for _ in range(4):
+            with suppress(ClusterError):
+                stack.enter_context(connect())
+                break
+        with connect():
+            yield
 
 
 @contextmanager

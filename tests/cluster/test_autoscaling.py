@@ -5,13 +5,14 @@ import signal
 
 import pytest
 
-from tests.cluster.processes import Command, free_port, ray_head, run
+from tests.cluster.processes import ROOT, Command, free_port, ray_head, run
 from tests.cluster.recipe import ENDLESS, train
 
 pytestmark = pytest.mark.cluster
 
 HEAD_ID = "f" * 51 + "00000"
 AUTOSCALER = {
+    "PYTHONPATH": str(ROOT),
     "RAY_FAKE_CLUSTER": "1",
     "RAY_enable_autoscaler_v2": "1",
     "RAY_CLOUD_INSTANCE_ID": HEAD_ID,
@@ -28,14 +29,13 @@ client.cli.main()
 
 def allow_nodes(file, count, port):
     """The autoscaler reads this again every second."""
-    provider = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
     node = {"CPU": 1, "object_store_memory": 100_000_000}
     config = {
         "cluster_name": "test",
         "max_workers": count,
         "provider": {
             "type": "external",
-            "module": provider,
+            "module": "tests.cluster.local_nodes.LocalNodes",
             "gcs_address": f"127.0.0.1:{port}",
             "use_node_id_as_ip": True,
             "disable_node_updaters": True,

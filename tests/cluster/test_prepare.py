@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from cluster.connection import connect
 from data_prep.prepare import prepare
+from tests.cluster.processes import private_cluster
 
 
 def contents(folder):
@@ -13,16 +13,15 @@ def contents(folder):
 
 
 @pytest.mark.cluster
-def test_a_cluster_writes_what_one_process_writes(tmp_path, monkeypatch):
+def test_a_cluster_writes_what_one_process_writes(tmp_path):
     import ray
 
-    monkeypatch.delenv("RAY_ADDRESS", raising=False)
     source = tmp_path / "chats.jsonl"
     chats = ([f"Any trains to town {n}?", f"Train TR{n} leaves soon."] * 9 for n in range(1500))
     source.write_text("\n".join(map(json.dumps, chats)))
     prepare(source, tmp_path / "here")
 
-    with connect():
+    with private_cluster():
         address = ray.get_runtime_context().gcs_address
         command = [sys.executable, "-c", "from client.cli import main; main()", "prepare", source]
         command += ["--out", (tmp_path / "there").as_uri(), "--ray-address", address, "--json"]

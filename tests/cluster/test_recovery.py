@@ -11,9 +11,11 @@ from contextlib import suppress
 import psutil
 import pytest
 
+import pcvae
 from data_prep.storage import Location
 from pcvae.runs.heartbeat import last_beat
 from pcvae.runs.run import Run
+from pcvae.training.job import plan
 from tests.cluster.group import on_workers, train_job
 from tests.cluster.processes import ROOT, Command, ray_head, run, sealed_environment, wait_for_exits
 from tests.cluster.recipe import (
@@ -47,6 +49,17 @@ def test_ray_job_submit_gives_the_run_of_a_plain_group(head, toy_data, tiny_t5, 
     assert_same_run(tmp_path / "ray", tmp_path / "plain")
 
 
+def test_ray_job_submit_trains_the_default_model(head, helpdesk_data, tmp_path):
+    script = ["python", "cluster/train.py", f"--data={helpdesk_data}", f"--run={tmp_path}"]
+    script += ["--max-steps=4", "--set=validation_size=8"]
+    output = run(["ray", "job", "submit", "--", *script], head.jobs_environment)
+    assert "Using 2 workers on CPU with gloo, 1 thread each, and DeepSpeed ZeRO-2." in output
+    model = pcvae.load(tmp_path)
+    assert model.settings == plan({"max_steps": 4, "validation_size": 8}, helpdesk_data).settings
+    assert (model.settings.preset, model.step) == ("auto", 4)
+    assert model.settings.copying and model.plans
+
+
 def test_a_run_outlives_a_killed_worker_and_a_killed_driver(
     head, gate, toy_data, unbroken, tmp_path
 ):
@@ -55,7 +68,6 @@ def test_a_run_outlives_a_killed_worker_and_a_killed_driver(
     gate.set(MID_EPOCH)
     with Command(words, environment) as job:
         pids = job.wait_for(gate.held)
-        assert "and DeepSpeed ZeRO-2." in job.output
         refusal = run(words, environment, status=2)
         assert f"is being trained by another job (process {job.process.pid}" in refusal
         os.kill(pids[1], signal.SIGKILL)

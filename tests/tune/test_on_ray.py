@@ -1,16 +1,18 @@
 """Real Ray Tune, Ray Train and DeepSpeed, on one cluster that this process drives."""
 
+import json
 import re
 
 import psutil
 import pytest
 
 import pcvae
-from cluster.connection import connect
 from cluster.work_queue import TrainingSegment
 from data_prep.storage import Location
 from pcvae.runs.run import Run
-from tests.cluster.processes import RAY_FOR_TESTS, wait_until
+from pcvae.settings.resolve import read_yaml
+from pcvae.training.job import plan
+from tests.cluster.processes import private_cluster, wait_until
 from tests.toy import tiny_job, train_tiny
 from tests.tune.study_recipe import arguments, scores, table
 from tune.searches.execute import train_population
@@ -43,13 +45,8 @@ CHANGES = {
 def ray():
     import ray
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("RAY_ADDRESS", raising=False)
-        for name, value in RAY_FOR_TESTS.items():
-            patch.setenv(name, value)
-        patch.setattr("cluster.connection.local_resources", lambda: {"CPU": 2, "GPU": 0})
-        with connect():
-            yield ray
+    with private_cluster():
+        yield ray
 
 
 def train_workers():
@@ -182,6 +179,18 @@ def test_if_every_trial_fails_the_command_gives_the_cause(ray, pcvae_command, to
     status, _, errors = pcvae_command("tune", "--data", toy_data, "--run=search", *words)
     assert status == 2 and re.search("Every trial failed.*lower learning_rate", errors)
     assert "trial-001 failed" in errors and "Traceback" not in errors
+
+
+def test_a_search_with_no_preset_trains_the_default_model(ray, pcvae_command, helpdesk_data):
+    words = ["tune", f"--data={helpdesk_data}", "--run=search", "--trials=2", "--concurrency=1"]
+    words += ["--max-steps=4", "--set=validate_every=4", "--set=validation_size=8", "--json"]
+    status, output, errors = pcvae_command(*words)
+    assert status == 0, errors
+    assert [row["status"] for row in json.loads(output)["leaderboard"]] == ["finished"] * 2
+    best = pcvae.load("search")
+    assert best.settings.preset == "auto" and best.settings.copying and best.settings.fact_tokens
+    assert best.plans
+    assert plan(read_yaml("search/best.yaml"), helpdesk_data).settings == best.settings
 
 
 def test_a_search_tunes_the_backbones_rate(ray, pcvae_command, toy_data, tiny_t5, tmp_path):

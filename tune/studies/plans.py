@@ -1,8 +1,9 @@
 """A study on one dataset: which cells make each row."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product, zip_longest
 from typing import Any
 
@@ -75,7 +76,7 @@ def make_plan(study: Study, data: PreparedData, data_name: str, scale: Scale | N
     protocol = _protocol(study, scale)
     rows: dict[str, list[Cell]] = {}
     impossible = {}
-    for label, (settings, population) in resolved_rows(study, scale).items():
+    for label, (settings, population) in resolved_rows(study, scale, data).items():
         seeds = range(settings.seed, settings.seed + (scale.seeds or study.seeds))
         variant = find_variant(settings.model)
         if variant.needs_acts and not data.acts:
@@ -105,7 +106,9 @@ def _protocol(study: Study, scale: Scale) -> Protocol:
     return checked(Protocol, {"full": True, **study.evaluation, **scale.evaluation})
 
 
-def resolved_rows(study: Study, scale: Scale) -> dict[str, tuple[Settings, int]]:
+def resolved_rows(
+    study: Study, scale: Scale, data: PreparedData | None = None
+) -> dict[str, tuple[Settings, int]]:
     """Each row's settings and population, by label."""
     rows: dict[str, tuple[Settings, int]] = {}
     shared = {**study.settings, **scale.settings}
@@ -119,7 +122,7 @@ def resolved_rows(study: Study, scale: Scale) -> dict[str, tuple[Settings, int]]
         population = own.pop("population", 1)
         if not isinstance(population, int) or not 1 <= population <= 64:
             raise SettingsError(f"The population of {label!r} must be a number from 1 to 64.")
-        for values, settings in _grid(study.grid, shared, own):
+        for values, settings in _grid(study.grid, partial(_resolve, data, shared), own):
             rows[", ".join(filter(None, [label, *values]))] = settings, population
     names = {label: {label.lower(), row[0].model} for label, row in rows.items()}
     for name in scale.only:
@@ -130,13 +133,13 @@ def resolved_rows(study: Study, scale: Scale) -> dict[str, tuple[Settings, int]]
 
 
 def _grid(
-    grid: Mapping[str, Sequence[Any]], shared: Mapping[str, Any], own: Mapping[str, Any]
+    grid: Mapping[str, Sequence[Any]], settings_of: Callable[..., Settings], own: Mapping[str, Any]
 ) -> Iterator[tuple[list[str], Settings]]:
     """Each point's labels and settings. Numbers are sorted, so that `default` finds its place."""
     axes = []
     for name, values in grid.items():
         if _AS_IT_IS in values:
-            settings = _resolve(shared, own)
+            settings = settings_of(own)
             default = (settings.model_dump() | settings.plugin_settings).get(name)
             values = [default if value == _AS_IT_IS else value for value in values]
         numeric = all(isinstance(value, int | float) for value in values)
@@ -144,16 +147,18 @@ def _grid(
     for point in product(*axes):
         chosen = dict(zip(grid, point, strict=True))
         labels = [f"{name}={value}" for name, value in chosen.items()]
-        yield labels, _resolve(shared, {**own, **chosen})
+        yield labels, settings_of({**own, **chosen})
 
 
-def _resolve(shared: Mapping[str, Any], own: Mapping[str, Any]) -> Settings:
+def _resolve(
+    data: PreparedData | None, shared: Mapping[str, Any], own: Mapping[str, Any]
+) -> Settings:
     """A variant's own settings beat the shared ones, or `lambda2=0.1` would undo an ablation."""
     variant = find_variant(str({**shared, **own}.get("model", "pcvae")))
     chosen = {name: shared[name] for name in shared.keys() - variant.settings.keys()} | dict(own)
     if not chosen.get("backbone"):
         chosen.setdefault("preset", "paper")
-    return resolve(_fitted_schedules(resolve(chosen)) | chosen)
+    return resolve(_fitted_schedules(resolve(chosen, data)) | chosen, data)
 
 
 def _fitted_schedules(settings: Settings) -> dict[str, int]:

@@ -7,6 +7,7 @@ import pytest
 from data_prep.dataset import PreparedData
 from data_prep.storage import Location
 from pcvae.errors import DamagedError, SettingsError
+from pcvae.training import job
 from tests.toy import write_toy_data
 from tune.studies import cells
 from tune.studies.definition import BUILT_IN, Study, load_study
@@ -94,7 +95,7 @@ def test_cells_keep_the_names_that_the_first_release_gave_them(monkeypatch):
     results = Location(Path(__file__).parents[3] / "docs" / "results")
     stored = next(o for o in saved_outlines(results, load_study("main")) if o.data == "cornell")
     fingerprint = cells.read_result(results, stored.baselines)["identity"]["data"]
-    data = SimpleNamespace(location=None, fingerprint=fingerprint, acts=[])
+    data = SimpleNamespace(location=None, fingerprint=fingerprint, acts=[], has_facts=False)
     scale = Scale({"preset": "small", "max_steps": 1000, "gru_layers": 1}, {"limit": 1500}, seeds=1)
     assert make_plan(load_study("main"), data, "cornell", scale).outline() == stored
 
@@ -106,6 +107,12 @@ def test_a_stored_plan_cannot_name_a_cell_elsewhere(toy_data, tmp_path, name):
     file.write_text(file.read_text().replace(name_of(toy_data), name))
     with pytest.raises(DamagedError, match=file.name):
         saved_outlines(Location(tmp_path), ONE_ROW)
+
+
+def test_the_preset_auto_follows_a_studys_data(helpdesk_data):
+    (cell,) = plan_of(ONE_ROW, helpdesk_data, settings={"preset": "auto"}).rows["A"]
+    warm_up = {"keyword_steps": cell.settings.max_steps // 3}
+    assert cell.settings == job.plan(warm_up, helpdesk_data).settings
 
 
 def test_a_shared_setting_cannot_undo_an_ablation():
