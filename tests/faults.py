@@ -117,9 +117,9 @@ def damaged(folder, pattern="*", fields=None):
     """Each file that matches is missing, empty and cut short. In JSON, each field down to the
     third level is removed, null and mistyped; `fields` takes a seeded sample for each file."""
     before = contents(folder)
-    for name, content in before.items():
-        if content is None or not name.match(pattern):
-            continue
+    files = {name: data for name, data in before.items() if data and name.match(pattern)}
+    assert files, f"{folder} has no {pattern}"
+    for name, content in files.items():
         variants = {"missing": None, "empty": b"", "cut short": content[: len(content) // 2]}
         variants |= _some(list(_edited(name.suffix, content)), fields, seed=str(name))
         for how, variant in variants.items():

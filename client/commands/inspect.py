@@ -26,7 +26,7 @@ def inspect(
     location = Location(folder)
     if dump:
         dump_data(PreparedData(location))
-    elif location.is_dir() and (location / MANIFEST).exists():
+    elif any(c.name == MANIFEST or c.name.startswith("shards-") for c in location.children()):
         show_data(PreparedData(location), json)
     else:
         show_run(location, json)

@@ -29,6 +29,8 @@ class Progress:
             raise damaged(file, f"its progress has no {missing[0]!r}")
         if unknown := sorted(values.keys() - names):
             raise newer(file, f"its progress has {unknown[0]!r}")
+        if values["best_step"] is None and values["best_score"] is not None:
+            raise damaged(file, "its best score has no step")
         return as_shape(cls, values, file)
 
     def learning_rate(self, settings: Settings) -> float:
