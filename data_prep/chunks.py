@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from data_prep.dialogue import BadRecord, Broken, Dialogue
 from data_prep.limits import CONTEXT_TURNS
+from data_prep.markup import is_html
 from data_prep.options import PrepareOptions
 from data_prep.shards import OPTIONAL_COLUMNS, SCHEMA
 from data_prep.tally import Tally
@@ -36,7 +37,6 @@ KEYED_SCHEMA = pa.schema(
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{5}")
 # What UTF-8 looks like when read as Windows-1252, and the mark of a lost character.
 _GARBLED = re.compile("â€|Ã[\xa0-\xbf]|\ufffd")
-_HTML = re.compile(r"</(?:p|div|span|a|li)>|<br ?/?>")
 
 
 class Part(NamedTuple):
@@ -71,10 +71,10 @@ def encode_chunk(
         except Broken as cause:
             bad.append(BadRecord(record.place, f"{cause} (--no-facts leaves all facts out)"))
             continue
-        split = _choose_split(record, options, given_splits)
-        for piece in made:
-            pieces[split].append(piece)
-            _count(piece, split, tally)
+        if made:
+            pieces[_choose_split(record, options, given_splits)] += made
+    for split, each in pieces.items():
+        _count(each, split, tally)
     return Chunk({split: _encode(each) for split, each in pieces.items()}, tally, bad)
 
 
@@ -98,27 +98,31 @@ def _key(texts: Iterable[str]) -> int:
     )
 
 
-def _count(piece: Piece, split: str, tally: Tally) -> None:
-    replies = [piece.turns[position] for position in piece.replies]
-    tally.dialogues[split] += 1
+def _count(pieces: list[Piece], split: str, tally: Tally) -> None:
+    turns = [turn for piece in pieces for turn in piece.turns]
+    replies = [piece.turns[position] for piece in pieces for position in piece.replies]
+    tally.dialogues[split] += len(pieces)
     tally.examples[split] += len(replies)
-    tally.turn_lengths.update(len(turn.tokens) for turn in piece.turns)
+    tally.turn_lengths.update(len(turn.tokens) for turn in turns)
     tally.reply_lengths.update(len(turn.tokens) for turn in replies)
     tally.learnt.update(turn.message.speaker for turn in replies if turn.message.speaker)
     tally.labels.update(name for turn in replies for name in turn.message.labels or ())
-    if piece.facts:
-        known = sum(position >= piece.facts[0].position for position in piece.replies)
-        tally.facts.update(dialogues=1, examples=known, given=len(piece.facts))
-    for turn in piece.turns:
-        tally.turns["messages"] += turn.messages
-        tally.turns["html"] += bool(_HTML.search(turn.message.text))
-        if not turn.message.text.isascii():
-            tally.turns["unspaced"] += bool(_UNSPACED.search(turn.message.text))
-            tally.turns["garbled"] += bool(_GARBLED.search(turn.message.text))
+    for piece in pieces:
+        if piece.facts:
+            known = sum(position >= piece.facts[0].position for position in piece.replies)
+            tally.facts.update(dialogues=1, examples=known, given=len(piece.facts))
+    texts = [turn.message.text for turn in turns]
+    beyond_ascii = [text for text in texts if not text.isascii()]
+    tally.turns.update(
+        messages=sum(turn.messages for turn in turns),
+        html=sum(is_html(text) for text in texts),
+        unspaced=sum(bool(_UNSPACED.search(text)) for text in beyond_ascii),
+        garbled=sum(bool(_GARBLED.search(text)) for text in beyond_ascii),
+    )
     if split == "train":
         tally.acts.update(turn.message.act for turn in replies if turn.message.act)
-        tokens = [token for turn in piece.turns for token in (".", *turn.tokens)]
-        tally.words.update(map(str.lower, chain.from_iterable(t.tokens for t in piece.turns)))
+        tokens = [token for turn in turns for token in (".", *turn.tokens)]
+        tally.words.update(map(str.lower, chain.from_iterable(turn.tokens for turn in turns)))
         # A sentence's first capital says nothing about a word, but "TR1234" does.
         tally.written.update(
             [

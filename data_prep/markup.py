@@ -7,7 +7,7 @@ from data_prep.dialogue import Message
 
 END_OF_TEXT = r"<\|(?:endoftext|end_of_text|eos)\|>|</s>|<eos>|<｜end▁of▁sentence｜>"
 START_OF_TEXT = r"<\|(?:startoftext|begin_of_text|bos)\|>|<s>|<bos>|<｜begin▁of▁sentence｜>"
-END_OF_TURN = r"<\|(?:im_end|eot_id|eom_id|eot|end)\|>|<end_of_turn>"
+END_OF_TURN = r"<\|(?:im_end|eot_id|eom_id|eot|end|return)\|>|<end_of_turn>"
 COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 
 _MARKER = re.compile(f"(?:{END_OF_TEXT}|{START_OF_TEXT}|{END_OF_TURN})")
@@ -28,9 +28,13 @@ _DELETED = re.compile(
     r"|ce message a été supprimé|vous avez supprimé ce message|dit bericht is verwijderd"
     r"|mensagem apagada|esta mensagem foi apagada|você apagou esta mensagem"
     r"|questo messaggio è stato eliminato|hai eliminato questo messaggio"
-    r"|missed (?:voice|video) call)\.?)",
+    r"|missed (?:voice|video) call"
+    r"|messages and calls are end-to-end encrypted\b.*)\.?)",
     re.IGNORECASE,
 )
+_NOTE = r"(?:internal|private)(?: (?:note|comment))?"
+_NOTE_TAG = re.compile(rf"\s*(?:[\[(]{_NOTE}[\])]|(?:internal|private) note ?:)", re.IGNORECASE)
+_NOTE_WRITER = re.compile(rf"[\[(]{_NOTE}[\])]|^(?:internal|private) note", re.IGNORECASE)
 _HTML = re.compile(r"</(?:p|div|span|a|li|b|strong|em)>|<br ?/?>", re.IGNORECASE)
 
 
@@ -43,7 +47,11 @@ def cleaned(message: Message) -> Message:
         text, blocks = _without_reasoning(text)
         if _MARKER.search(text):
             text = " ".join(part.strip() for part in _MARKER.split(text))
+            if not (blocks or text.strip()):  # a marker alone divides, as any unnamed gap does
+                message = message._replace(speaker=None)
         message = message._replace(reasoning=message.reasoning + blocks)
+    if _NOTE_TAG.match(text) or _NOTE_WRITER.search(message.speaker or ""):
+        return message._replace(left_out="private_note")
     if len(text) < 200 and not message.left_out:
         if _PLACEHOLDER.fullmatch(bare := text.strip(" \n\u200e")):
             return message._replace(left_out="media")

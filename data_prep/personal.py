@@ -41,7 +41,11 @@ _REFERENCES = (
     r"order|invoice|ticket|case|ref|reference|tracking|booking|reservation|confirmation|receipt"
     r"|shipment|parcel|package|delivery|transaction|serial|sku|isbn|item|product|claim|rma|po"
 )
-_LINK = r"(?:\W{1,3}(?:number|num|no|nr|id|code|is|was|it|its|s|please|sure|yes)\b){0,5}\W{0,4}$"
+# "order 123", "order no. 123" and "Your order number? It is 123", but not "my order. 123 is ...".
+_LINK = (
+    r"(?:\W{1,2}(?:number|num|no|nr|id|code|ref|reference)\b"
+    r"(?:\W{1,3}(?:is|was|it|its|s|please|sure|yes)\b){0,5}\W{0,4}|(?: is| was)?[ :#=\"'(-]{0,3})$"
+)
 _NAMED_REFERENCE = re.compile(rf"\b(?:{_REFERENCES})s?{_LINK}", re.IGNORECASE)
 _CODE_PREFIX = re.compile(r"(?:# ?|[A-Z]{2}-?)$")
 _NEAR_REFERENCE = re.compile(rf"\b(?:{_REFERENCES})s?\b", re.IGNORECASE)
@@ -54,6 +58,7 @@ _NAMED_SECRET = re.compile(r"\b(?:account|acct|card|ssn|passport|licen[cs]e)\b\D
 _REGIONS = ("GB", "FR", "DE", "AU", "IN")
 _SEVEN_DIGITS = re.compile(r"\d(?:\D{0,4}\d){6}")
 _FEWEST_DIGITS = 7
+_SHORTEST = len("a@b.co")
 _CUE = 60  # characters before a number that may say what it is
 
 # How sure a finding is. A value takes the surest of its findings everywhere in its dialogue.
@@ -89,7 +94,7 @@ class Redactor:
 
     def _details(self, text: str, before: str) -> Sequence[Detail]:
         found: Sequence[Detail] = ()
-        if len(text) >= _FEWEST_DIGITS:
+        if len(text) >= _SHORTEST:
             if _SEVEN_DIGITS.search(text):
                 found = (_numbers if len(text) > 100 else _cached_numbers)(text, before[-_CUE:])
             if _may_hold_address(text):
@@ -134,6 +139,11 @@ def shown(value: Any, options: PrepareOptions) -> Any:
     )
 
 
+def may_be_personal(text: str) -> bool:
+    """A quick test that spares most dialogues the search."""
+    return bool(_SEVEN_DIGITS.search(text)) or _may_hold_address(text)
+
+
 def has_address_or_long_number(text: str) -> bool:
     if "@" in text and _EMAIL.search(text):
         return True
@@ -174,7 +184,9 @@ _field = lru_cache(maxsize=1024)(field_words)
 
 def _may_hold_address(text: str) -> bool:
     lower = text.lower()
-    return any(map(lower.__contains__, ("@", "＠", "at]", "at)", "at}", "dot", "mail.")))
+    if "@" in lower or "＠" in lower or "dot" in lower or "mail." in lower:
+        return True
+    return "at]" in lower or "at)" in lower or "at}" in lower
 
 
 def _numbers(text: str, before: str) -> list[Detail]:
@@ -215,7 +227,7 @@ def _number(match: re.Match[str], before: str) -> Detail | None:
     elif may_be_phone and (_PHONE_SHAPE.fullmatch(number) or _is_phone(digits)):
         kind, certainty = "phone", _LIKELY
     else:
-        is_near = _NEAR_REFERENCE.search(lead + match.string[match.end() :][:_CUE])
+        is_near = _NEAR_REFERENCE.search(lead + match.string[match.end() : match.end() + _CUE])
         kind, certainty = ("", _LIKELY) if is_near and len(digits) < 15 else ("number", _GUESSED)
     return Detail(*match.span(), kind, certainty, digits[-9:])
 

@@ -2,17 +2,17 @@
 
 import json
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from data_prep.context import Facts, FactsValue
-from data_prep.dialogue import Dialogue, Message, checked
+from data_prep.dialogue import Broken, Dialogue, Message, checked
 from data_prep.facts import read_facts, read_result
 from data_prep.markup import cleaned
 from data_prep.options import PrepareOptions
-from data_prep.personal import Redactor, shown
+from data_prep.personal import Redactor, may_be_personal, shown
 from data_prep.readers.fields import (
     ASSISTANT_ROLES,
     RESULT_ROLES,
@@ -58,8 +58,8 @@ class Piece(NamedTuple):
 class Joined(NamedTuple):
     runs: list[list[Message]]  # each makes one turn
     facts: list[Facts]
-    dropped: Counter[str]  # messages that are no part of a turn, by reason
-    as_facts: Counter[str]  # those of them that gave facts
+    dropped: list[str]  # the reason for each message that gave neither words nor facts
+    as_facts: list[str]  # what each that gave only facts would be dropped as
 
 
 def join_turns(
@@ -73,13 +73,13 @@ def join_turns(
     `speakers` are people even if they are named like a role. Facts that arrive in the middle of a
     run hold from its start, since the rest of that turn may use them.
     """
-    joined = Joined([], [], Counter(), Counter())
+    joined = Joined([], [], [], [])
     waiting: list[FactsValue] = []
     given: tuple[object, ...] = ()
     last = ""
     for message in messages:
         if message.left_out:
-            joined.dropped[message.left_out] += 1
+            joined.dropped.append(message.left_out)
             continue
         role = fold(message.speaker)
         is_role = role in NOT_TURNS and role not in speakers and not ready_turns
@@ -93,22 +93,22 @@ def join_turns(
             found = [value for value in values if value is not None]
             waiting += found
         if is_role:
-            joined.dropped[NOT_TURNS[role]] += 1
-            joined.as_facts[NOT_TURNS[role]] += bool(found)
+            (joined.as_facts if found else joined.dropped).append(NOT_TURNS[role])
         elif role and not ready_turns and not message.text.strip():
-            joined.dropped["empty_message"] += 1  # with no speaker, it stays and leaves a gap
+            joined.dropped.append("empty_message")  # with no speaker, it stays and leaves a gap
         else:
             if ready_turns or not role or role != last:
                 joined.runs.append([])
             joined.runs[-1].append(message)
-            joined.facts.extend(Facts(len(joined.runs) - 1, value) for value in waiting)
+            if waiting:
+                joined.facts.extend(Facts(len(joined.runs) - 1, value) for value in waiting)
             waiting, last = [], role
     joined.facts.extend(Facts(len(joined.runs), value) for value in waiting)
     return joined
 
 
 def run_text(run: list[Message]) -> str:
-    return " ".join(message.text.strip() for message in run)
+    return " ".join([message.text.strip() for message in run])
 
 
 class TurnMaker:
@@ -128,17 +128,13 @@ class TurnMaker:
         joined = join_turns(messages, self._named, is_ready, with_facts)
         given = map(read_facts, dialogue.facts if with_facts else ())
         facts = [*(Facts(0, value) for value in given if value is not None), *joined.facts]
-        if facts:
-            checked(json.dumps(facts, ensure_ascii=False))
+        texts = list(map(run_text, joined.runs))
+        if facts and len(checked(json.dumps(facts, ensure_ascii=False))) * texts.count("") > 2**26:
+            raise Broken("its facts are too large to repeat after each of its empty messages")
         self._count_read(messages, joined)
         side = self._replying_side([run[0] for run in joined.runs])
-        texts = list(map(run_text, joined.runs))
-        redactor = Redactor(texts, [each.value for each in facts], self._options.redact_pattern)
-        if not self._rules.screen or self._options.redacts:
-            tally.personal.update(redactor.found)
-        if self._options.redacts:
-            texts = redactor.turns()
-            facts = [each._replace(value=redactor.facts(each.value)) for each in facts]
+        if facts or self._options.redacts or may_be_personal("\n".join(texts)):
+            texts, facts = self._redacted(texts, facts)
         turns = [self._turn(*each, dialogue) for each in zip(joined.runs, texts, strict=True)]
 
         pieces, starts = [Piece([], [], [])], [0]
@@ -164,23 +160,33 @@ class TurnMaker:
                 tally.dropped["message_without_reply"] += sum(t.messages for t in piece.turns)
         if kept:
             tally.sides["all" if side is None else "assistant"] += 1
-            tally.turns["messages"] += joined.as_facts.total()
-            joined.dropped.subtract(joined.as_facts)
+            tally.turns["messages"] += len(joined.as_facts)
         else:
             tally.dropped["dialogue_without_reply"] += 1
-        tally.dropped.update(joined.dropped)
+            tally.dropped.update(joined.as_facts)
         return kept
+
+    def _redacted(self, texts: list[str], facts: list[Facts]) -> tuple[list[str], list[Facts]]:
+        """Personal details are counted in any case, and replaced if that was asked for."""
+        redactor = Redactor(texts, [each.value for each in facts], self._options.redact_pattern)
+        if self._options.redacts or not self._rules.screen:
+            self._tally.personal.update(redactor.found)
+        if not self._options.redacts:
+            return texts, facts
+        return redactor.turns(), [Facts(at, redactor.facts(value)) for at, value in facts]
 
     def _count_read(self, messages: list[Message], joined: Joined) -> None:
         tally = self._tally
-        tally.read.update(dialogues=1, messages=len(messages))
+        tally.read["dialogues"] += 1
+        tally.read["messages"] += len(messages)
         tally.speakers.update([m.speaker for m in messages if m.speaker and not m.left_out])
         if not self._rules.ready_turns:
             tally.sides_named.update(message.side for message in messages if message.side)
             tally.dropped["reasoning"] += sum(message.reasoning for message in messages)
-        for reason, count in joined.dropped.items():  # some count as another unit
-            tally.read["messages"] -= count
-            tally.read[REASONS[reason].unit] += count
+        for reason in joined.dropped:
+            tally.dropped[reason] += 1
+            tally.read["messages"] -= 1  # it may count as another unit
+            tally.read[REASONS[reason].unit] += 1
 
     def _replying_side(self, messages: list[Message]) -> frozenset[str] | None:
         """The speakers to learn; None for everybody."""
@@ -188,7 +194,7 @@ class TurnMaker:
             return None
         if self._named:
             return self._named
-        roles = {fold(message.speaker) for message in messages}
+        roles = {fold(m.speaker) for m in messages if m.speaker or m.text.strip()}
         has_roles = roles & SURE_ROLES or roles <= ASSISTANT_ROLES | USER_ROLES
         return ASSISTANT_ROLES if has_roles or self._options.respond == "assistant" else None
 
@@ -224,6 +230,7 @@ class TurnMaker:
         return True
 
 
+@lru_cache(maxsize=1024)
 def fold(speaker: str | None) -> str:
     """The form in which speakers' names are compared."""
     return unicodedata.normalize("NFKC", speaker).strip().casefold() if speaker else ""

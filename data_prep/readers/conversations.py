@@ -17,13 +17,14 @@ from data_prep.readers import fields as names
 from data_prep.readers.annotations import record_facts, record_labels
 from data_prep.readers.columns import Columns, check_columns, check_settled
 from data_prep.readers.fields import Fields, first_name, first_value, plain_name
+from data_prep.readers.lists import pointer
 from data_prep.readers.messages import read_message
-from data_prep.readers.nested import pointer
-from data_prep.readers.ordering import LONG_CHAT, Ordering
+from data_prep.readers.ordering import LONG_CHAT, Ordering, time_fields
 from data_prep.readers.threads import Entry, Shape, batches, dialogues
 
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
 _POINTERS = (*names.PARENT, *names.REPLY_TO)
+_FEW_POINTERS = 0.2  # with a smaller share of the rows, they are quotations in one chat
 # Gives each row the first message of its thread as its conversation. A circle has none.
 _FIND_ROOTS = """
 CREATE INDEX by_parent ON rows (parent);
@@ -54,8 +55,9 @@ class Conversations:
         self._ordering = Ordering(options.time_format)
         self._last: Place | None = None
         self._header: tuple[str, ...] = ()
+        self._guessed: Columns = {}
         self._pointer: str | None = None  # the field that says what a row replies to
-        self._has_threads = False
+        self._is_linked = False  # by threads or pointers, so that it needs no conversation id
         self._run: tuple[str, int, int] = ("", 0, 0)  # the latest id, its rows and characters
 
     @cached_property
@@ -68,6 +70,10 @@ class Conversations:
         if tuple(row) != self._header:
             self._header = tuple(row)
             check_columns(columns, self._header, place.file)
+        if self._last is None and not ("order" in columns or self._options.order_column):
+            others = {key: value for key, value in row.items() if key not in columns.values()}
+            self._guessed = dict(zip(["order"], time_fields(others), strict=False))
+        columns = self._guessed | columns
         if "conversation" in self._file.columns.keys() - columns.keys():
             raise Broken(f"it has no {self._file.columns['conversation']!r}")
         self._file.columns = self._file.columns | columns
@@ -77,7 +83,7 @@ class Conversations:
             raise Broken(f"its {columns['conversation'].strip()!r} is empty")
         entry = self._entry(row, fields, columns, cell)
         thread = conversation_id(first_value(fields, names.THREAD))
-        self._has_threads |= bool(thread)
+        self._is_linked |= bool(thread)
         if not (entry.rank or entry.id):  # nothing will divide a huge conversation: refuse it now
             _, rows, characters = self._run if self._run[0] == id else (id, 0, 0)
             self._run = id, rows + 1, characters + len(entry.message.text)
@@ -114,7 +120,7 @@ class Conversations:
             return
         try:
             is_tree = self._follow_pointers()
-            if not (is_tree or self._has_threads):
+            if not (is_tree or self._is_linked):
                 check_settled(self._file.columns, self._header, self._options, self._last.file)
             rows = self._database.execute(
                 "SELECT MIN(rowid) OVER (PARTITION BY id, thread) AS start, id, thread, line, entry"
@@ -157,12 +163,20 @@ class Conversations:
 
     def _follow_pointers(self) -> bool:
         """Whether the rows form trees. With no conversation id, each tree is a conversation."""
-        found = "SELECT 1 FROM rows WHERE parent != '' AND parent IN (SELECT message FROM rows)"
-        if not (self._pointer and self._database.execute(found).fetchone()):
+        if not self._pointer:
+            return False
+        (share,) = self._database.execute(
+            "SELECT AVG(parent != '' AND parent IN (SELECT message FROM rows)) FROM rows"
+        ).fetchone()
+        if not share:
             return False
         self._file.note("replies follow their pointers")
+        is_strict = self._pointer in names.PARENT
         if plain_name(self._file.columns.get("conversation", "id")) != "id":
-            return self._pointer in names.PARENT
+            return is_strict
+        if share < _FEW_POINTERS and not (is_strict or "conversation" in self._file.columns):
+            self._is_linked = True
+            return False
         twice = "SELECT 1 FROM rows WHERE message != '' GROUP BY message HAVING COUNT(*) > 1"
         if self._database.execute(twice).fetchone():
             return False

@@ -12,7 +12,8 @@ SPEAKER = (
     *(who + what for what in ("role", "type") for who in ("speaker", "sender", "author", "user")),
     *("sender", "author", "speakername", "sendername", "authorname", "sentby"),
     *("speakerid", "senderid", "authorid", "participant", "character", "who", "username", "name"),
-    *("user", "userid", "fromid", "createdby"),
+    *("user", "userid", "fromid", "createdby", "creator"),
+    *("isfromme", "fromme", "direction", "inbound", "incoming"),
 )
 TEXT = (
     *("content", "text", "value", "utterance", "messagetext", "messagebody", "messagecontent"),

@@ -46,13 +46,14 @@ _OTHER_KINDS = [
     ),
     (
         ".xml",
-        r"<\?xml|<!--|<(?!s>|think|bos>|start_of)[\w:-]+(?:\s[^<>]*=[^<>]*)?>\s*<\w",
+        r"<\?xml|<!--|<(?!s>|think|bos>|start_of)[\w:-]+(?:\s[^<>=]*=[^<>]*)?>\s*<\w",
         "XML. Convert it to JSON or CSV",
     ),
     (
         ".yml .yaml",
         r"(?:(?:#.*|---|%YAML.*)\n+)*(?:- - |- [a-z_]+:.*\n +[a-z_-]"
-        r"|(?:[a-z_]+: .*\n+){0,5}(?!user|assistant)[a-z_]+: *\n+(?: *- | +[a-z_]+:))",
+        r"|(?:[a-z_]+: .*\n+){0,5}(?!user|assistant|customer|agent)"
+        r"[a-z_]+: *\n+(?: *- | +[a-z_]+:))",
         "YAML. Convert it to JSON",
     ),
     (".eml .mbox .msg .pst", r"From \S+@\S+ |Received: |Return-Path: ", "e-mail. Export it as CSV"),
@@ -74,6 +75,7 @@ _BESIDE_THE_DATA = re.compile(
     r"|memories|autofill_information|secret_conversations)\.json"
 )
 _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)*(\{\s*"|\[\s*")')
+_TWO_CELLS = re.compile(r"(?![^\t]*:[ \t])(?![^\t]*\t[^\t]*:[ \t])[^\t]+\t")  # and no speaker
 _SPLIT_WORDS = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
@@ -116,6 +118,12 @@ def recognise(file: SourceFile, options: PrepareOptions) -> str:
     lines = islice(filter(str.strip, head.split("\n")), 5)
     if any(is_header(line, options) for line in lines):
         return "csv"
+    filled = [line.strip() for line in head.split("\n") if line.strip()]
+    if len(filled) > 2 and sum(bool(_TWO_CELLS.match(line)) for line in filled) > 0.9 * len(filled):
+        raise DataError(
+            f"{file.label} is a table whose header is missing or not recognised. Head its columns, "
+            "as with context and response; or give --format text if each line is one turn."
+        )
     return _SUFFIXES.get(suffix, "text")
 
 

@@ -14,6 +14,7 @@ from data_prep.readers.fields import fields_of, plain_name
 from data_prep.readers.json_stream import JsonStream, check_depth, is_json_lines, json_lines
 from data_prep.readers.messages import is_message
 from data_prep.readers.nested import message_list, unnamed_list, written_conversation
+from data_prep.readers.pairs import as_pair
 from data_prep.readers.records import Rows, read_records
 
 _DEEPEST_WRAPPER = 6
@@ -105,6 +106,9 @@ def _unwrapped(rows: Rows, options: PrepareOptions) -> Rows:
 def _records(value: Any, options: PrepareOptions) -> list[Any]:
     """The value if it is a record; else those in {"data": [...]}, {"id": dialogue} and the like."""
     if (items := message_list(value)) is not None:
+        is_one = isinstance(value, dict) and "conversations" not in fields_of(value)
+        if is_one and items and as_pair(items[0]):
+            return [value]
         if not any(_holds_dialogue(item, options) for item in items[:20]):
             return [value]
         return [record for item in items for record in _records(item, options) or [item]]

@@ -10,6 +10,7 @@ _NO = {"false", "no", "n", "f", "0", "falsch", "faux", "falso", "nein", "non"}
 _KIND = (
     *("type", "kind", "subtype", "parttype", "messagetype", "commenttype", "entrytype"),
     *("eventtype", "visibility", "privacy", "role", "authortype", "sendertype", "speaker"),
+    *("notetype", "posttype", "replytype", "direction", "audience", "scope"),
 )
 _NOTES = {
     *("note", "private", "internal", "whisper", "agentnote", "staffnote", "worknote", "worknotes"),
@@ -27,6 +28,12 @@ _NOTICES = {
     *("recipientadd", "recipientremove", "channelpinnedmessage", "guildmemberjoin"),
     *("threadcreated", "lineitem", "subscribe", "unsubscribe"),
 }
+# Elsewhere these could be a ticket's category, so a second field must show whose they are.
+_NOTICES_OF_ONE_APP = [
+    ("type", "service", "action"),  # Telegram
+    ("type", "Call", "mentions"),  # Discord
+    ("messagetype", "2", "private"),  # Chatwoot
+]
 _FEEDBACK = (
     *("rating", "feedback", "userfeedback", "userrating", "feedbackrating", "vote"),
     *("thumb", "thumbs", "reaction", "annotation", "verdict"),
@@ -51,7 +58,7 @@ _RULES = [
     ("rejected_reply", _FEEDBACK, _BAD),
     ("rejected_reply", ("label", "status"), {"rejected", "thumbsdown"}),
     ("rejected_reply", ("label", "ktotag", "reviewresult"), {"false"}),
-    ("rejected_reply", _both("helpful", "thumbsup", "desirable"), {"false", "no"}),
+    ("rejected_reply", _both("helpful", "thumbsup", "desirable", "accepted", "approved"), _NO),
     ("rejected_reply", _both("thumbsdown", "disliked", "downvoted", "rejected"), _YES),
     ("zero_weight", ("weight",), {"0"}),
     ("zero_weight", ("train", "training", "trainable", "loss", "lossmask"), _NO),
@@ -80,9 +87,9 @@ def reasons(fields: Fields) -> list[str]:
         for reason, words in _BY_NAME[name]
         if word in words
     ]
-    # "Service" alone could be a ticket's category; Telegram says what the service did.
-    if fields.get("type") == "service" and "action" in fields:
-        found.append("notice")
+    for name, value, beside in _NOTICES_OF_ONE_APP:
+        if beside in fields and str(fields.get(name)) == value:
+            found.append("notice")
     return found
 
 

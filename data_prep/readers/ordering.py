@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -17,6 +17,8 @@ _DAY_AND_MONTH = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2\d\d")
 _WITHOUT_HOURS = re.compile(r"\d\d:\d\d[.,]\d")
 _ANY_DAY = datetime(2000, 1, 1)
 _DATED = re.compile(r"\d{9,}|\d{1,4}[/.-]\d\d?[/.-]\d\d|[A-Za-z]{3}.*\b\d{4}\b")
+_MOMENT = re.compile(r"\s*\d{1,4}[/.-]\d\d?[/.-]\d{2,4},?[ T]\d\d?:\d\d")
+_NOT_SENT = re.compile("edit|updat|modif|delet|due|clos|solv|read|seen|expir|last", re.IGNORECASE)
 # A conversation with more messages than this is a chat to cut at pauses, even if it has an id.
 LONG_CHAT = 200
 
@@ -26,6 +28,15 @@ Rank = tuple[float, float]  # if the day comes first, and if the month does
 def has_date(value: object) -> bool:
     """False of a duration or a time of day, which cannot be trusted to order a list."""
     return bool(_DATED.search(str(value)[:100]))
+
+
+def time_fields(record: Mapping[str, object]) -> list[str]:
+    """The fields, whatever their names, that may hold the time when a message was sent."""
+    return [
+        name
+        for name, value in record.items()
+        if _MOMENT.match(str(value)[:40]) and not _NOT_SENT.search(name)
+    ]
 
 
 class Ordering:

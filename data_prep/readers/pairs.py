@@ -34,7 +34,7 @@ def pair_messages(record: dict[str, Any], columns: Columns) -> list[Message]:
     passage = record[columns["passage"]] if "passage" in columns else None
     history = first_value(fields, names.HISTORY) or (passage if _listed(passage) else None)
     given = [Message("system", "", results=(passage,))] if passage and not _listed(passage) else []
-    return [*given, *_history(history), *completed(before, response, fields)]
+    return [*given, *exchanges(history), *completed(before, response, fields)]
 
 
 def completed(prompt: list[Message], response: Any, fields: Fields) -> list[Message]:
@@ -56,6 +56,15 @@ def completed(prompt: list[Message], response: Any, fields: Fields) -> list[Mess
     ]
 
 
+def as_pair(item: Any) -> list[Any] | None:
+    """The question and the answer of an exchange that is one object."""
+    fields = fields_of(item) if isinstance(item, dict) else {}
+    if "role" in fields or fields.keys().isdisjoint(names.RESPONSE):
+        return None
+    pair = [first_value(fields, names.CONTEXT), first_value(fields, names.RESPONSE)]
+    return pair if all(isinstance(text, str) for text in pair) else None
+
+
 def _has_roles(value: Any) -> bool:
     return is_message(value) or (isinstance(value, list) and any(map(is_message, value)))
 
@@ -67,8 +76,8 @@ def _listed(value: Any) -> list[Message] | None:
     return None if items is None else [parse_message(m, n) for n, m in enumerate(items, 1)]
 
 
-def _history(history: Any) -> list[Message]:
-    """Earlier exchanges: messages, or pairs of a question and its answer."""
+def exchanges(history: Any) -> list[Message]:
+    """A history: messages, or pairs of a question and its answer."""
     history = cell_value(history) if isinstance(history, str) else history
     if not isinstance(history, list):
         text = parse_text(history, "the history")
@@ -76,9 +85,7 @@ def _history(history: Any) -> list[Message]:
     messages: list[Message] = []
     for number, item in enumerate(history, 1):
         if isinstance(item, dict):
-            fields = fields_of(item)
-            pair = [first_value(fields, names.CONTEXT), first_value(fields, names.RESPONSE)]
-            item = item if None in pair else pair
+            item = as_pair(item) or item
         if isinstance(item, list):
             texts = (parse_text(text, "the history") for text in item)
             messages += map(Message, ("user", "assistant"), texts)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise
 
 from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Place, Records, checked
 from data_prep.files import SourceFile
@@ -40,7 +40,9 @@ def read_plain_text(file: SourceFile, options: PrepareOptions) -> Records:
         return read_chat_log(lines, _is_spaced(head, stamp), file, options)
     if speakers := transcripts.names_above(head):
         file.note("a transcript with each name above its message")
-        is_spaced = _is_spaced(head, lambda line: _heading(line, speakers))
+        is_spaced = _is_spaced(head, partial(_heading, speakers=speakers), fewest=2)
+        if is_spaced and not any(each[1] for each in map(transcripts.heading, head) if each):
+            lines = _with_colons(lines)
         return _read(_blocks(lines, is_spaced), partial(_under_names, speakers=speakers), file)
 
     known = transcripts.recurring_names(head)
@@ -77,12 +79,12 @@ def _between(parts: list[str]) -> list[str]:
     return texts[: -len(_DIVIDER)]
 
 
-def _is_spaced(head: list[str], opens_message: Callable[[str], object]) -> bool:
+def _is_spaced(head: list[str], opens_message: Callable[[str], object], fewest: int = 3) -> bool:
     """Whether each message is a paragraph, so that a single blank line ends no dialogue."""
     paragraphs = [list(run) for has_text, run in groupby(head, bool) if has_text]
     counts = [sum(bool(opens_message(line)) for line in lines) for lines in paragraphs]
     opened = sum(bool(opens_message(lines[0])) for lines in paragraphs)
-    return opened > 2 and opened * 3 > len(paragraphs) and sum(counts) < 1.2 * opened
+    return opened >= fewest and opened * 3 > len(paragraphs) and sum(counts) < 1.2 * opened
 
 
 def _blocks(lines: Lines, is_spaced: bool) -> Iterator[Block]:
@@ -113,6 +115,15 @@ def _read(
                 break
         else:
             yield Dialogue(messages(lines), file.split, place=start)
+
+
+def _with_colons(lines: Lines) -> Lines:
+    """Where a bare name opens each paragraph, confirm those that were not seen at the start."""
+    before = ""
+    for (place, line), (_, after) in pairwise(chain(lines, [(Place("", 0), "")])):
+        is_name = after and not before and transcripts.heading(line)
+        yield place, f"{line.rstrip(':')}:" if is_name else line
+        before = line
 
 
 def _heading(line: str, speakers: set[str]) -> Message | None:
@@ -156,7 +167,7 @@ def _templated_blocks(lines: Lines, head: list[str]) -> Iterator[Block]:
             yield block
             block = None
         if block is None and line:
-            block, characters = (place, []), 0
+            block, characters, role = (place, []), 0, "system"
         if block and not _RULE.fullmatch(line):
             block[1].append(line)
             characters += len(line)

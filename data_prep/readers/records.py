@@ -11,12 +11,16 @@ from data_prep.readers.annotations import record_facts, record_labels
 from data_prep.readers.columns import Columns, check_columns, find_columns, no_columns
 from data_prep.readers.conversations import Conversations, conversation_id
 from data_prep.readers.fields import Fields, fields_of, first_name, first_value, plain_name
+from data_prep.readers.lists import ListReader
 from data_prep.readers.marks import reasons
 from data_prep.readers.messages import parse_message, parse_text
-from data_prep.readers.nested import NestedReader, message_list, unnamed_list, written_conversation
-from data_prep.readers.pairs import completed, pair_messages
+from data_prep.readers.nested import message_list, unnamed_list, written_conversation
+from data_prep.readers.pairs import as_pair, completed, exchanges, pair_messages
+from data_prep.turns import fold
 
 Rows = Iterable[tuple[Place, Any] | BadRecord]
+
+_ANSWERS = ("completion", "response", "output")  # beside a list that ends with the user
 
 
 def read_records(rows: Rows, file: SourceFile, options: PrepareOptions) -> Records:
@@ -36,19 +40,19 @@ class _Reader:
     def __init__(self, file: SourceFile, options: PrepareOptions) -> None:
         self._file, self._options = file, options
         self._ignored = set(map(plain_name, options.ignore_column))
-        self._nested = NestedReader(file, options)
+        self._lists = ListReader(file, options)
         self.conversations = Conversations(file, options)
 
     def read(self, place: Place, record: Any) -> list[Dialogue]:
         """Nothing yet for a row that is one message: its conversation may go on."""
         record = _without(record, self._ignored) if self._ignored else record
         if isinstance(record, list):
-            return list(self._nested.read(record, {}, place))
+            return list(self._lists.read(record, {}, place))
         if not isinstance(record, dict):
             raise Broken("it is neither an object nor a list of messages")
         fields, columns = fields_of(record), find_columns(tuple(record), self._options) or {}
         if (items := self._messages(record, fields, columns)) is not None:
-            return list(self._annotated(self._nested.read(items, fields, place), record, {}))
+            return list(self._annotated(self._lists.read(items, fields, place), record, {}))
         if not columns:
             raise Broken(no_columns(tuple(record), self._options))
         if "text" in columns:
@@ -57,7 +61,7 @@ class _Reader:
         check_columns(columns, tuple(record), place.file)
         self._file.columns = columns
         group = conversation_id(record.get(columns.get("conversation", "")))
-        pairs = self._nested.read(pair_messages(record, columns), {}, place)
+        pairs = self._lists.read(pair_messages(record, columns), {}, place)
         return [pair._replace(group=group) for pair in self._annotated(pairs, record, columns)]
 
     def _messages(self, record: dict[str, Any], fields: Fields, columns: Columns) -> Any:
@@ -65,8 +69,12 @@ class _Reader:
         items, chosen = message_list(record), first_value(fields, names.CHOSEN)
         if items is None and "response" in columns:
             return None
-        if items is not None and chosen:
-            return completed(_parsed(items), chosen, fields)
+        if items and all(map(as_pair, items)):
+            items = exchanges(items)
+        if items and (answer := chosen or first_value(fields, _ANSWERS)):
+            prompt = _parsed(items)
+            if chosen or fold(prompt[-1].speaker) in names.USER_ROLES:
+                return completed(prompt, answer, fields)
         if items is None:
             items = written_conversation(fields) or unnamed_list(record)
         if items is not None:

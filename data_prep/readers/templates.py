@@ -10,6 +10,8 @@ _ROLE = "system|developer|user|human|prompter|assistant|model|gpt|tool|ipython"
 OPENER = re.compile(
     r"<\|im_start\|> ?(\w+)(?:<\|im_sep\|>)?"
     r"|<\|start_header_id\|>(\w+)<\|end_header_id\|>"
+    r"|<\|start\|>(?:assistant<\|channel\|>)?(\w+)<\|message\|>"
+    r"|<(human|bot)>:"
     r"|<start_of_turn>(\w+)"
     rf"|<[|｜]((?i:{_ROLE}))[|｜]>"
     r"|(\[INST\](?:\s*<<SYS>>)?|<</SYS>>|\[/INST\])"
@@ -19,7 +21,7 @@ OPENER = re.compile(
 )
 _ROLES = {
     **dict.fromkeys(["[inst]", "<</sys>>", "instruction", "input", "question"], "user"),
-    **dict.fromkeys(["[/inst]", "response", "answer"], "assistant"),
+    **dict.fromkeys(["[/inst]", "response", "answer", "final"], "assistant"),
     "[inst]<<sys>>": "system",
 }
 _MARKER = re.compile(f"{END_OF_TEXT}|{START_OF_TEXT}|{END_OF_TURN}")
@@ -42,4 +44,8 @@ def read_template(text: str) -> list[Message] | None:
         for opener, end in zip(openers, ends[1:], strict=True)
     ]
     bare = (each._replace(text=_MARKER.sub(" ", each.text).strip()) for each in messages)
-    return [message for message in bare if message.text]
+    return [
+        message._replace(left_out="reasoning") if message.speaker == "analysis" else message
+        for message in bare
+        if message.text
+    ]

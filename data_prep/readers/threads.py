@@ -79,15 +79,18 @@ def dialogues(
 
 def _parents(entries: list[Entry], shape: Shape, ordering: Ordering) -> list[int | None]:
     ids = {entry.id: position for position, entry in enumerate(entries) if entry.id}
+    quoted = {ids.get(entry.parent) for entry in entries}
     parents: list[int | None] = []
-    last = None
+    last, was_question = None, False
     for position, entry in enumerate(entries):
-        if ids.get(entry.parent, position) != position:
-            parents.append(ids[entry.parent])
-        else:
-            has_paused = last and entry.rank and 0 < shape.gap < ordering.pause(last, entry.rank)
-            parents.append(None if shape.is_tree or has_paused or not position else position - 1)
+        is_reply = ids.get(entry.parent, position) != position
+        # Two messages in a row that each get an answer of their own do not answer each other.
+        is_question = position in quoted and not is_reply
+        has_paused = last and entry.rank and 0 < shape.gap < ordering.pause(last, entry.rank)
+        opens = shape.is_tree or has_paused or (is_question and was_question) or not position
+        parents.append(ids[entry.parent] if is_reply else None if opens else position - 1)
         last = entry.rank or last
+        was_question = was_question if entry.message.left_out else is_question
     return parents
 
 

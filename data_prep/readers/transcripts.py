@@ -102,7 +102,7 @@ def heading(line: str) -> tuple[str, bool] | None:
         return None
     is_role = name.lower() in ROLES
     is_numbered = _looks_like_name(re.sub(r" \d+$", "", name))
-    is_handle = match[4] and re.fullmatch(r"[\w.-]+", name)
+    is_handle = re.fullmatch(r"[^\W\d][\w.-]{0,30}\w", name)
     if not (is_role or is_handle or (is_numbered and name[-1] not in ".,;…")):
         return None
     return name, bool(is_role or match[1] or match[3] or match[4])

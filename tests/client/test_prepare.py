@@ -47,6 +47,14 @@ def test_the_summary_shows_users_text_as_text(run):
     assert "pcvae train --data data" in out
 
 
+def test_facts_and_the_reading_are_shown_with_the_examples(run):
+    rows = "".join(f"{n},Ann,Where?,sent,9\n{n},Bo,Sent.,sent,9\n" for n in range(9))
+    Path("a.csv").write_text("ticket,author,text,status,price\n" + rows)
+    status, out, _ = run("a.csv --facts-column status price --assistant Bo Ann --out data")
+    assert status == 0 and '(facts): {"status":"sent","price":"9"}' in out
+    assert "a blank line ends a dialogue" in run("chats.txt --out data")[1]
+
+
 def test_inspect_repeats_the_report(run):
     summary = run("chats.txt --out data")[1]
     assert summary.split("Next")[0] in run("data", "inspect")[1]
@@ -101,7 +109,7 @@ def test_only_prepared_data_can_be_dumped(run):
         ("chats.txt --redact-pattern (", "not a regular expression"),
         ("chats.txt --holdout 0.5", "below 0.5"),
         ("chats.txt --vocabulary-size 5", "at least 6"),
-        ("chats.txt --ray-address head", "not HOST:PORT"),
+        ("chats.txt --ray-address head", "HOST:PORT"),
     ],
 )
 def test_a_mistake_exits_with_its_cause(run, arguments, cause):

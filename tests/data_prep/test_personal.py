@@ -19,6 +19,7 @@ from data_prep.prepare import PrepareOptions, prepare
         ("I'm on (303) 555 - 0112, or 303‑555‑0113", "I'm on <phone>, or <phone>"),
         ("Try 303/555/0114 or 06 12 34 56 78.", "Try <phone> or <phone>."),
         ("About my order: I'm on 3035550115", "About my order: I'm on <phone>"),
+        ("Ask about the delivery. 303-555-0119", "Ask about the delivery. <phone>"),
         ("My phone # 5550116", "My phone # <phone>"),
         ("Use 5500  0000  0000  0004 for the order", "Use <card> for the order"),
         ("Pay GB82 WEST 1234 5698 7654 32 today", "Pay <number> today"),

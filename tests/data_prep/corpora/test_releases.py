@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from data_prep.corpora import chitchat, cornell, dailydialog, multiwoz
+from data_prep.corpora import chitchat, cornell, dailydialog, multiwoz, sgd
 from data_prep.dataset import PreparedData
 from data_prep.errors import DataError
 from data_prep.prepare import builtin_data
@@ -61,6 +61,18 @@ def test_multiwoz(write, run, server, monkeypatch, tmp_path):
     assert result.rows[0]["acts"] == [None, "inform+request", None]
     assert run("MultiWOZ", respond="all").report["examples"]["train"] == 4
     assert len(server.requests) == 11
+
+
+def test_sgd(write, run, server, monkeypatch):
+    monkeypatch.setattr(sgd, "URL", server.url)
+    monkeypatch.setattr(sgd, "FILES", {"train": 1, "dev": 1, "test": 1})
+    turns = [{"speaker": who, "utterance": "Hi.", "frames": []} for who in ("USER", "SYSTEM")]
+    for split in sgd.FILES:
+        write(f"served/{split}/dialogues_001.json", [[{"dialogue_id": "1_0", "turns": turns}]])
+    with pytest.raises(DataError, match="not the official release"):
+        run("sgd")
+    monkeypatch.setattr(sgd, "DIALOGUES", {"train": 1, "validation": 1, "test": 1})
+    assert run("sgd").report["examples"] == sgd.DIALOGUES
 
 
 def test_cornell(serve_zip, run, server, monkeypatch):

@@ -105,6 +105,12 @@ def test_markers_are_not_words(read, prompt, completion):
     assert read("a.jsonl", [{"prompt": prompt, "completion": completion}]).pairs == LEARNT
 
 
+@pytest.mark.parametrize("note", ["B: [Internal note] A bore.", "B (private): A bore."])
+def test_a_note_that_is_marked_in_words(read, note):
+    result = read("a.txt", f"A: Open today?\n{note}\nB: Until six.")
+    assert (result.pairs, result.dropped) == (LEARNT, {"private_note": 1})
+
+
 def test_placeholders_in_any_format(read):
     table = "who,text\nA,Open today?\nB,[image]\nB,This message was deleted\nB,Until six.\n"
     result = read("a.csv", table)

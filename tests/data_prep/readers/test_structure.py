@@ -28,6 +28,8 @@ def table(*rows):
         {"meta": {"lang": "en"}, "payload": {"log": HELLO}},
         {"id": 1, "chat": {"title": "t", "messages": HELLO}},
         {"messages": [{"type": "human", "content": "Hi"}, {"type": "ai", "content": "Hello"}]},
+        {"conversation": [{"input": "Hi", "output": "Hello"}]},
+        {"messages": HELLO[:1], "response": "Hello"},
         {"transcript": "Ann: Hi\nBo: Hello"},
         {"id": 4, "text": "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\nHello<|im_end|>"},
         {"text": "Hi<|endoftext|>Hello<|endoftext|>"},
@@ -98,6 +100,20 @@ def test_the_newest_may_come_first_even_where_times_tie(read):
     assert result.turns == [["a", "b", "c", "d"]] and "order of date" in str(
         result.report["reading"]
     )
+
+
+def test_a_time_is_known_by_its_values_under_any_name(read):
+    rows = [[1, "B", "2024-05-01 09:05", "b"], [1, "A", "2024-05-01 09:00", "a"]]
+    header = ["case", "who", "Zeitpunkt", "text"]
+    listed = {"messages": [dict(zip(header, row, strict=True)) for row in rows]}
+    assert read("a.csv", table(header, *rows)).turns == [["a", "b"]]
+    assert read("a.jsonl", [listed]).turns == [["a", "b"]]
+
+
+def test_questions_that_are_answered_apart_are_not_neighbours(read):
+    said = [(1, None, "A", "q"), (2, None, "B", "r"), (3, 1, "C", "a"), (4, 2, "C", "s")]
+    posts = [dict(zip(["id", "reply_to", "user", "text"], row, strict=True)) for row in said]
+    assert read("a.jsonl", [{"posts": posts}]).pairs == [("q", "a"), ("r", "s")]
 
 
 def test_a_duration_does_not_reorder_a_list(read):

@@ -79,6 +79,18 @@ def test_the_layouts_of_a_transcript(read, layout):
     assert read("a.txt", f"{content}-----\n{content}").turns == [TURNS] * 2
 
 
+def test_a_name_above_a_paragraph_need_not_recur(read):
+    names = ["ann", "bo", "ann", "bo", "Cy Doe"]
+    content = "".join(f"{name}\nTurn {n}.\n\n" for n, name in enumerate(names))
+    assert read("a.txt", content).speakers == [names]
+
+
+def test_a_table_without_a_header_is_not_a_transcript(read):
+    with pytest.raises(DataError, match="header is missing"):
+        read("a.txt", "Open?\tYes.\nWhere?\tHere.\nWhen?\tNow.\n")
+    assert read("a.txt", "A:\tOpen?\nB:\tYes.\nA:\tGood.\n").turns == [["Open?", "Yes.", "Good."]]
+
+
 def test_short_turns_are_not_taken_for_names(read):
     dialogues = [["Hi", "Hello", "Where to", "Leeds"], ["Morning", "Where to", "York", "Right"]] * 3
     assert read("a.txt", "\n\n".join(map("\n".join, dialogues))).turns == dialogues
