@@ -102,8 +102,10 @@ class PriorContextSettings(Group):
     aca_weight: float = setting(0.1, "Weight of ACA; 0 turns it off.", ge=0)
     aca_warmup_steps: int = setting(0, "Steps over which ACA's weight rises from zero.", ge=0)
     centre_momentum: float = setting(0.95, "γ_m: momentum of ACT's moving centre.", ge=0, lt=1)
-    act_blur: float = setting(0.3, "Sinkhorn's blur; its regulariser is 2 blur².", gt=0)
-    idle_steps: int = setting(100, "A codeword counts as unused after this many steps.", ge=1)
+    act_blur: float = setting(0.3, "Sinkhorn's blur; its regulariser is 2 blur².", gt=0, le=1000)
+    idle_steps: int = setting(
+        100, "A codeword counts as unused after this many steps.", ge=1, lt=2**63
+    )
     restart_every: int = setting(
         0, "Steps between random restarts of the codewords they left unused; 0 for none.", ge=0
     )

@@ -33,6 +33,8 @@ def progress(run):
         ("--set hidden_size=10000000", "hidden_size is '10000000'"),
         ("--set gru_layers=10000000", "gru_layers is '10000000'"),
         ("--set hidden_size=65536 --set gru_layers=100", "GB of memory"),
+        ("--set act_blur=1e300", "act_blur is"),
+        (f"--set idle_steps={10**20}", "idle_steps is"),
         ("--threads 99999999999", "--threads"),
         ("--config date.yaml", "date.yaml is not valid YAML: month"),
         ("--config tag.yaml", "tag.yaml is not valid YAML"),

@@ -26,6 +26,16 @@ def test_files_and_folders_come_and_go(root):
     assert root.children() == []
 
 
+def test_a_file_or_a_folder_moves_whole(root):
+    for name in ("from/a", "from/deep/b", "c"):
+        (root / name).write_bytes(name.encode())
+    (root / "from").move(root / "new" / "to")
+    (root / "c").move(root / "new/to/a")
+    assert root.children() == [root / "new"]
+    assert (root / "new/to/a").read_bytes() == b"c"
+    assert (root / "new/to/deep/b").read_bytes() == b"from/deep/b"
+
+
 def test_failures_are_storage_errors(root):
     with pytest.raises(StorageError, match="Cannot read"):
         (root / "missing").read_bytes()

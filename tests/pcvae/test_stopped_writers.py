@@ -1,6 +1,7 @@
 """Whenever a writer stops, what was there still opens, and repeating the command succeeds."""
 
 import shutil
+import uuid
 
 import pytest
 
@@ -55,6 +56,14 @@ def test_export(tmp_path, earlier):
             assert contents(out) == (contents(STORED / "export") if earlier else {}), how
         export(source, Location(out))
         assert contents(out) == contents(tmp_path / "wanted"), how
+
+
+def test_an_export_replaces_another_in_an_object_store():
+    out = Location(f"mock:///{uuid.uuid4().hex}")
+    for name in ("pcvae", "t5"):
+        exported = export(find_checkpoint(STORED / "runs" / name), out, name == "pcvae")
+        exported.verify()
+        assert {child.name for child in out.children()} == {*exported.files, "checkpoint.json"}
 
 
 @pytest.mark.parametrize("saved_steps", [0, 2])
