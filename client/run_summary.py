@@ -13,8 +13,7 @@ from pcvae.training.health import collapse_warnings
 
 def show_run(location: Location, as_json: bool) -> None:
     latest = find_checkpoint(location, last=True)
-    progress, run = latest.progress, Run(latest.location.parent.parent)
-    is_in_a_run = latest.location == run.folder(progress.step)  # an export is not
+    progress, run = latest.progress, Run.holding(latest)
     summary = {
         "settings": latest.settings.model_dump(),
         "data": latest.data,
@@ -22,7 +21,7 @@ def show_run(location: Location, as_json: bool) -> None:
         "finished": progress.finished(latest.settings),
         "best_step": progress.best_step,
         "best_score": progress.best_score,
-        "validations": run.validations() if is_in_a_run else [],
+        "validations": run.validations() if run else [],
     }
     if as_json:
         print_json(summary)

@@ -70,6 +70,4 @@ def _renames(checkpoint: Checkpoint) -> dict[int, str]:
 
 
 def _renames_file(checkpoint: Checkpoint) -> Location:
-    run = Run(checkpoint.location.parent.parent)
-    is_in_run = run.folder(checkpoint.progress.step) == checkpoint.location and run.exists()
-    return (run.location if is_in_run else checkpoint.location) / RENAMES
+    return (Run.holding(checkpoint) or checkpoint).location / RENAMES

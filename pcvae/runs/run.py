@@ -53,6 +53,12 @@ class Run:
     def __init__(self, location: Location) -> None:
         self.location = location
 
+    @classmethod
+    def holding(cls, saved: Checkpoint) -> "Run | None":
+        """None for an export, whose neighbours are not its own."""
+        run = cls(saved.location.parent.parent)
+        return run if run.folder(saved.progress.step) == saved.location and run.exists() else None
+
     def exists(self) -> bool:
         return self.location.is_dir() and (self.location / MANIFEST).exists()
 
