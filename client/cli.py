@@ -9,6 +9,7 @@ from client.commands.chat import chat
 from client.commands.evaluate import evaluate
 from client.commands.export import export
 from client.commands.inspect import inspect
+from client.commands.plans import plans
 from client.commands.prepare import PrepareCommand, prepare
 from client.commands.rank import rank
 from client.commands.reply import reply
@@ -28,6 +29,7 @@ app.command()(inspect)
 app.command()(evaluate)
 app.command()(chat)
 app.command()(reply)
+app.command()(plans)
 app.command()(export)
 app.command()(study)
 app.command()(rank)

@@ -86,6 +86,12 @@ def toy_seq2seq(shared_run):
     return shared_run("plain", model="seq2seq", max_steps=100, batch_size=32)
 
 
+@pytest.fixture(scope="session")
+def toy_plans_run(shared_run):
+    """The default model, with its named plans, after a short training on the toy corpus."""
+    return shared_run("plans", preset="auto", max_steps=120, validate_every=120, batch_size=32)
+
+
 @pytest.fixture
 def pcvae_command(tmp_path, monkeypatch, capsys):
     """Calls `pcvae` in this process, from `tmp_path`. Gives the exit status and both streams."""

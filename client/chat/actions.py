@@ -12,6 +12,7 @@ from client.chat.dialogs.codebook import Choice, Codebook
 from client.chat.dialogs.dialog import ConfirmDelete, Dialog
 from client.chat.dialogs.facts import FactsEditor
 from client.chat.dialogs.help import Help
+from client.chat.dialogs.plans import Plans
 from client.chat.dialogs.settings import Settings
 from client.chat.errors import ChatError
 from client.chat.export import export
@@ -41,7 +42,7 @@ class Actions:
             method()
 
     def do_help(self) -> None:
-        self.screen.app.push_screen(Help())
+        self.screen.app.push_screen(Help(bool(self.session.plans)))
 
     def do_regenerate(self) -> None:
         async def regenerate() -> None:
@@ -86,6 +87,21 @@ class Actions:
         if number not in numbered:
             raise ChatError(f"Give an alternative's number; there are {len(numbered)}.")
         self.session.choose(numbered[number])
+
+    def do_as(self, name: str) -> None:
+        def answer_as(plan: str) -> None:
+            self.screen.start_job(partial(self.session.answer_as, plan))
+
+        self._need_model()
+        if not self.session.plans:
+            raise ChatError("This model has no named plans. /code explores its codewords, if any.")
+        if not self.session.has_prompt:
+            raise ChatError("There is no reply yet. Send a message first.")
+        self.screen.make_way()
+        if name:
+            answer_as(name.strip("'\""))
+        else:
+            self._ask(Plans(self.session), answer_as)
 
     def do_code(self, codeword: str) -> None:
         async def change() -> None:
@@ -191,6 +207,8 @@ class Actions:
 
     def _codeword(self, text: str) -> tuple[int, int | None]:
         self._need_model()
+        if self.session.plans:
+            raise ChatError("This model has named plans in place of codewords. F4 lists them.")
         return parse_codeword(text, self.session.code_sizes)
 
     def explore(self, book: int) -> None:

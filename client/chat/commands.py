@@ -23,6 +23,8 @@ class Command:
         return bool(self.arguments) and not self.arguments.startswith("[")
 
 
+PICK_KEYS = ("f5", "f6", "f7")  # for the first replies in the side panel
+
 COMMANDS = {
     command.name: command
     for command in (
@@ -32,7 +34,8 @@ COMMANDS = {
         Command("cancel", "Stop waiting for a reply", key="escape"),
         Command("copy", "Copy the last reply", key="ctrl+y"),
         Command("facts", "Give facts, or edit the latest", "[TEXT|JSON]", "ctrl+f", "Facts"),
-        Command("pick", "Use an alternative reply", "NUMBER"),
+        Command("pick", "Use a reply from the side panel", "NUMBER"),
+        Command("as", "Answer as one of the model's plans", "[PLAN]", "f4"),
         Command("code", "Explore codebook A, or switch to A17", "[A|A17]"),
         Command("pin", "Hold a codeword in every reply", "A|A17"),
         Command("unpin", "Release one codeword, or all", "[A]"),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from client.chat.commands import PICK_KEYS
 from client.facts import hide_python_warning
 from data_prep.context import Context
 from pcvae.runs.find import Place
@@ -31,6 +32,7 @@ class Request:
     seed: int
     decoding: Mapping[str, Any]
     pins: Mapping[int, int]
+    plan: str | None = None
 
 
 class Model:
@@ -65,6 +67,15 @@ class Model:
             distinct.setdefault(candidate.text, candidate)
         return list(distinct.values())
 
+    async def offer(self, request: Request) -> "list[Candidate]":
+        """The replies to list: the suggestions of a model with named plans, or else a draw."""
+        if not self.responder.plans:
+            return await self.draw(request)
+        return await _in_thread(lambda: self._suggestions(request))
+
+    async def plan_probabilities(self, request: Request) -> dict[str, float]:
+        return await _in_thread(lambda: self.responder.plan_probabilities(request.context))
+
     async def vary(
         self, request: Request, codes: Sequence[int], book: int, code: int
     ) -> "Candidate":
@@ -78,8 +89,18 @@ class Model:
 
     def _candidates(self, request: Request) -> "list[Candidate]":
         return self.responder.candidates(
-            request.context, request.seed, request.pins, **request.decoding
+            request.context, request.seed, request.pins, plan=request.plan, **request.decoding
         )
+
+    def _suggestions(self, request: Request) -> "list[Candidate]":
+        from pcvae.decoding.generate import Candidate
+
+        codes = {plan.name: code for code, plan in enumerate(self.responder.plans)}
+        found = self.responder.suggest(request.context, len(PICK_KEYS), **request.decoding)
+        return [
+            Candidate(text, (codes[str(plan)],), (chance,), 0.0, unsupported, plan, chance, sure)
+            for text, plan, chance, unsupported, sure in found
+        ]
 
 
 async def _in_thread(work: Callable[[], T]) -> T:

@@ -14,7 +14,7 @@ from textual.widgets import Footer, OptionList
 
 from client.chat.actions import Actions
 from client.chat.codewords import book_name
-from client.chat.commands import COMMANDS, is_command
+from client.chat.commands import COMMANDS, PICK_KEYS, is_command
 from client.chat.errors import ChatError, explain
 from client.chat.session import Session
 from client.chat.widgets.composer import Composer
@@ -38,6 +38,10 @@ class ChatScreen(Screen[None]):
             Binding(c.key, f"command('/{c.name}')", c.footer, show=bool(c.footer), priority=True)
             for c in COMMANDS.values()
             if c.key and c.name != "palette"
+        ),
+        *(
+            Binding(key, f"command('/pick {number}')", show=False, priority=True)
+            for number, key in enumerate(PICK_KEYS, 1)
         ),
         Binding("pageup", "page(-1)", show=False, priority=True),
         Binding("pagedown", "page(1)", show=False, priority=True),

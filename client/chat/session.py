@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ from pcvae.settings.resolve import changed
 
 if TYPE_CHECKING:
     from pcvae.decoding.generate import Candidate
+    from pcvae.runs.plans import Plan
 
 
 class Session:
@@ -49,6 +50,10 @@ class Session:
     @property
     def code_sizes(self) -> tuple[int, ...]:
         return self.model.responder.code_sizes if self.model else ()
+
+    @property
+    def plans(self) -> "Sequence[Plan]":
+        return self.model.responder.plans if self.model else ()
 
     @property
     def has_prompt(self) -> bool:
@@ -132,30 +137,42 @@ class Session:
     async def send(self, text: str) -> None:
         model = await self._loaded()
         message = {"role": "user", "content": text, **model.remarks(text)}
-        drawn = await model.draw(self._request([*self.chat.messages, message]))
+        drawn = await model.offer(self._request([*self.chat.messages, message]))
         self.chat.messages.append(message)
         self.alternatives = drawn
         self.choose(drawn[0])
 
     async def redraw(self) -> None:
         """Answer the last message again, as the settings and pins now stand."""
-        self.alternatives = await (await self._loaded()).draw(self._request())
+        self.alternatives = await (await self._loaded()).offer(self._request())
         self.choose(self.alternatives[0])
 
     async def regenerate(self) -> bool:
         """Move to the next seed, and to its best reply that is new. False if it has none."""
         model = await self._loaded()
         request = replace(self._request(), seed=self.seed + 1)
-        self.alternatives = await model.draw(request)
+        drawn = await model.draw(request)
         self.seed = request.seed
-        fresh = [one for one in self.alternatives if not self._is_last_reply(one)]
-        self.choose((fresh or self.alternatives)[0])
+        if self.plans:  # they are listed, whatever the seed, so go on down the list
+            after = next((n for n, one in enumerate(drawn, 1) if self._is_last_reply(one)), 0)
+            drawn = drawn[after:] + drawn[:after]
+        else:
+            self.alternatives = drawn
+        fresh = [one for one in drawn if not self._is_last_reply(one)]
+        self.choose((fresh or drawn)[0])
         return bool(fresh)
+
+    async def answer_as(self, plan: str) -> None:
+        drawn = await (await self._loaded()).draw(replace(self._request(), plan=plan))
+        self.choose(drawn[0])
+
+    async def plan_probabilities(self) -> dict[str, float]:
+        return await (await self._loaded()).plan_probabilities(self._request())
 
     async def find_alternatives(self) -> None:
         """Draw them for a reply that is already there, and leave it be."""
         model = await self._loaded()
-        drawn = await model.draw(self._request())
+        drawn = await model.offer(self._request())
         found, codes = next(filter(self._is_last_reply, drawn), None), self._stored_codes()
         if codes and not (found and dict(enumerate(found.codes)) == codes):
             # Its codewords may have been pinned or changed by hand.
@@ -176,6 +193,7 @@ class Session:
                 "step": self.checkpoint.progress.step,
                 "seed": self.seed,
                 "decoding": dict(self.changes),
+                **({"plan": candidate.plan} if candidate.plan else {}),
                 **({"unsupported": list(candidate.unsupported)} if candidate.unsupported else {}),
             }
         ]
@@ -215,6 +233,8 @@ class Session:
         texts = [one.text for one in self.alternatives]
         if candidate.text in texts:
             self.alternatives[texts.index(candidate.text)] = candidate
+        elif self.plans:  # the suggestions keep their keys
+            self.alternatives.append(candidate)
         else:
             self.alternatives.insert(0, candidate)
         self.chosen = candidate

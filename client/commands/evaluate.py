@@ -57,7 +57,7 @@ def evaluate(
     ] = None,
     samples: Annotated[int, typer.Option(help="Replies a context for precision and recall.")] = 10,
     probe_limit: Annotated[
-        int, typer.Option(help="Contexts for precision, recall and self-chat.")
+        int, typer.Option(help="Contexts for precision, recall, self-chat and pinned plans.")
     ] = 200,
     seed: Annotated[int, typer.Option(help="Seeds the generated replies.")] = 0,
     assignments: DecodingOption = None,
@@ -117,6 +117,7 @@ def _print_table(results: Sequence[dict[str, Any]]) -> None:
     _print_across(models, [key for key in keys if key not in of_texts])
     for scores in results:
         _print_groups(scores["run"], scores.get("by", {}))
+        _print_groups(scores["run"], scores.get("by_confidence", {}))
     out.print()
     for note in notes(rows, keys):
         out.print(printable(note), style="dim")

@@ -20,6 +20,14 @@ if TYPE_CHECKING:
     from data_prep.context import Context
     from pcvae.responder import Responder
 
+_NO_REPLY: dict[str, Any] = {
+    "reply": "",
+    "codes": [],
+    "plan": None,
+    "confidence": None,
+    "unsupported": [],
+}
+
 # Bytes that cannot be decoded become a NUL, which no text holds, and so spoil only their own line.
 codecs.register_error("pcvae.nul", lambda error: ("\0", error.end))
 
@@ -27,6 +35,13 @@ codecs.register_error("pcvae.nul", lambda error: ("\0", error.end))
 def reply(
     run: RunArgument,
     seed: Annotated[int | None, typer.Option(help="Makes the replies repeatable.")] = None,
+    suggestions: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Offer N different replies."),
+    ] = None,
+    plan: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The kind of reply; see `pcvae plans`.")
+    ] = None,
     assignments: DecodingOption = None,
     encoding: Annotated[str, typer.Option(help="The encoding of the input.")] = "utf-8-sig",
     as_json: JsonFlag = False,
@@ -43,9 +58,13 @@ def reply(
 
     hide_python_warning()
     responder, failed, warned = Responder(checkpoint), False, False
+    if suggestions and seed is None:
+        seed = 0  # the same input gives the same suggestions, and a reply to match
+    options = {"seed": seed, "plan": plan, **decoding.model_dump()}
+    responder.suggest_batch([], suggestions or 1, **options)  # refuses bad options before any line
     for number, line in enumerate(_input_lines(encoding), 1):
         # Every line gets a line, so that the output lines up with the input.
-        record: dict[str, Any] = {"reply": "", "codes": [], "unsupported": []}
+        record: dict[str, Any] = _NO_REPLY | ({"suggestions": []} if suggestions else {})
         try:
             conversation, identity = _parse(line, encoding)
             record = identity | record
@@ -54,23 +73,31 @@ def reply(
                 if context.facts and not responder.uses_facts and not warned:
                     log.print(NO_FACTS)
                     warned = True
-                record |= _answer(responder, context, seed, decoding.model_dump())
+                record |= _answer(responder, context, options)
+                if suggestions:
+                    (found,) = responder.suggest_batch([context], suggestions, **options)
+                    record["suggestions"] = [one._asdict() for one in found]
         except ConversationError as error:
             record["error"], failed = f"Line {number}: {error}", True
             log.print(f"Error: {printable(record['error'])}")
         if as_json:
             print_json(record)
         else:
-            print(printable(" ".join(record["reply"].split())), flush=True)
+            texts = [one["reply"] for one in record.get("suggestions", [record])]
+            print("\t".join(printable(" ".join(text.split())) for text in texts), flush=True)
     if failed:
         raise typer.Exit(2)
 
 
-def _answer(
-    responder: "Responder", context: "Context", seed: int | None, decoding: dict[str, Any]
-) -> dict[str, Any]:
-    best = responder.candidates(context, seed, **decoding)[0]
-    return {"reply": best.text, "codes": best.codes, "unsupported": best.unsupported}
+def _answer(responder: "Responder", context: "Context", options: dict[str, Any]) -> dict[str, Any]:
+    (best,) = responder.best([context], **options)
+    return {
+        "reply": best.text,
+        "codes": best.codes,
+        "plan": best.plan,
+        "confidence": best.confidence,
+        "unsupported": best.unsupported,
+    }
 
 
 def _input_lines(encoding: str) -> Iterator[str]:
@@ -101,7 +128,7 @@ def _parse(line: str, encoding: str) -> tuple[Any, dict[str, Any]]:
         raise ConversationError(f"This is over {MAX_RECORD_BYTES:,} characters. Shorten it.")
     if "\0" in line:
         raise ConversationError(f"This {_is_not_text(encoding)}")
-    if "".join(line[:100].split())[:2] not in ('["', "[{", "[]", '{"'):
+    if "".join(line[:100].split())[:2] not in ('["', "[{", "[]", '{"', "[", "{"):
         return line, {}
     try:
         parsed = json.loads(line, parse_float=Number, strict=False)  # 12.50 keeps its spelling
@@ -109,7 +136,8 @@ def _parse(line: str, encoding: str) -> tuple[Any, dict[str, Any]]:
         return parsed, {"id": json.loads(line, strict=False)["id"]} if has_id else {}
     except (ValueError, RecursionError) as error:
         raise ConversationError(
-            f'This starts like JSON but is not valid ({error}). Write it as ["hi", "hello"].'
+            f"This starts like JSON but is not valid ({error}). "
+            'Write it on one line, as ["hi", "hello"].'
         ) from None
 
 

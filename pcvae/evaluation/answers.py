@@ -1,5 +1,6 @@
 """One system's replies to an evaluation set, scored whole or in groups, or written out."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -7,21 +8,49 @@ from typing import Any
 import numpy as np
 
 from data_prep.tokenizer import tokenize
+from pcvae.decoding.generate import Candidate
+from pcvae.decoding.suggestions import Suggestion
 from pcvae.evaluation.eval_set import EvalSet, Scores
 from pcvae.evaluation.values import unsupported_rate, value_scores
 from pcvae.metrics.bleu import bleu_from_statistics, bleu_statistics
 from pcvae.metrics.diversity import distinct
+from pcvae.metrics.rouge import best_rouge, suggestion_scores
 
 
 class Answers:
     """A place is an index into `texts`, and so into the evaluation set's `numbers`."""
 
-    def __init__(self, eval_set: EvalSet, texts: Sequence[str]) -> None:
-        self.eval_set, self.texts = eval_set, texts
-        self._found = eval_set.check_values(texts)
+    def __init__(
+        self,
+        eval_set: EvalSet,
+        replies: Sequence[Candidate],
+        suggestions: Sequence[Sequence[Suggestion]] = (),
+    ) -> None:
+        self.eval_set, self.texts = eval_set, [reply.text for reply in replies]
+        self._replies, self._suggestions = replies, suggestions
+        self._suggested = [[one.reply for one in group] for group in suggestions]
+        self._found = eval_set.check_values(self.texts)
 
     def scores(self) -> Scores:
-        return self.eval_set.score(self.texts) | self._values(range(len(self.texts)))
+        scores = self.eval_set.score(self.texts) | self._values(range(len(self.texts)))
+        if self._suggested:
+            scores |= suggestion_scores(self._suggested, self.eval_set.references)
+        return scores
+
+    def by_confidence(self) -> Scores:
+        """The two halves, and the curve: the most confident tenth, two tenths, and so on."""
+        sure = {p: r.confidence for p, r in enumerate(self._replies) if r.confidence is not None}
+        if len(sure) < 2:
+            return {}
+        order = sorted(sure, key=lambda place: -sure[place])
+        half, sizes = len(order) // 2, {math.ceil(len(order) * n / 10) for n in range(1, 11)}
+        halves = {"most confident half": order[:half], "the rest": order[half:]}
+        curve = [
+            {"coverage": size / len(order), "confidence": sure[order[size - 1]]}
+            | self._main_scores(order[:size])
+            for size in sorted(sizes)
+        ]
+        return {"by_confidence": self.by(halves), "confidence_curve": curve}
 
     def by(self, groups: Mapping[str, Sequence[int]]) -> dict[str, Scores]:
         return {name: self._main_scores(places) for name, places in groups.items()}
@@ -32,10 +61,14 @@ class Answers:
         for place, number in enumerate(eval_set.numbers):
             context, found = eval_set.split.context(number), self._found[place]
             values = eval_set.expected[place].values
+            suggested = self._suggestions[place] if self._suggestions else []
             yield {
                 "example": number,
                 "reply": self.texts[place],
                 "unsupported": found.unsupported,
+                "plan": self._replies[place].plan,
+                "confidence": self._replies[place].confidence,
+                "suggestions": [one._asdict() for one in suggested],
                 "references": eval_set.references[place],
                 "values": values,
                 "missed": [v for v, hit in zip(values, found.recalled, strict=True) if not hit],
@@ -50,6 +83,7 @@ class Answers:
             "bleu": bleu_from_statistics(self._bleu_statistics[list(places)].sum(0)),
             "distinct_2": distinct((self._tokens[place] for place in places), 2),
             **self._values(places),
+            **({"rouge_at_3": self._rouge[list(places)].mean().item()} if self._suggested else {}),
         }
 
     def _values(self, places: Sequence[int]) -> Scores:
@@ -60,6 +94,11 @@ class Answers:
     @cached_property
     def _bleu_statistics(self) -> np.ndarray:
         return bleu_statistics(self.texts, self.eval_set.references)
+
+    @cached_property
+    def _rouge(self) -> np.ndarray:
+        pairs = zip(self._suggested, self.eval_set.references, strict=True)
+        return np.array([best_rouge([texts], [references]) for texts, references in pairs])
 
     @cached_property
     def _tokens(self) -> list[list[str]]:

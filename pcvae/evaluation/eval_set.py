@@ -15,6 +15,7 @@ from pcvae.inputs.order import fixed_sample
 from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.meteor import has_wordnet
 from pcvae.metrics.retrieval import ExtraReferences, Retriever, random_replies
+from pcvae.metrics.rouge import suggestion_scores
 from pcvae.metrics.scores import score_replies
 from pcvae.metrics.spread import standard_errors
 from pcvae.metrics.word_vectors import WordVectors, derive_word_vectors, load_word_vectors
@@ -22,7 +23,7 @@ from pcvae.metrics.word_vectors import WordVectors, derive_word_vectors, load_wo
 Scores = dict[str, Any]
 
 MAX_TRAINING_PAIRS = 250_000  # Bounds the index and the derived vectors, whatever the corpus.
-_CACHE_VERSION = 2  # Raise it when what is cached changes.
+_CACHE_VERSION = 3  # Raise it when what is cached changes.
 _AGAINST_REFERENCES = ("bleu", "meteor", "legacy_bleu_", "embedding_")
 _LABELS = ("bleu_signature", "meteor_wordnet")
 
@@ -104,9 +105,7 @@ class EvalSet:
         if len(self._train):
             seed = self.protocol.seed % 2**64
             replies["random"] = random_replies(self._training_replies, len(self.numbers), seed)
-            replies["retrieval"] = cached(
-                self._key("retrieval"), lambda: self._retriever.replies(self._contexts())
-            )
+            replies["retrieval"] = [group[0] for group in self._retrieved_replies]
         return replies
 
     def baselines(self) -> dict[str, Scores]:
@@ -115,6 +114,8 @@ class EvalSet:
             for name, replies in self.baseline_replies().items():
                 rows[name] = self._score_human(replies) if name == "human" else self.score(replies)
                 rows[name] |= value_scores(self.check_values(replies))
+            if "retrieval" in rows:
+                rows["retrieval"] |= suggestion_scores(self._retrieved_replies, self.references)
             rows["human"]["value_recall"] = None  # the values are its own
             return rows
 
@@ -141,6 +142,10 @@ class EvalSet:
                 scores[name] = None
         scores["standard_errors"]["bleu"] = None
         return scores
+
+    @cached_property
+    def _retrieved_replies(self) -> list[list[str]]:
+        return cached(self._key("retrieval"), lambda: self._retriever.suggestions(self._contexts()))
 
     @cached_property
     def _retrieved(self) -> list[list[str]] | None:

@@ -6,7 +6,9 @@ from typing import Any
 from pcvae.evaluation.score_table import BASELINES, Row
 
 
-def describe_decoding(decoding: Mapping[str, Any], has_latent: bool) -> str:
+def describe_decoding(
+    decoding: Mapping[str, Any], has_latent: bool, has_plans: bool = False
+) -> str:
     words = {
         "greedy": "greedy words",
         "beam": "beam search of width {beam_width}",
@@ -15,7 +17,9 @@ def describe_decoding(decoding: Mapping[str, Any], has_latent: bool) -> str:
     parts = [words[decoding["strategy"]]]
     if decoding["strategy"] == "sample" and decoding["top_k"]:
         parts.append("top-k {top_k}")
-    if has_latent:
+    if has_plans:
+        parts.append("the likeliest plans, at z scale {z_scale:g}")
+    elif has_latent:
         parts.append("latents drawn at code temperature {code_temperature:g}, z scale {z_scale:g}")
     parts.append(
         "best of {candidates} by {selection}" if decoding["candidates"] > 1 else "one draw"
@@ -60,6 +64,13 @@ def notes(rows: Sequence[Row], keys: Collection[str]) -> list[str]:
             "Unsupported: the share of replies with a number, time, code or name that is in "
             "neither the conversation nor the facts."
         )
+    if shows("rouge"):
+        lines.append(
+            "ROUGE@3 is the best of three suggestions by weighted ROUGE F1. Self-ROUGE is that "
+            "score among the three: lower is more varied."
+        )
+    if "plan_obeyed" in keys:
+        lines.append(f"Plans pinned: the five likeliest of {stated('probe_contexts')} contexts.")
     if shows("embedding_"):
         lines.append(f"Word vectors: {stated('word_vectors')}.")
     if shows("unvetted_"):
@@ -88,7 +99,7 @@ def _decodings(rows: Sequence[Row]) -> list[str]:
     users: dict[str, list[str]] = {}
     for row in rows:
         if row.seeds and "decoding" in (scores := row.seeds[0]):
-            text = describe_decoding(scores["decoding"], scores["has_latent"])
+            text = describe_decoding(scores["decoding"], scores["has_latent"], "plans" in scores)
             users.setdefault(text, []).append(row.label)
     if len(users) == 1:
         return [f"Decoding: {text}." for text in users]

@@ -18,7 +18,9 @@ class Protocol(Group):
     word_vectors: str | None = setting(None, "A GloVe file or name; else `full` derives vectors.")
     full: bool = setting(False, "Add the costly metrics.")
     samples: int = setting(10, "N: replies a context for precision and recall.", ge=1, le=256)
-    probe_limit: int = setting(200, "Contexts for precision, recall and self-chat.", ge=1)
+    probe_limit: int = setting(
+        200, "Contexts for precision, recall, self-chat and pinned plans.", ge=1
+    )
     self_chat_turns: int = setting(10, "A self-chat is stopped at this length.", ge=1, le=100)
     skip: tuple[Part, ...] = setting((), "Parts that are left out, for speed.")
 

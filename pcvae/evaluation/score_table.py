@@ -18,6 +18,9 @@ COLUMNS = {
     "unvetted_bleu": Column("BLEU, unvetted references", 2),
     "value_recall": Column("Value recall"),
     "unsupported_rate": Column("Unsupported rate"),
+    "rouge_at_3": Column("ROUGE@3", 2),
+    "self_rouge": Column("Self-ROUGE", 2),
+    "suggestions_differ": Column("Suggestions differ"),
     "legacy_bleu_1": Column("Legacy BLEU-1"),
     "legacy_bleu_4": Column("Legacy BLEU-4"),
     "meteor": Column("METEOR"),
@@ -42,6 +45,8 @@ COLUMNS = {
         for part, word in (("precision", "precision"), ("recall", "recall"), ("f1", "F1"))
     },
     "true_unsupported_rate": Column("Unsupported, true replies"),
+    "plan_obeyed": Column("Plan obeyed"),
+    "plan_purity": Column("Plan purity"),
     "nll_bound": Column("Likelihood bound", 2),
     "reconstruction": Column("Cross entropy", 2),
     "kl": Column("KL", 2),

@@ -1,7 +1,7 @@
 """Every score of one model."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from statistics import fmean
 
@@ -9,9 +9,11 @@ import numpy as np
 
 from data_prep.context import Context
 from data_prep.vocabulary import UNK
-from pcvae.decoding.generate import generate
+from pcvae.decoding.generate import Candidate, generate
+from pcvae.decoding.suggestions import Suggestion
 from pcvae.evaluation.answers import Answers
 from pcvae.evaluation.eval_set import EvalSet, Scores
+from pcvae.evaluation.plans import plan_obeyed, plan_purity
 from pcvae.likelihood import fit
 from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.dullness import self_chat_lengths
@@ -44,11 +46,12 @@ class ModelScorer:
         self.examples = responder.model.backbone.examples(eval_set.data, self.protocol.split)
 
     def replies(self, numbers: Sequence[int]) -> list[str]:
-        return self._replies(numbers, self.decoding)
+        return [best.text for best in self._best(numbers, self.decoding)]
 
     @cached_property
     def answers(self) -> Answers:
-        return self._answers(self.decoding)
+        best = self._best(self.eval_set.numbers, self.decoding)
+        return Answers(self.eval_set, best, self._suggestions())
 
     def scores(self) -> Scores:
         skipped = self.protocol.skip
@@ -57,7 +60,10 @@ class ModelScorer:
             "step": self.responder.step,
             "split": self.protocol.split,
             **self._row(self.decoding, self.answers),
+            **self.answers.by_confidence(),
         }
+        if "plans" not in skipped:
+            scores |= self._plans()
         if "likelihood" not in skipped:
             scores |= self._known_replies()
         if not self.varies and "control" not in skipped:
@@ -69,16 +75,34 @@ class ModelScorer:
         return scores
 
     def _row(self, decoding: Decoding, answers: Answers | None = None) -> Scores:
+        answers = answers or Answers(self.eval_set, self._best(self.eval_set.numbers, decoding))
         how = {"decoding": decoding.model_dump(), "has_latent": has_latent(self.responder)}
-        return how | (answers or self._answers(decoding)).scores()
+        if self.responder.plans:
+            how["plans"] = len(self.responder.plans)
+        return how | answers.scores()
 
-    def _answers(self, decoding: Decoding) -> Answers:
-        return Answers(self.eval_set, self._replies(self.eval_set.numbers, decoding))
+    def _suggestions(self) -> list[list[Suggestion]]:
+        if "suggestions" in self.protocol.skip:
+            return []
+        settings = (self.decoding if self.varies else self.control).model_dump()
+        suggest = partial(self.responder.suggest_batch, n=3, seed=self.protocol.seed, **settings)
+        return list(chain.from_iterable(map(suggest, self._batches(self.eval_set.numbers))))
 
-    def _replies(self, numbers: Sequence[int], decoding: Decoding) -> list[str]:
+    def _best(self, numbers: Sequence[int], decoding: Decoding) -> list[Candidate]:
         seed, settings = self.protocol.seed, decoding.model_dump()
-        batches = (self.responder.reply_batch(c, seed, **settings) for c in self._batches(numbers))
+        batches = (self.responder.best(c, seed, **settings) for c in self._batches(numbers))
         return list(chain.from_iterable(batches))
+
+    def _plans(self) -> Scores:
+        if not self.responder.plans:
+            return {"plan_obeyed": None, "plan_purity": None}
+        numbers = self.eval_set.sample(self.protocol.probe_limit)
+        contexts = [self.eval_set.split.context(number) for number in numbers]
+        return {
+            "plan_obeyed": plan_obeyed(self.responder, contexts, self.decoding, self.protocol.seed),
+            "plan_purity": plan_purity(self.responder, self.eval_set),
+            "probe_contexts": len(numbers),
+        }
 
     def _batches(self, numbers: Sequence[int]) -> Iterator[list[Context]]:
         """A few contexts at a time, since each holds its whole dialogue and all its facts."""

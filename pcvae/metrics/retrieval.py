@@ -14,6 +14,7 @@ from pcvae.metrics.ngrams import without_punctuation
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
+_NEIGHBOURS = 200  # Contexts searched for different replies.
 _CHUNK_CELLS = 2**22  # Similarities held at once: 16 MB.
 
 
@@ -55,6 +56,10 @@ class Retriever:
         """The reply to the training context nearest to each context; the earliest wins a tie."""
         return [self._replies[int(row.argmax())] for row in self._similarities(contexts)]
 
+    def suggestions(self, contexts: Sequence[str], count: int = 3) -> list[list[str]]:
+        """Different replies to the nearest training contexts, starting with that of `replies`."""
+        return [self._different_replies(row, count) for row in self._similarities(contexts)]
+
     def extra_references(
         self, contexts: Sequence[str], vectors: Vectors, candidates: int = 1000, keep: int = 10
     ) -> ExtraReferences:
@@ -72,6 +77,16 @@ class Retriever:
             best = reranker.order(_words(context), pairs)[:keep] if len(pairs) else pairs
             references.append([self._replies[pair] for pair in best])
         return ExtraReferences(references)
+
+    def _different_replies(self, similarities: np.ndarray, count: int) -> list[str]:
+        found: dict[tuple[str, ...], str] = {}
+        for _ in range(min(_NEIGHBOURS, len(similarities))):
+            nearest = int(similarities.argmax())  # a few passes cost less than one sort
+            similarities[nearest] = -1
+            found.setdefault(tuple(_words(self._replies[nearest])), self._replies[nearest])
+            if len(found) == count:
+                break
+        return list(found.values())
 
     def _similarities(self, contexts: Sequence[str]) -> Iterator[np.ndarray]:
         """For each context, its tf-idf cosine with every training context: [pairs]."""

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from data_prep.tokenizer import tokenize
 from pcvae.metrics.inputs import Tokens, check_aligned
-from pcvae.metrics.ngrams import Ngram, ngrams
+from pcvae.metrics.ngrams import Ngram, ngrams, without_punctuation
 
 _WEIGHTS = {1: 1 / 6, 2: 1 / 3, 3: 1 / 2}
 
@@ -44,8 +44,23 @@ def self_rouge(suggestions: Sequence[Sequence[str]]) -> float | None:
     return 100 * fmean(means) if means else None
 
 
+def suggestion_scores(
+    suggestions: Sequence[Sequence[str]], references: Sequence[Sequence[str]]
+) -> dict[str, float | None]:
+    """The scores of up to three suggestions for each context."""
+    different = (len({tuple(without_punctuation(_tokens(t))) for t in s}) for s in suggestions)
+    return {
+        "rouge_at_3": best_rouge(suggestions, references),
+        "self_rouge": self_rouge(suggestions),
+        "suggestions_differ": fmean(count == 3 for count in different),
+    }
+
+
 def _text_rouge(a: str, b: str) -> float:
-    return weighted_rouge(tokenize(a), tokenize(b))
+    return weighted_rouge(_tokens(a), _tokens(b))
+
+
+_tokens = lru_cache(maxsize=1024)(tokenize)
 
 
 @lru_cache(maxsize=1024)

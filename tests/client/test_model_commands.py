@@ -58,6 +58,7 @@ def test_reply_reads_input_as_people_save_it(command, toy_run, encoding, options
         ("café".encode("cp1252"), [], "--encoding"),
         ("hello".encode("utf-16-le"), [], "--encoding"),
         (b'hi\n["hi", ', [], "Line 2: This starts like JSON"),
+        (json.dumps({"messages": ["hi"]}, indent=1).encode(), [], "on one line"),
         (b"[]", [], "Line 1: The conversation is empty"),
         (b"hi", ["--set", "candidate=2"], "candidates"),
     ],
@@ -99,6 +100,53 @@ def test_reply_lists_the_values_that_neither_turns_nor_facts_support(command, to
     _, out, err = command("reply", toy_run, "--seed", seed, "--json", stdin=stdin.encode())
     assert err.count("trained without facts") == 1
     assert [json.loads(line)["unsupported"] for line in out.splitlines()] == [[], ["two"]]
+
+
+def test_reply_suggests_and_follows_a_plan(command, toy_plans_run):
+    model, stdin = pcvae.load(toy_plans_run), f"{TRAINS}\n\n".encode()
+    expected = model.suggest(TRAINS, 3)
+    out = command("reply", toy_plans_run, "--suggestions", 3, "--json", stdin=stdin)[1]
+    record, empty = map(json.loads, out.splitlines())
+    assert record["suggestions"] == [one._asdict() for one in expected]
+    assert (record["reply"], record["plan"]) == expected[0][:2]
+    assert record["confidence"] == pytest.approx(expected[0].confidence)
+    assert empty.keys() == record.keys()
+    plain = command("reply", toy_plans_run, "--suggestions", 3, stdin=stdin)[1]
+    assert plain == "\t".join(one.reply for one in expected) + "\n\n"
+
+    plan = list(model.plan_probabilities(TRAINS))[-1]
+    out = command("reply", toy_plans_run, "--plan", plan, "--json", stdin=TRAINS.encode())[1]
+    assert (json.loads(out)["plan"], json.loads(out)["reply"]) == (
+        plan,
+        model.reply(TRAINS, plan=plan),
+    )
+    code, out, err = command("reply", toy_plans_run, "--plan", plan + "x", stdin=stdin)
+    assert (code, out) == (2, "")
+    assert f"Did you mean {plan!r}" in err
+
+
+def test_a_model_with_no_plans_still_suggests(command, toy_run):
+    out = command("reply", toy_run, "--suggestions", 2, "--json", stdin=TRAINS.encode())[1]
+    suggestions = json.loads(out)["suggestions"]
+    assert [one["plan"] for one in suggestions] == [None, None]
+    assert suggestions[0]["reply"] == json.loads(out)["reply"] != suggestions[1]["reply"]
+    code, out, err = command("plans", toy_run, "--json")
+    assert (code, json.loads(out)) == (0, [])
+    assert "no named plans" in err
+
+
+def test_plans_are_listed_and_renamed(command, toy_plans_run, tmp_path):
+    run = shutil.copytree(toy_plans_run, tmp_path / "run")
+    listed = json.loads(command("plans", run, "--json")[1])
+    shares = [plan["share"] for plan in listed]
+    assert shares == sorted(shares, reverse=True)
+    assert sum(shares) == pytest.approx(1)
+    text = command("plans", run, "--rename", listed[0]["name"], "[b]mine")[1]
+    assert text.splitlines()[0] == f"{shares[0]:6.1%}  [b]mine"
+    assert listed[0]["examples"][0] in text
+    renamed = [listed[0] | {"name": "[b]mine"}, *listed[1:]]
+    assert json.loads(command("plans", run, "--json")[1]) == renamed
+    assert command("plans", run, "--rename", listed[1]["name"], "[b]mine")[0] == 2
 
 
 def test_an_export_replies_alike_without_its_run_or_the_training_replies(

@@ -16,6 +16,7 @@ _TYPING = (
     ("Ctrl+J", "", "Add a line; so does Shift+Enter"),
     ("Up, Down", "", "Recall what you sent"),
     ("Tab", "", "Move to the side panel and back"),
+    ("F5, F6, F7", "", "Use the panel's first, second or third reply"),
     ("PgUp, PgDn", "", "Scroll the conversation"),
 )
 _CODEWORDS = (
@@ -23,10 +24,19 @@ _CODEWORDS = (
     "A17:31% is codeword 17 of codebook A, which the planner gave a 31% chance. "
     "Other codewords give other replies to the same message."
 )
+_PLANS = (
+    "Before it writes, the model picks a plan: what kind of reply to give. The side panel "
+    "suggests replies from different plans, each with its name and its chance. "
+    "A red value is in neither the conversation nor the facts."
+)
 
 
 class Help(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("f1,q", "dismiss", show=False)]
+
+    def __init__(self, has_plans: bool) -> None:
+        super().__init__()
+        self._introduction = _PLANS if has_plans else _CODEWORDS
 
     def compose(self) -> ComposeResult:
         commands = [(key_name(c.key), c.usage, c.meaning) for c in COMMANDS.values()]
@@ -34,7 +44,7 @@ class Help(Dialog[None]):
             Content.assemble((f"{key:<11}", "bold"), (f"{usage:<20}", "$text-primary"), meaning)
             for key, usage, meaning in (*_TYPING, *commands)
         ]
-        text = Content("\n").join([Content(_CODEWORDS), Content(), *rows])
+        text = Content("\n").join([Content(self._introduction), Content(), *rows])
         yield self.frame("Help", "↑↓ scroll · Esc closes", VerticalScroll(Static(text)))
 
 

@@ -10,6 +10,7 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from client.chat.codewords import book_name, codeword_name, percent
+from client.chat.commands import PICK_KEYS
 from client.chat.session import Session
 from client.chat.widgets.text import flagged, plain
 
@@ -61,19 +62,34 @@ class Panel(Vertical):
 
     def _show_alternatives(self, session: Session) -> None:
         found, chosen = session.alternatives, session.chosen
-        rows = [_alternative(n, one, one == chosen) for n, one in enumerate(found, 1)]
+        row, title = (
+            (_suggestion, "Suggestions") if session.plans else (_alternative, "Alternatives")
+        )
+        rows = [row(n, one, one == chosen) for n, one in enumerate(found, 1)]
         place = found.index(chosen) if chosen else 0 if found else None
         view = self.query_one(Alternatives)
-        view.show((part for row in rows for part in (row, None)), place)
-        view.border_title = f"Alternatives ({len(found)})" if found else "Alternatives"
+        view.show((part for each in rows for part in (each, None)), place)
+        view.border_title = f"{title} ({len(found)})" if found else title
 
     def _show_codewords(self, session: Session) -> None:
         view = self.query_one(Codewords)
-        view.display = bool(session.code_sizes and (session.chosen or session.pins))
+        view.display = bool(
+            session.code_sizes and not session.plans and (session.chosen or session.pins)
+        )
         view.border_title = "Codewords of this reply" if session.chosen else "Codewords"
         books = range(len(session.code_sizes))
         rows = [_codeword(book, session.chosen, session.pins.get(book)) for book in books]
         view.show(rows, min(view.highlighted or 0, len(rows) - 1) if rows else None)
+
+
+def _suggestion(number: int, candidate: "Candidate", chosen: bool) -> Content:
+    key = PICK_KEYS[number - 1].upper() if number <= len(PICK_KEYS) else f"{number}."
+    return Content.assemble(
+        (f"{'✓ ' if chosen else ''}{key} ", "bold $text-accent"),
+        plain(candidate.plan or "", "bold $text-primary"),
+        (f" {percent(candidate.code_probabilities[0])}\n", "dim"),
+        flagged(candidate.text, candidate.unsupported),
+    )
 
 
 def _alternative(number: int, candidate: "Candidate", chosen: bool) -> Content:
@@ -111,6 +127,8 @@ def _codeword(book: int, reply: "Candidate | None", pinned: int | None) -> Conte
 def _recipe(session: Session) -> Content:
     changes = (f"{name}={value}" for name, value in session.changes.items())
     text = " ".join([f"seed={session.seed}", *changes])
-    if len(session.alternatives) == 1 and session.decoding.strategy != "sample":
+    if session.plans:
+        text = f"F4 answers as any of {len(session.plans)} plans\n{text}"
+    elif len(session.alternatives) == 1 and session.decoding.strategy != "sample":
         text = f"For more replies, try\n/set strategy=sample candidates=8\n{text}"
     return plain(text)

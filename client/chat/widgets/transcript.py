@@ -19,8 +19,8 @@ _LISTED_WORDS = 8
 _SHOWN_CHARACTERS = 20_000  # only a file from elsewhere holds a longer message
 _WELCOME = """Type a message and press Enter.
 
-A message can have many good replies. The side panel lists those that the model drew; \
-press Tab to choose another.
+A message can have many good replies. The side panel lists some; Tab goes there. \
+Ctrl+F gives the model facts.
 
 F1 lists the keys and commands."""
 

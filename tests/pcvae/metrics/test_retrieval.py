@@ -72,3 +72,16 @@ def test_random_replies_depend_on_the_seed_alone():
 def test_unusable_pairs_are_refused(contexts, replies, message):
     with pytest.raises(DataError, match=message):
         Retriever(contexts, replies)
+
+
+def test_suggestions_are_the_nearest_replies_that_differ():
+    contexts = [
+        "rain",
+        "cheap hotel",
+        "a cheap hotel",
+        "a big hotel in town",
+        "a b c d hotel e f g",
+    ]
+    retriever = Retriever(contexts, ["Wet.", "Where?", "where", "When?", "Why?"])
+    assert retriever.suggestions(["cheap hotel"]) == [["Where?", "When?", "Why?"]]
+    assert retriever.suggestions(["zebra"], 9) == [["Wet.", "Where?", "When?", "Why?"]]

@@ -1,6 +1,6 @@
 import pytest
 
-from pcvae.metrics.rouge import best_rouge, self_rouge, weighted_rouge
+from pcvae.metrics.rouge import best_rouge, self_rouge, suggestion_scores, weighted_rouge
 
 
 @pytest.mark.parametrize(
@@ -27,3 +27,8 @@ def test_the_best_suggestion_counts_against_any_reference():
 def test_self_rouge_is_the_mean_over_pairs():
     assert self_rouge([["a b c", "a b c", "x y z"], ["alone"]]) == pytest.approx(100 / 3)
     assert self_rouge([["alone"]]) is None
+
+
+def test_suggestions_differ_only_if_there_are_three_with_different_words():
+    suggestions = [["Yes.", "No.", "Maybe."], ["Yes.", "yes!", "No."], ["Yes.", "No."]]
+    assert suggestion_scores(suggestions, [["Yes."]] * 3)["suggestions_differ"] == 1 / 3
