@@ -37,7 +37,6 @@ class Columns(NamedTuple):
 
     inputs: Tensor  # its id as an input
     keys: Tensor
-    is_word: Tensor  # not punctuation
 
 
 class CopyState(NamedTuple):
@@ -58,6 +57,8 @@ class CopyState(NamedTuple):
 
 
 class AttentionBackbone(Backbone):
+    memory_per_row = 4
+
     def __init__(self, spec: BackboneSpec, latent_size: int, encodes_replies: bool) -> None:
         super().__init__(spec)
         settings, self.vocabulary = spec.settings, cast(CopyVocabulary, spec.vocabulary)
@@ -86,7 +87,10 @@ class AttentionBackbone(Backbone):
         vocabulary = self.vocabulary
         tables = _describe(vocabulary.words[: len(vocabulary)], vocabulary)
         tables[0, : len(SPECIALS)] = torch.arange(len(SPECIALS))
-        tables[1:, : len(SPECIALS)] = torch.tensor([[-2], [0]])
+        tables[1, : len(SPECIALS)] = -2
+        words = vocabulary.words[: len(vocabulary)]
+        marks = [id for id, word in enumerate(words) if word in SPECIALS or not is_word(word)]
+        self.register_buffer("marks", torch.tensor(marks), persistent=False)
         self.register_buffer("known_columns", tables, persistent=False)
         self.register_buffer("hiding", torch.tensor(vocabulary.hiding), persistent=False)
 
@@ -132,8 +136,9 @@ class AttentionBackbone(Backbone):
             places = queries.sources.columns[queries.dialogues, 1:].long()
             chances.scatter_add_(1, places, copies[:, 1:])
         # Barring <unk> alone would leave a hole, as in "The code is .", so words take its share.
-        words = chances * columns.is_word[queries.dialogues, : chances.shape[1]]
-        chances += words * (chances[:, UNK, None] / words.sum(1, keepdim=True).clamp(min=_TINY))
+        marks = self.get_buffer("marks")
+        words = (1 - chances[:, marks].sum(1, keepdim=True)).clamp(min=1e-6)
+        chances[:, marks] *= words / (words + chances[:, UNK, None])
         return chances.log(), state._replace(hidden=torch.stack(hidden), written=written)
 
     def decode(
@@ -216,10 +221,10 @@ class Encoded:
             for words in self.sources.copied
         ]
         tables = [known.expand(len(copied), -1, -1), torch.stack(copied).to(known.device)]
-        inputs, keys, are_words = torch.cat(tables, 2).unbind(1)
+        inputs, keys = torch.cat(tables, 2).unbind(1)
         queries = self._queries(len(e_c) // len(self.sources))
         written = e_c.new_zeros(len(e_c), self.sources.keys.shape[1], dtype=torch.bool)
-        columns = Columns(inputs, keys.int(), are_words.bool())
+        columns = Columns(inputs, keys.int())
         return CopyState(queries, self.memory, columns, *self._first_state(e_c, latent), written)
 
     def _first_state(self, e_c: Tensor, latent: Tensor) -> tuple[Tensor, Tensor]:
@@ -236,9 +241,9 @@ class Encoded:
 
 
 def _describe(words: Sequence[str], vocabulary: CopyVocabulary) -> Tensor:
-    """The three rows of `Columns`."""
-    rows = [(vocabulary.input_id(word), word_key(word), is_word(word)) for word in words]
-    return torch.tensor(rows, dtype=torch.long).view(-1, 3).T.contiguous()
+    """The two rows of `Columns`."""
+    rows = [(vocabulary.input_id(word), word_key(word)) for word in words]
+    return torch.tensor(rows, dtype=torch.long).view(-1, 2).T.contiguous()
 
 
 def _so_far(marks: Tensor, reply: Packed) -> Tensor:
