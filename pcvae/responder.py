@@ -135,7 +135,7 @@ class Responder:
         if not self.plans:
             return {}
         context = self._context(read_context(conversation, facts))
-        every = changed(self.settings.decoding(), {"candidates": len(self.plans)})
+        every = changed(self.settings.decoding(), {"candidates": 2 * len(self.plans)})
         chances = next_code_chances(self.model, context, every, 0, [])
         return {self.plans[code].name: chance for code, chance in chances.items()}
 
@@ -143,7 +143,7 @@ class Responder:
         """The plan that the model's reply encoder gives each text."""
         if not (self.plans and replies):
             return []
-        codes = cast(NamedPlans, self.model.latent).codes_of(replies)
+        codes = cast(NamedPlans, self.model.latent).plans_of(replies)
         return [self.plans[code].name for code in codes]
 
     def unknown_words(self, text: str) -> list[str]:
@@ -174,11 +174,6 @@ class Responder:
         contexts = [self._context(conversation) for conversation in conversations]
         if plan is not None:
             pinned = [[plan_code(self.plans, plan)]] * len(contexts)
-        if (
-            self.plans and decoding.strategy != "sample" and not decoding.z_scale
-        ):  # none would differ
-            most = 1 if pinned else min(decoding.candidates, len(self.plans))
-            decoding = changed(decoding, {"candidates": most})
         seed = secrets.randbits(63) if seed is None else int(seed)
         ranked = generate(self.model, contexts, decoding, seed, pinned, keep)
         return [self._described(*pair) for pair in zip(contexts, ranked, strict=True)]

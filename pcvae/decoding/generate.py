@@ -1,8 +1,7 @@
 """Draw latents for each context, decode them together, and rank them."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from pcvae.grounding import Evidence
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import Packed, pack
 from pcvae.models.dialogue import DialogueModel
+from pcvae.models.prior_context.plans import NamedPlans
 from pcvae.settings.fields import Decoding
 
 _ROWS = {"cpu": 512, "cuda": 8192}
@@ -31,6 +31,7 @@ class Candidate:
     plan: str | None = None  # these three are None for a model that has none
     probability: float | None = None  # of the plan
     confidence: float | None = None
+    weight: float = 1.0  # how much it counts among the candidates
 
 
 @torch.inference_mode()
@@ -64,27 +65,32 @@ def generate(
         e_c, draw = model.latent.propose(encoded, packed, noise, decoding, fixed)
         replies = decode(model.backbone, encoded.start(e_c, draw.vector), noise, decoding)
 
-        codes, chances = (_rows(t, len(replies)) for t in (draw.codes, draw.code_probabilities))
-        groups = [range(first, first + count) for first in range(0, len(replies), count)]
-        # Named plans are listed, not drawn, so each counts by its probability.
-        likely = [chance[0] if model.settings.named_plans else None for chance in chances]
-        merits = agreed = [
-            merit
-            for rows in groups
-            for merit in agreement([replies[i] for i in rows], _once(rows, codes, likely))
-        ]
-        if decoding.selection == "similarity":
-            merits = _similarity(encoded, packed, replies)
-        for number, rows in enumerate(groups):
-            evidence, ranked = Evidence(chunk[number]), []
-            for i in sorted(rows, key=merits.__getitem__, reverse=True):
+        codes, chances, weights = (_rows(t, len(replies)) for t in draw[1:])
+        similar = (
+            _similarity(encoded, packed, replies) if decoding.selection == "similarity" else []
+        )
+        for number, context in enumerate(chunk):
+            rows, evidence = range(number * count, (number + 1) * count), Evidence(context)
+            agreed = agreement([replies[i] for i in rows], [w for i in rows for w in weights[i]])
+            merits = similar[rows.start : rows.stop] or agreed
+            order = [i for _, i in sorted(zip(merits, rows, strict=True), key=lambda p: -p[0])]
+            has_rules = decoding.prefer_supported or pinned is not None
+            ranked = []
+            for i in order if has_rules else order[:keep]:
                 text = prompts.text(number, replies[i])
-                found = evidence.unsupported(text)
-                ranked.append(
-                    Candidate(text, codes[i], chances[i], agreed[i], found, None, likely[i])
+                found = Candidate(
+                    text,
+                    codes[i],
+                    chances[i],
+                    agreed[i - rows.start],
+                    evidence.unsupported(text),
+                    weight=1 / count,
                 )
-                if keep == 1 and not (decoding.prefer_supported and ranked[-1].unsupported):
-                    break
+                if weights[i]:
+                    found = replace(found, probability=chances[i][0], weight=weights[i][0])
+                ranked.append(found)
+            if pinned is not None and isinstance(model.latent, NamedPlans):
+                ranked = _obedient_first(model.latent, ranked)
             if decoding.prefer_supported:
                 ranked.sort(key=lambda candidate: bool(candidate.unsupported))
             results.append(ranked[:keep])
@@ -107,10 +113,10 @@ def next_code_chances(
     return {code[book]: chance[book] for code, chance in zip(codes, chances, strict=True)}
 
 
-def _once(rows: range, codes: list[tuple], chances: list[float | None]) -> list[float]:
-    """Each plan's chance, shared among the rows that took it."""
-    takers = Counter(codes[i] for i in rows)
-    return [chance / takers[codes[i]] for i in rows if (chance := chances[i]) is not None]
+def _obedient_first(latent: NamedPlans, ranked: list[Candidate]) -> list[Candidate]:
+    """Those that the reply encoder puts back in the plan that they were written for."""
+    pairs = zip(ranked, latent.plans_of([each.text for each in ranked]), strict=True)
+    return [each for each, plan in sorted(pairs, key=lambda pair: pair[0].codes[0] != pair[1])]
 
 
 def _noise(prompts: Prompts, count: int, seed: int) -> Noise:

@@ -1,6 +1,5 @@
 """A few replies that differ, and between them cover what is likely to be wanted."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -26,10 +25,8 @@ def pick(candidates: Sequence[Candidate], count: int, prefer_supported: bool) ->
     with a candidate. Fewer than `count` if the candidates have no more different texts."""
     tokens = [list(map(folded, split(each.text))) for each in candidates]
     overlaps = np.array([[1.0 if a == b else weighted_rouge(a, b) for b in tokens] for a in tokens])
-    takers = Counter(each.codes for each in candidates)
-    weights = np.array(
-        [c.probability / takers[c.codes] if c.probability else 1 / len(tokens) for c in candidates]
-    )
+    weights = np.array([each.weight for each in candidates])
+    plans = [each.codes if each.probability is not None else n for n, each in enumerate(candidates)]
     chosen = [0]
 
     def merit(number: int) -> tuple[bool, bool, float]:
@@ -39,6 +36,7 @@ def pick(candidates: Sequence[Candidate], count: int, prefer_supported: bool) ->
 
     while len(chosen) < count:
         others = [n for n in range(len(tokens)) if all(tokens[n] != tokens[c] for c in chosen)]
+        others = [n for n in others if all(plans[n] != plans[c] for c in chosen)] or others
         if not others:
             break
         chosen.append(max(others, key=merit))

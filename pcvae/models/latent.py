@@ -49,6 +49,7 @@ class Draw(NamedTuple):
     vector: Tensor  # (B, Latent.size)
     codes: Tensor | None = None  # (B, K)
     code_probabilities: Tensor | None = None  # (B, K) each given the codes before it
+    weights: Tensor | None = None  # (B, 1) the chance of each, if they are listed and not drawn
 
 
 class Latent(nn.Module):

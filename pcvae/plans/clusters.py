@@ -1,8 +1,8 @@
-"""Clusters of value-masked replies, which a codebook of plans starts from.
+"""Clusters of value-masked replies, which a codebook starts from, and the plans that they form.
 
-Two replies are of one kind when the same things are said around them, however they are worded. So
-replies are projected onto the directions that best predict the turns before and after them
-(canonical correlation), once what holds for their whole dialogue, its topic, is taken away.
+A reply's place has two parts. One is its wording: the leading singular vectors of its tf-idf. The
+other is its use: the directions among those that best predict the turns before and after it
+(canonical correlation), once what holds for its whole dialogue, the topic, is taken away.
 """
 
 import warnings
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
@@ -22,8 +23,7 @@ from pcvae.plans.terms import BUCKETS, hashed, masked, reply_terms
 _MOST_REPLIES = 30_000
 _RANK = 200
 _RIDGE = 0.3
-_WORDING = 0.05  # the least weight of a direction, so that wording decides where nothing else does
-_DUPLICATE = 0.93  # the cosine above which two clusters are one
+_DUPLICATE = 0.7  # the cosine above which two clusters are one plan
 _LEAST_SHARE = 0.002
 
 
@@ -33,7 +33,8 @@ class Clusters(NamedTuple):
     idf: np.ndarray  # (BUCKETS,)
     projection: np.ndarray  # (BUCKETS, W)
     offset: np.ndarray  # (W,)
-    centres: np.ndarray  # (at most E, W) the largest cluster first
+    centres: np.ndarray  # (at most E, W)
+    plans: np.ndarray  # (at most E,) each centre's plan; the commonest is 0
 
 
 def find_clusters(train: Split, count: int, size: int, seed: int) -> Clusters:
@@ -42,10 +43,12 @@ def find_clusters(train: Split, count: int, size: int, seed: int) -> Clusters:
         idf, basis, own = _reduced(replies)
         around = _without_topic(_reduced(surroundings)[2], dialogues)
         mean = own.mean(0)
-        directions = _canonical(own - mean, around)[:, :size]
+        own -= mean
+        parts = _canonical(own, around)[:, : size // 4], np.eye(len(mean))[:, : size - size // 4]
+        directions = np.hstack([p / (np.linalg.norm(own @ p, axis=1).mean() + 1e-9) for p in parts])
         directions = np.pad(directions, ((0, 0), (0, size - directions.shape[1])))
-        centres = _centres(normalize((own - mean) @ directions), count, seed)
-        return Clusters(idf, basis @ directions, mean @ directions, centres)
+        centres, sizes = _k_means(normalize(own @ directions), count, seed)
+        return Clusters(idf, basis @ directions, mean @ directions, centres, merged(centres, sizes))
 
 
 def _sample(train: Split) -> tuple[list[list[int]], list[list[int]], np.ndarray]:
@@ -98,20 +101,23 @@ def _canonical(own: np.ndarray, around: np.ndarray) -> np.ndarray:
 
     ours, theirs = whitening(own), whitening(around)
     axes, correlations, _ = np.linalg.svd((own @ ours).T @ (around @ theirs) / len(own))
-    return ours @ axes * (np.pad(correlations, (0, len(axes) - len(correlations))) + _WORDING)
+    return ours @ axes[:, : len(correlations)] * correlations
 
 
-def _centres(points: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """k-means, and then duplicates and tiny clusters are merged into their nearest."""
+def _k_means(points: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Centres and their sizes. A tiny cluster is given up."""
     with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
         means = KMeans(min(count, len(points)), n_init=2, max_iter=50, random_state=seed % 2**32)
-        labels = means.fit_predict(points)
-    while True:
-        _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        centres = np.stack([points[labels == label].mean(0) for label in range(len(sizes))])
-        cosines = normalize(centres) @ normalize(centres).T - 3 * np.eye(len(sizes))
-        is_tiny = sizes.min() < _LEAST_SHARE * len(points)
-        if not is_tiny and cosines.max() < _DUPLICATE:
-            return centres[np.argsort(-sizes, kind="stable")]
-        merged = sizes.argmin() if is_tiny else cosines.max(1).argmax()
-        labels[labels == merged] = cosines[merged].argmax()
+        sizes = np.bincount(means.fit_predict(points), minlength=means.n_clusters)
+    kept = sizes >= max(1, _LEAST_SHARE * len(points))
+    return means.cluster_centers_[kept], sizes[kept]
+
+
+def merged(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Duplicates, such as "have a nice day" and "have a good day", become one plan."""
+    if len(centres) == 1:
+        return np.zeros(1, int)
+    directions = normalize(centres)
+    distances = (1 - directions @ directions.T)[np.triu_indices(len(centres), 1)].clip(0)
+    plans = fcluster(linkage(distances, "average"), 1 - _DUPLICATE, "distance") - 1
+    return np.argsort(-np.bincount(plans, sizes), kind="stable").argsort()[plans]

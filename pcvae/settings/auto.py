@@ -12,9 +12,9 @@ SCHEDULE = {"batch_size", "decay_steps", "validate_every"}
 
 # Up to so many training examples: the widths, the batch, the dropout and the number of plans.
 _TIERS = [
-    (5_000, 64, 128, 32, 0.25, 24),
-    (30_000, 96, 160, 64, 0.2, 32),
-    (400_000, 96, 192, 128, 0.1, 48),
+    (5_000, 64, 128, 32, 0.25, 32),
+    (30_000, 96, 160, 64, 0.2, 48),
+    (400_000, 96, 160, 64, 0.1, 64),
     (np.inf, 128, 256, 128, 0.1, 64),
 ]
 _MOST_EPOCHS = 15
@@ -27,7 +27,7 @@ def auto_settings(data: PreparedData, choices: Mapping[str, Any]) -> dict[str, A
     examples = len(train)
     _, embedding, hidden, batch, dropout, plans = next(t for t in _TIERS if examples <= t[0])
     # Work grows with the root of the data: four times the examples get twice the steps.
-    seen = min(1500 * examples**0.5, _MOST_EPOCHS * examples)
+    seen = min(900 * examples**0.5, _MOST_EPOCHS * examples)
     steps = 50 * max(6, round(seen / _number(choices, "batch_size", batch) / 50))
     sample = np.linspace(0, examples - 1, min(examples, 2000)).astype(int)
     lengths = [len(train.tokens(train.window(example).reply)) for example in sample]

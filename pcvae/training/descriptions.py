@@ -58,8 +58,8 @@ class Descriptions:
             fixed_sample(len(self.examples), _NAMING_REPLIES),
         )
         replies = [self.examples.reply_text(number) for number in sample]
-        groups: list[list[str]] = [[] for _ in range(int(latent.allowed.sum()))]
-        for reply, code in zip(replies, latent.codes_of(replies), strict=True):
+        groups: list[list[str]] = [[] for _ in range(1 + int(latent.plans.max()))]
+        for reply, code in zip(replies, latent.plans_of(replies), strict=True):
             groups[code].append(reply)
         names = names or name_plans(groups)
         shares = (round(len(group) / len(replies), 5) for group in groups)

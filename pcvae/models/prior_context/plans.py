@@ -17,13 +17,15 @@ from pcvae.settings.fields import Decoding, Settings
 
 
 class NamedPlans(PriorContext):
-    """e_y comes from the reply alone, with its values masked, so a plan means the same in every
-    context. Codes that the clusters leave over, after duplicates are merged, are never used."""
+    """e_y comes from the reply alone, with its values masked, so a codeword means the same in every
+    context. Codewords that are wordings of one thing form a plan, and the codes that this latent
+    reports and takes as `pinned` are plans."""
 
     idf: Tensor
     projection: Tensor
     offset: Tensor
     allowed: Tensor
+    plans: Tensor  # (E,) each codeword's plan
 
     def __init__(self, settings: Settings, words: int) -> None:
         super().__init__(settings, words)
@@ -37,17 +39,19 @@ class NamedPlans(PriorContext):
         self.register_buffer("projection", torch.zeros(BUCKETS, size))
         self.register_buffer("offset", torch.zeros(size))
         self.register_buffer("allowed", torch.ones(1, settings.codebook_size, dtype=torch.bool))
+        self.register_buffer("plans", torch.zeros(settings.codebook_size, dtype=torch.long))
 
     @torch.no_grad()
     def initialise(self, examples: Examples, embedding: Tensor) -> None:
         from pcvae.plans.clusters import find_clusters
 
         count, size = self.quantiser.codebook.shape[1:]
-        *tables, centres = find_clusters(examples.split, count, size, self.settings.seed)
+        *tables, centres, plans = find_clusters(examples.split, count, size, self.settings.seed)
         for buffer, values in zip((self.idf, self.projection, self.offset), tables, strict=True):
             buffer.copy_(torch.from_numpy(values))
         self.quantiser.codebook[0, : len(centres)] = torch.from_numpy(centres) * size**0.5
         self.allowed[0, len(centres) :] = False
+        self.plans[: len(centres)] = torch.from_numpy(plans)
 
     def encode(self, e_c: Tensor, e_x: Tensor, batch: Batch, step: Step) -> Tensor:
         assert batch.reply_texts is not None
@@ -57,27 +61,39 @@ class NamedPlans(PriorContext):
         inference = super().forward(e_c, e_x, batch, step)
         if not self.settings.refine_plans:
             inference.losses["vq"] = Loss(inference.losses["vq"].values, 0)
-        return inference
+        return inference._replace(codes=self.plans[inference.codes])
 
     def draw(self, e_c: Tensor, noise: Noise, decoding: Decoding, pinned: Tensor | None) -> Draw:
-        """A context's candidates take its likeliest plans in turn."""
-        ranked = self.probabilities(e_c).argsort(dim=1, descending=True, stable=True)
-        ranks = torch.arange(len(e_c), device=e_c.device) % decoding.candidates % self.allowed.sum()
-        codes = ranked.gather(1, ranks[:, None])
+        """Nothing is drawn. Half of a context's candidates take its likeliest plans, each in its
+        likeliest wording, and the others take the likeliest codewords that are left."""
+        count, plans = decoding.candidates, self.plans.expand(len(e_c), -1)
+        logits = self.planner.first_logits(e_c, self.settings.codeword_size)
+        chances = logits.masked_fill(~self.allowed, -torch.inf).softmax(1).double()  # (B, E)
+        of_plans = torch.zeros_like(chances).scatter_add(1, plans, chances)
+        peaks = torch.zeros_like(chances).scatter_reduce(1, plans, chances, "amax")
+        leading = of_plans.topk(min((count + 1) // 2, len(self.plans))).values[:, -1:]
+        own = of_plans.gather(1, plans)
+        leads = (chances == peaks.gather(1, plans)) & (own >= leading)
+        usable = self.allowed.expand_as(plans)
         if pinned is not None:
-            codes = torch.where(pinned < 0, codes, pinned)
-        return super().draw(e_c, noise, decoding, codes)
-
-    def probabilities(self, e_c: Tensor) -> Tensor:
-        """(B, E), with -1 for a code that is never used."""
-        chances = self.planner.first_logits(e_c, self.settings.codeword_size).softmax(1)
-        return chances.masked_fill(~self.allowed, -1)
+            usable = usable & ((pinned < 0) | (pinned == plans))
+        ranked = torch.where(leads, 1 + own, chances).masked_fill(~usable, -1)
+        turn, choices = (
+            torch.arange(len(e_c), device=e_c.device)[:, None] % count,
+            usable.sum(1, True),
+        )
+        codes = ranked.argsort(dim=1, descending=True, stable=True).gather(1, turn % choices)
+        takers = (count - 1 - turn % choices) // choices + 1
+        vector = super().draw(e_c, noise, decoding, codes).vector
+        weights = chances.gather(1, codes) / takers
+        return Draw(vector, self.plans[codes], own.gather(1, codes), weights)
 
     @torch.no_grad()
-    def codes_of(self, replies: Sequence[str]) -> list[int]:
+    def plans_of(self, replies: Sequence[str]) -> list[int]:
         parts = (replies[start : start + 512] for start in range(0, len(replies), 512))
         e_y = torch.cat([self._place(part) for part in parts])[:, None]
-        return nearest(e_y, self.quantiser.codebook.detach(), self.allowed)[:, 0].tolist()
+        codes = nearest(e_y, self.quantiser.codebook.detach(), self.allowed)
+        return self.plans[codes[:, 0]].tolist()
 
     def _place(self, replies: Sequence[str]) -> Tensor:
         """e_y, (B, W), at about unit variance."""
