@@ -23,7 +23,7 @@ from pcvae.plans.terms import BUCKETS, hashed, masked, reply_terms
 _MOST_REPLIES = 30_000
 _RANK = 200
 _RIDGE = 0.3
-_DUPLICATE = 0.7  # the cosine above which two clusters are one plan
+_DUPLICATE = 0.6  # the cosine above which two clusters are one plan
 _LEAST_SHARE = 0.002
 
 

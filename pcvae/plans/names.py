@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
-from pcvae.backbones.attention.tokens import is_word
+from pcvae.backbones.attention.tokens import SENTENCE_ENDS, is_word
 from pcvae.plans.terms import masked
 
-_LENGTH_WEIGHTS = {1: 0.35, 2: 0.7, 3: 1.0, 4: 1.25, 5: 1.35}  # a longer phrase says more
+_LENGTH_WEIGHTS = {1: 0.3, 2: 0.55, 3: 0.85, 4: 1.15, 5: 1.3}  # a longer phrase says more
+_RARELY = 0.01
 
 
 def name_plans(groups: Sequence[Sequence[str]]) -> list[str]:
@@ -15,14 +17,21 @@ def name_plans(groups: Sequence[Sequence[str]]) -> list[str]:
     everywhere: Counter[tuple[str, ...]] = Counter()
     for own in counts:
         everywhere.update(own)
+    ends = Counter(before for group in groups for text in group for before in _last_words(text))
+
+    def merit(phrase: tuple[str, ...], count: int, size: int) -> float:
+        precision, recall = count / (everywhere[phrase] + 1), count / size
+        dangles = ends[phrase[-1]] < _RARELY * everywhere[phrase[-1:]]  # as "the" or "of" would
+        return _LENGTH_WEIGHTS[len(phrase)] * precision * recall**0.5 * (0.5 if dangles else 1)
+
     offers = sorted(
-        (-_LENGTH_WEIGHTS[len(phrase)] * count / (len(group) + everywhere[phrase]), plan, phrase)
+        (-merit(phrase, count, len(group)), plan, phrase)
         for plan, (group, own) in enumerate(zip(groups, counts, strict=True))
         for phrase, count in own.items()
     )
     names: dict[int, str] = {}
     for _, plan, phrase in offers:
-        if plan not in names and (name := "-".join(phrase).replace("'", "")) not in names.values():
+        if plan not in names and (name := _written(phrase)) not in names.values():
             names[plan] = name
     return [names.get(plan, f"plan-{plan}") for plan in range(len(groups))]
 
@@ -31,4 +40,13 @@ def _phrases(text: str) -> set[tuple[str, ...]]:
     """Runs of words, with no value or punctuation inside."""
     words = masked(text)
     runs = (tuple(words[at : at + n]) for n in _LENGTH_WEIGHTS for at in range(len(words) - n + 1))
-    return {run for run in runs if all(map(is_word, run))}
+    return {run for run in runs if all(map(is_word, run)) and run[0] != "'s"}
+
+
+def _last_words(text: str) -> list[str]:
+    """Those that close a sentence."""
+    return [word for word, after in pairwise([*masked(text), "."]) if after in SENTENCE_ENDS]
+
+
+def _written(phrase: tuple[str, ...]) -> str:
+    return "-".join(phrase).replace("-'", "").replace("'", "")
