@@ -22,7 +22,7 @@ def name_plans(groups: Sequence[Sequence[str]]) -> list[str]:
     def merit(phrase: tuple[str, ...], count: int, size: int) -> float:
         precision, recall = count / (everywhere[phrase] + 1), count / size
         dangles = ends[phrase[-1]] < _RARELY * everywhere[phrase[-1:]]  # as "the" or "of" would
-        return _LENGTH_WEIGHTS[len(phrase)] * precision * recall**0.5 * (0.5 if dangles else 1)
+        return _LENGTH_WEIGHTS[len(phrase)] * precision * recall**0.7 * (0.5 if dangles else 1)
 
     offers = sorted(
         (-merit(phrase, count, len(group)), plan, phrase)
