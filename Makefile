@@ -22,8 +22,10 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(ISOLATE) $(BIN)/pcvae train --run runs/demo --workers 2 --config docs/demo.yaml
-	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/pcvae chat runs/demo; fi
+	$(BIN)/pcvae prepare docs/tickets.csv --assistant Agent --facts-column Status Driver Day Total \
+		--out data/tickets
+	$(ISOLATE) $(BIN)/pcvae train --data data/tickets --run runs/tickets --workers 2
+	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/pcvae chat runs/tickets; fi
 
 test: install
 	$(PYTEST) -m 'not cluster'

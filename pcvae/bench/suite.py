@@ -17,6 +17,7 @@ from pcvae.devices import choose_device
 from pcvae.errors import SettingsError
 from pcvae.inputs.examples import Examples
 from pcvae.responder import load
+from pcvae.settings.resolve import resolve
 from pcvae.training.job import Job, plan
 from pcvae.training.loop import Trainer
 from pcvae.workers import Workers
@@ -31,8 +32,10 @@ class Bench:
 
     def job(self, model: str = "pcvae") -> Job:
         """A run of a warm-up step and `rounds` more, each with its own record."""
-        if self.choices.get("backbone"):
-            raise SettingsError("This benchmark measures the GRU. Leave out the backbone.")
+        if self.choices.get("backbone") or resolve(self.choices).attention:
+            raise SettingsError(
+                "This benchmark measures the paper's GRU. Leave out the backbone and attention."
+            )
         brief = {"max_steps": self.rounds + 1, "log_every": 1, "validation_size": 2}
         return plan({**self.choices, **brief, "model": model}, self.data, mkdtemp(dir=self.scratch))
 

@@ -21,8 +21,10 @@ _MOST_EPOCHS = 15
 _VALIDATIONS = 8
 
 
-def auto_settings(data: PreparedData, choices: Mapping[str, Any]) -> dict[str, Any]:
+def auto_settings(data: PreparedData | None, choices: Mapping[str, Any]) -> dict[str, Any]:
     """The user's `choices` win over these, and some of these follow from them."""
+    if data is None:
+        return _for_variant(choices)
     train = data.split("train")
     examples = len(train)
     _, embedding, hidden, batch, dropout, plans = next(t for t in _TIERS if examples <= t[0])
@@ -48,10 +50,10 @@ def auto_settings(data: PreparedData, choices: Mapping[str, Any]) -> dict[str, A
     }
     if "word_vectors" in choices:
         chosen["embedding_size"] = 96  # as the preset that was once the default
-    return chosen | _for_variant(choices, plans)
+    return chosen | _for_variant(choices)
 
 
-def _for_variant(choices: Mapping[str, Any], plans: int) -> dict[str, Any]:
+def _for_variant(choices: Mapping[str, Any]) -> dict[str, Any]:
     """Whatever the variant or the user's choices rule out is turned off."""
     variant = find_variant(str(choices.get("model", "pcvae")))
     chosen: dict[str, Any] = {}
@@ -59,7 +61,7 @@ def _for_variant(choices: Mapping[str, Any], plans: int) -> dict[str, Any]:
     if not attends or str(choices.get("attention")).lower() == "false" or choices.get("backbone"):
         chosen |= {"attention": False, "copying": False, "batch_by_dialogue": False}
         chosen |= {"context_turns": 3, "context_tokens": 0}
-    few = _number(choices, "codebook_size", plans) <= MOST_PLANS
+    few = _number(choices, "codebook_size", MOST_PLANS) <= MOST_PLANS
     if not (variant.latent == PRIOR_CONTEXT and few and _number(choices, "codebooks", 1) == 1):
         chosen |= {"named_plans": False, "z_scale": 1.0, "codeword_size": 8}
     return chosen

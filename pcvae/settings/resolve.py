@@ -29,7 +29,7 @@ def resolve(choices: Mapping[str, Any], data: PreparedData | None = None) -> Set
     model = str(choices.get("model", "pcvae"))
     chosen = _nest_plugin_settings({**find_variant(model).settings, **choices, "model": model})
     found = WITH_FACTS if data is not None and data.has_facts else {}
-    if preset == "auto" and data is not None:
+    if preset == "auto":
         found = auto_settings(data, chosen)
     return checked(Settings, {**PRESETS[preset], **found, **chosen, "preset": preset})
 
