@@ -6,6 +6,7 @@ other is its use: the directions among those that best predict the turns before 
 """
 
 import warnings
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,10 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from data_prep.dataset import Split
-from pcvae.plans.terms import BUCKETS, hashed, masked, reply_terms
+from pcvae.plans.terms import BUCKETS, hashed, masked, reply_terms, value_words
 
 _MOST_REPLIES = 30_000
+_MOSTLY = 0.9
 _RANK = 200
 _RIDGE = 0.3
 _DUPLICATE = 0.6  # the cosine above which two clusters are one plan
@@ -55,22 +57,34 @@ def _sample(train: Split) -> tuple[list[list[int]], list[list[int]], np.ndarray]
     """The terms of replies and of what stands around them, and each one's dialogue."""
     starts = [*train.dialogue_starts().tolist(), len(train)]
     replies, surroundings, dialogues = [], [], []
+    uses: Counter[str] = Counter()
+    copies: Counter[str] = Counter()
     for number in range(0, len(starts) - 1, -(-len(train) // _MOST_REPLIES)):
-        turns, _, facts = train.dialogue(starts[number])
+        turns, _, facts = dialogue = train.dialogue(starts[number])
+        values = value_words(dialogue)
         words = {turn: masked(text) for turn, text in enumerate(turns)}
         for first, turn, _ in map(train.window, range(starts[number], starts[number + 1])):
             at = turn - first
             terms = [f"{n} {word}" for n in (-2, -1, 1) for word in words.get(at + n, [""])]
             terms += [f"rows {min(2, len(each.rows()))}" for each in facts if each.position == at]
-            replies.append(reply_terms(turns[at]))
+            replies.append(turns[at])
+            uses.update(words[at])
+            copies.update(word for word in words[at] if word in values)
             surroundings.append(hashed(terms))
             dialogues.append(number)
-    return replies, surroundings, np.unique(dialogues, return_inverse=True)[1]
+    # A value in lower case, or at the start of a sentence, is known only by its source.
+    copied = {word for word in copies if copies[word] >= _MOSTLY * uses[word]}
+    return (
+        [reply_terms(reply, copied) for reply in replies],
+        surroundings,
+        np.unique(dialogues, return_inverse=True)[1],
+    )
 
 
 def _reduced(rows: list[list[int]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The idf, the leading singular vectors of the tf-idf, and the rows in those."""
-    columns = np.concatenate(rows).astype(int)
+    rows = [row or [1] for row in rows]
+    columns = np.concatenate(rows)
     counts = np.bincount(columns, minlength=BUCKETS)
     idf = (1 + np.log((1 + len(rows)) / (1 + counts))) * (counts > len(rows) // 6000)
     shape = len(rows), BUCKETS

@@ -1,7 +1,7 @@
 """A plan is named by the phrase that best tells its replies from the others."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from pcvae.backbones.attention.tokens import SENTENCE_ENDS, is_word
@@ -11,7 +11,9 @@ _LENGTH_WEIGHTS = {1: 0.3, 2: 0.55, 3: 0.85, 4: 1.15, 5: 1.3}  # a longer phrase
 _RARELY = 0.01
 
 
-def name_plans(groups: Sequence[Sequence[str]]) -> list[str]:
+def name_plans(
+    groups: Sequence[Sequence[str]], may_name: Callable[[str], bool] = bool
+) -> list[str]:
     """A different name for each group of replies, such as "have-a-great-day"."""
     counts = [Counter(phrase for text in group for phrase in _phrases(text)) for group in groups]
     everywhere: Counter[tuple[str, ...]] = Counter()
@@ -28,6 +30,7 @@ def name_plans(groups: Sequence[Sequence[str]]) -> list[str]:
         (-merit(phrase, count, len(group)), plan, phrase)
         for plan, (group, own) in enumerate(zip(groups, counts, strict=True))
         for phrase, count in own.items()
+        if all(map(may_name, phrase))
     )
     names: dict[int, str] = {}
     for _, plan, phrase in offers:

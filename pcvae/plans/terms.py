@@ -1,10 +1,13 @@
 """A text with its values masked, which leaves the kind of thing that it says."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from functools import lru_cache
 from itertools import pairwise
 
-from pcvae.backbones.attention.tokens import JOIN, SENTENCE_ENDS, folded, split
+from data_prep.context import Context
+from pcvae.backbones.attention.tokens import JOIN, SENTENCE_ENDS, folded, is_word, split
+from pcvae.backbones.attention.vocabulary import LONGEST_VALUE
 
 VALUE = "_"
 BUCKETS = 2**14  # terms are hashed into these; 0 is padding
@@ -12,6 +15,7 @@ BUCKETS = 2**14  # terms are hashed into these; 0 is padding
 _LONGEST = 200  # tokens
 
 
+@lru_cache(maxsize=1024)
 def masked(text: str) -> list[str]:
     """Lower-case tokens, with one VALUE for each run of numbers, codes and names."""
     tokens = [token for token in split(text)[:_LONGEST] if token != JOIN]
@@ -34,6 +38,17 @@ def hashed(terms: Iterable[str], buckets: int = BUCKETS) -> list[int]:
     return sorted({1 + zlib.crc32(term.encode(errors="replace")) % (buckets - 1) for term in terms})
 
 
-def reply_terms(text: str) -> list[int]:
+def reply_terms(text: str, left_out: Container[str] = ()) -> list[int]:
     words = masked(text)
-    return hashed([*words, *word_pairs(words)])
+    terms = [*words, *word_pairs(words)]
+    return hashed(term for term in terms if not any(word in left_out for word in term.split()))
+
+
+def value_words(dialogue: Context) -> set[str]:
+    """Those in a short field of the facts, or written as a name somewhere in the turns."""
+    fields = (field for facts in dialogue.facts for row in facts.rows() for field in row)
+    values = (split(value) for name, value in set(fields) if name)
+    words = {folded(token) for tokens in values if len(tokens) <= LONGEST_VALUE for token in tokens}
+    for turn in dialogue.turns:
+        words |= set(map(folded, split(turn)[:_LONGEST])).difference(masked(turn))
+    return set(filter(is_word, words))

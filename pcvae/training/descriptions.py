@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from typing import cast
 
 from pcvae.decoding.confidence import Confidence
@@ -61,7 +62,7 @@ class Descriptions:
         groups: list[list[str]] = [[] for _ in range(1 + int(latent.plans.max()))]
         for reply, code in zip(replies, latent.plans_of(replies), strict=True):
             groups[code].append(reply)
-        names = names or name_plans(groups)
+        names = names or name_plans(groups, cache(latent.knows))
         shares = (round(len(group) / len(replies), 5) for group in groups)
         self.files[PLANS] = plans_file(
             [Plan(*pair, []) for pair in zip(names, shares, strict=True)]

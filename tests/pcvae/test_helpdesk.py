@@ -1,11 +1,13 @@
 """The default model, trained with no setting on an invented helpdesk."""
 
+import json
 import shutil
 from statistics import fmean
 
 import pytest
 
 import pcvae
+from data_prep.prepare import prepare
 from pcvae.plans.names import name_plans
 from pcvae.runs.checkpoint import PLANS
 from pcvae.runs.plans import rename_plan
@@ -115,3 +117,16 @@ def test_a_model_with_no_plans_suggests_from_its_candidates(toy_run, toy_seq2seq
 def test_plans_are_named_by_the_phrase_that_tells_them_apart():
     groups = [["Have a good day, Ann.", "OK. Have a good day!"], ["Have a seat."], ["42"], []]
     assert name_plans(groups) == ["have-a-good-day", "have-a-seat", "plan-2", "plan-3"]
+
+
+def test_a_value_in_lower_case_or_first_in_its_sentence_makes_no_plan_and_no_name(tmp_path):
+    def record(number):
+        facts = {"agent": ["Ann", "Bo", "Cy"][number % 3], "item": ["pan", "hat"][number % 2]}
+        reply = "{agent} will call you." if number % 5 < 2 else "We sent the {item} today."
+        return json.dumps({"facts": facts, "messages": [f"Order {number}?", reply.format(**facts)]})
+
+    (tmp_path / "tickets.jsonl").write_text("\n".join(map(record, range(90))))
+    prepare(tmp_path / "tickets.jsonl", tmp_path / "data")
+    trainer = Trainer(plan({}, tmp_path / "data", tmp_path / "run"))
+    names = [each["name"] for each in json.loads(trainer.descriptions.files[PLANS])]
+    assert names == ["we-sent-the", "will-call-you"]

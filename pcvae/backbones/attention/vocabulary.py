@@ -17,7 +17,7 @@ from pcvae.settings.fields import Settings
 FORMAT_VERSION = 1
 
 _MOST_DIALOGUES = 15_000  # that are counted
-_LONGEST_VALUE = 8  # tokens; a longer field is prose
+LONGEST_VALUE = 8  # tokens; a longer field is prose
 _RARE_VALUE = 0.005  # of the dialogues; a value this common is hidden half the time
 _COMMON_WORD = 0.25  # of the dialogues; a word in so many replies is no value
 
@@ -137,7 +137,7 @@ class _WordCounts:
                     known.update(words)
                     for name, size in segment.fields:
                         names.add(name)
-                        if name and size <= _LONGEST_VALUE:
+                        if name and size <= LONGEST_VALUE:
                             values.update(words[start : start + size])
                         start += size
             if number in replies:

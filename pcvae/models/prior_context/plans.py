@@ -12,7 +12,7 @@ from pcvae.inputs.noise import Noise
 from pcvae.models.latent import Draw, Inference, Loss, Step
 from pcvae.models.prior_context.latent import PriorContext
 from pcvae.models.prior_context.quantiser import nearest
-from pcvae.plans.terms import BUCKETS, reply_terms
+from pcvae.plans.terms import BUCKETS, hashed, reply_terms
 from pcvae.settings.fields import Decoding, Settings
 
 
@@ -94,6 +94,10 @@ class NamedPlans(PriorContext):
         e_y = torch.cat([self._place(part) for part in parts])[:, None]
         codes = nearest(e_y, self.quantiser.codebook.detach(), self.allowed)
         return self.plans[codes[:, 0]].tolist()
+
+    def knows(self, word: str) -> bool:
+        """False of a value, and of a very rare word."""
+        return bool(self.idf[hashed([word])[0]])
 
     def _place(self, replies: Sequence[str]) -> Tensor:
         """e_y, (B, W), at about unit variance."""
