@@ -4,7 +4,7 @@ BIN := .venv/bin
 ISOLATE ?=
 # Test processes. Each has one thread, and takes whole files so that it can share their fixtures.
 JOBS ?= 2
-PYTEST := $(ISOLATE) $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
+PYTEST := $(ISOLATE) $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --durations 10
 
 # The tests start many processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
