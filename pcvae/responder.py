@@ -97,7 +97,8 @@ class Responder:
             raise SettingsError(f"Ask for 1 to {MOST_SUGGESTIONS} suggestions, not {n!r}.")
         plan = decoding.pop("plan", None)
         chosen = changed(self.settings.decoding(), decoding).model_dump()
-        if plan is not None or not self.model.latent.size:  # only the words can vary
+        # With one plan, or with no latent, only the words can vary.
+        if (plan is not None and "strategy" not in decoding) or not self.model.latent.size:
             chosen["strategy"] = "sample"
         if chosen["candidates"] <= n:
             chosen["candidates"] = max(16, 2 * n)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcvae.backbones.attention.tokens import folded, split
 from pcvae.decoding.generate import Candidate
+from pcvae.inputs.tokens import folded, split
 from pcvae.metrics.rouge import weighted_rouge
 
 _ALIKE = 0.6  # the weighted ROUGE above which two replies say the same

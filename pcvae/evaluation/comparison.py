@@ -21,8 +21,11 @@ def shared_decodings(responders: Sequence[Responder], changes: Mapping[str, Any]
     leader = next(filter(has_latent, responders), responders[0]).settings
     decodings = []
     for responder in responders:
-        kept = set() if responder.settings.backbone == leader.backbone else _COUNTED_IN_TOKENS
-        own = responder.settings.model_dump(include=kept)
+        ours = responder.settings
+        kept = set() if ours.backbone == leader.backbone else _COUNTED_IN_TOKENS
+        if ours.named_plans != leader.named_plans:  # one lists its latents, and one draws them
+            kept = kept | {"z_scale"}
+        own = ours.model_dump(include=kept)
         decodings.append(changed(leader.decoding(), {**own, **changes}))
     return decodings
 

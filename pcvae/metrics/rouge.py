@@ -7,6 +7,7 @@ from itertools import combinations
 from statistics import fmean
 
 from data_prep.tokenizer import tokenize
+from pcvae.inputs.tokens import spaced
 from pcvae.metrics.inputs import Tokens, check_aligned
 from pcvae.metrics.ngrams import Ngram, ngrams, without_punctuation
 
@@ -60,7 +61,9 @@ def _text_rouge(a: str, b: str) -> float:
     return weighted_rouge(_tokens(a), _tokens(b))
 
 
-_tokens = lru_cache(maxsize=1024)(tokenize)
+@lru_cache(maxsize=1024)
+def _tokens(text: str) -> list[str]:
+    return tokenize(spaced(text))
 
 
 @lru_cache(maxsize=1024)

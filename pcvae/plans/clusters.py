@@ -5,7 +5,6 @@ other is its use: the directions among those that best predict the turns before 
 (canonical correlation), once what holds for its whole dialogue, the topic, is taken away.
 """
 
-import warnings
 from collections import Counter
 from typing import NamedTuple
 
@@ -13,7 +12,6 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
@@ -120,9 +118,9 @@ def _canonical(own: np.ndarray, around: np.ndarray) -> np.ndarray:
 
 def _k_means(points: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Centres and their sizes. A tiny cluster is given up."""
-    with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
-        means = KMeans(min(count, len(points)), n_init=2, max_iter=50, random_state=seed % 2**32)
-        sizes = np.bincount(means.fit_predict(points), minlength=means.n_clusters)
+    count = min(count, len(np.unique(points.round(5) + 0.0, axis=0)))
+    means = KMeans(count, n_init=2, max_iter=50, random_state=seed % 2**32)
+    sizes = np.bincount(means.fit_predict(points), minlength=count)
     kept = sizes >= max(1, _LEAST_SHARE * len(points))
     return means.cluster_centers_[kept], sizes[kept]
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from pcvae.backbones.attention.tokens import SENTENCE_ENDS, is_word
+from pcvae.inputs.tokens import SENTENCE_ENDS, is_word
 from pcvae.plans.terms import masked
 
 _LENGTH_WEIGHTS = {1: 0.3, 2: 0.55, 3: 0.85, 4: 1.15, 5: 1.3}  # a longer phrase says more

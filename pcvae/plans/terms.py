@@ -6,8 +6,8 @@ from functools import lru_cache
 from itertools import pairwise
 
 from data_prep.context import Context
-from pcvae.backbones.attention.tokens import JOIN, SENTENCE_ENDS, folded, is_word, split
 from pcvae.backbones.attention.vocabulary import LONGEST_VALUE
+from pcvae.inputs.tokens import JOIN, SENTENCE_ENDS, folded, is_word, split
 
 VALUE = "_"
 BUCKETS = 2**14  # terms are hashed into these; 0 is padding
@@ -18,6 +18,7 @@ _LONGEST = 200  # tokens
 @lru_cache(maxsize=1024)
 def masked(text: str) -> list[str]:
     """Lower-case tokens, with one VALUE for each run of numbers, codes and names."""
+    text = text.lower() if text.isupper() and text.count(" ") > 1 else text
     tokens = [token for token in split(text)[:_LONGEST] if token != JOIN]
     words: list[str] = []
     for before, token in pairwise([".", *tokens]):

@@ -1,14 +1,22 @@
 """What the preset `auto` chooses from the data and the variant."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from pydantic import ValidationError
 
 from data_prep.dataset import PreparedData
-from pcvae.variants import MOST_PLANS, PRIOR_CONTEXT, find_variant
+from pcvae.inputs.tokens import split
+from pcvae.settings.fields import Settings
+from pcvae.settings.presets import PRESETS
+from pcvae.variants import MOST_PLANS, find_variant
 
-SCHEDULE = {"batch_size", "decay_steps", "validate_every"}
+T = TypeVar("T")
+
+# What a fine-tune chooses again, since no weight's shape depends on it.
+SCHEDULE = {"batch_size", "decay_steps", "validate_every", "min_learning_rate"}
+LIMITS = {"max_vocabulary", "turn_tokens", "max_reply_tokens"}
 
 # Up to so many training examples: the widths, the batch, the dropout and the number of plans.
 _TIERS = [
@@ -17,6 +25,7 @@ _TIERS = [
     (400_000, 96, 160, 64, 0.1, 64),
     (np.inf, 128, 256, 128, 0.1, 64),
 ]
+_RATE = PRESETS["auto"]["learning_rate"]
 _MOST_EPOCHS = 15
 _VALIDATIONS = 8
 
@@ -30,9 +39,9 @@ def auto_settings(data: PreparedData | None, choices: Mapping[str, Any]) -> dict
     _, embedding, hidden, batch, dropout, plans = next(t for t in _TIERS if examples <= t[0])
     # Work grows with the root of the data: four times the examples get twice the steps.
     seen = min(900 * examples**0.5, _MOST_EPOCHS * examples)
-    steps = 50 * max(6, round(seen / _number(choices, "batch_size", batch) / 50))
+    steps = 50 * max(6, round(seen / _given(choices, "batch_size", batch) / 50))
     sample = np.linspace(0, examples - 1, min(examples, 2000)).astype(int)
-    lengths = [len(train.tokens(train.window(example).reply)) for example in sample]
+    lengths = [len(split(train.text(train.window(example).reply))) for example in sample]
     longest = int(np.clip(1.5 * np.percentile(lengths, 99), 60, 300))
     chosen = {
         "max_vocabulary": int(np.clip(10 * examples**0.5, 2000, 16_000)) // 100 * 100,
@@ -48,25 +57,34 @@ def auto_settings(data: PreparedData | None, choices: Mapping[str, Any]) -> dict
         "fact_tokens": 512 * data.has_facts,
         "codebook_size": plans,
     }
-    if "word_vectors" in choices:
-        chosen["embedding_size"] = 96  # as the preset that was once the default
+    if choices.get("word_vectors"):  # their width must not depend on the data
+        chosen["embedding_size"] = PRESETS["small"]["embedding_size"]
     return chosen | _for_variant(choices)
 
 
 def _for_variant(choices: Mapping[str, Any]) -> dict[str, Any]:
-    """Whatever the variant or the user's choices rule out is turned off."""
-    variant = find_variant(str(choices.get("model", "pcvae")))
-    chosen: dict[str, Any] = {}
-    attends = not (variant.needs_gru or choices.get("selection") == "similarity")
-    if not attends or str(choices.get("attention")).lower() == "false" or choices.get("backbone"):
-        chosen |= {"attention": False, "copying": False, "batch_by_dialogue": False}
-        chosen |= {"context_turns": 3, "context_tokens": 0}
-    few = _number(choices, "codebook_size", MOST_PLANS) <= MOST_PLANS
-    if not (variant.latent == PRIOR_CONTEXT and few and _number(choices, "codebooks", 1) == 1):
-        chosen |= {"named_plans": False, "z_scale": 1.0, "codeword_size": 8}
+    """Whatever the variant or the user's choices rule out goes back to the paper's way."""
+    variant = find_variant(model := str(choices.get("model", "pcvae")))
+    # Three halvings of the rate end the run.
+    chosen: dict[str, Any] = {"min_learning_rate": _given(choices, "learning_rate", _RATE) / 7.5}
+    attends = not (variant.needs_gru or variant.needs_future or choices.get("backbone"))
+    if not _given(choices, "attention", attends and choices.get("selection") != "similarity"):
+        chosen |= _as_in_the_paper("attention", "copying", "batch_by_dialogue")
+        chosen |= _as_in_the_paper("context_turns", "context_tokens")
+    few = _given(choices, "codebook_size", 2) <= MOST_PLANS and _given(choices, "codebooks", 1) == 1
+    if not _given(choices, "named_plans", model == "pcvae" and few):
+        chosen |= _as_in_the_paper("named_plans", "z_scale", "codeword_size")
+        chosen |= _as_in_the_paper("aca_weight", "lambda2")
     return chosen
 
 
-def _number(choices: Mapping[str, Any], name: str, usual: int) -> int:
-    """A choice as it was typed. One that is no number is refused later, by its setting."""
-    return int(text) or usual if (text := str(choices.get(name))).isdecimal() else usual
+def _as_in_the_paper(*names: str) -> dict[str, Any]:
+    return {name: Settings.model_fields[name].default for name in names}
+
+
+def _given(choices: Mapping[str, Any], name: str, usual: T) -> T:
+    """A choice in its setting's type. A mistaken one is refused later, by that setting."""
+    try:
+        return getattr(Settings(**{name: choices[name]}), name)
+    except (KeyError, ValidationError):
+        return usual

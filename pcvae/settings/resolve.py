@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from data_prep.dataset import PreparedData
 from data_prep.text import read_text
 from pcvae.errors import SettingsError, unknown
-from pcvae.settings.auto import SCHEDULE, auto_settings
+from pcvae.settings.auto import LIMITS, SCHEDULE, auto_settings
 from pcvae.settings.fields import BackboneSettings, Group, RuntimeSettings, Settings
 from pcvae.settings.presets import DEFAULT_PRESET, DEFAULT_WITH_BACKBONE, PRESETS, WITH_FACTS
 from pcvae.variants import find_variant
@@ -48,7 +48,7 @@ def fine_tuned(parent: Settings, choices: Mapping[str, Any], data: PreparedData)
     if preset == parent.preset == "auto":  # the model stays, and the schedule follows the new data
         shape = BackboneSettings.model_fields.keys() - {"fact_tokens", "word_vectors"}
         kept |= {name: own[name] for name in (*shape, "codebook_size")}
-        kept = {name: kept[name] for name in kept.keys() - SCHEDULE}
+        kept = {name: kept[name] for name in kept.keys() - SCHEDULE - LIMITS}
     return resolve({**kept, **names, **choices}, data)
 
 

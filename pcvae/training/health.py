@@ -8,9 +8,12 @@ _LEAST_PERPLEXITY = 2.0
 _LEAST_KL = 0.1
 
 
-def collapse_warnings(validation: Mapping[str, Any]) -> list[str]:
+def collapse_warnings(validation: Mapping[str, Any], named_plans: bool = False) -> list[str]:
     warnings = []
-    if "code_perplexity" in validation:
+    if named_plans:
+        if validation["code_perplexity"][0] < _LEAST_PERPLEXITY:
+            warnings.append("Nearly all replies are of one kind, so there is little to suggest.")
+    elif "code_perplexity" in validation:
         perplexities = validation["code_perplexity"]
         if collapsed := sum(perplexity < _LEAST_PERPLEXITY for perplexity in perplexities):
             warnings.append(

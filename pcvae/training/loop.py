@@ -169,7 +169,7 @@ class Trainer:
         record = self._note("validation", best=best, **figures)
         self._save(extras)
         self.report(record)
-        for warning in collapse_warnings(figures):
+        for warning in collapse_warnings(figures, self.settings.named_plans):
             self._warn(warning)
         self.meter.restart()
 

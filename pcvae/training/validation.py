@@ -1,6 +1,6 @@
 """Scoring a fixed sample, with the work shared among the workers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from pcvae.decoding.generate import Candidate, generate
 from pcvae.decoding.suggestions import pick
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
+from pcvae.inputs.tokens import spaced
 from pcvae.likelihood import Fit, fit
 from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.diversity import distinct
@@ -46,8 +47,9 @@ def validate(model: DialogueModel, examples: Examples, workers: Workers) -> Vali
     best, suggestions = zip(*(pair for _, pairs in parts for pair in pairs), strict=True)
     replies = [each.text for each in best]
     references = [examples.split.references(number) for number in sample]
+    as_words = spaced if settings.attention else str  # as the model counts them
     figures = {
-        **validation_score(replies, [texts[0] for texts in references]),
+        **validation_score(map(as_words, replies), (as_words(true[0]) for true in references)),
         "bleu": corpus_bleu(replies, references),
         "rouge_at_3": best_rouge(suggestions, references),
         "distinct_replies": len(set(replies)),
@@ -60,7 +62,7 @@ def validate(model: DialogueModel, examples: Examples, workers: Workers) -> Vali
     return Validation(figures, list(contexts.values()), list(best), overlaps)
 
 
-def validation_score(replies: Sequence[str], references: Sequence[str]) -> dict[str, float]:
+def validation_score(replies: Iterable[str], references: Iterable[str]) -> dict[str, float]:
     """relevance × √diversity, which names the best checkpoint and ranks a search's trials.
 
     Relevance is the F1 of words and word pairs against the true reply, less the same against

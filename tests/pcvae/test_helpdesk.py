@@ -8,6 +8,7 @@ import pytest
 
 import pcvae
 from data_prep.prepare import prepare
+from pcvae.evaluation.comparison import shared_decodings
 from pcvae.plans.names import name_plans
 from pcvae.runs.checkpoint import PLANS
 from pcvae.runs.plans import rename_plan
@@ -15,6 +16,7 @@ from pcvae.training.job import plan
 from pcvae.training.loop import Trainer
 from tests.cluster.steps import assert_identical
 from tests.helpdesk import tickets
+from tests.toy import REPLIES
 
 TICKETS = tickets()["test"]
 CONVERSATIONS = [ticket.messages for ticket in TICKETS]
@@ -130,3 +132,14 @@ def test_a_value_in_lower_case_or_first_in_its_sentence_makes_no_plan_and_no_nam
     trainer = Trainer(plan({}, tmp_path / "data", tmp_path / "run"))
     names = [each["name"] for each in json.loads(trainer.descriptions.files[PLANS])]
     assert names == ["we-sent-the", "will-call-you"]
+
+
+def test_each_different_reply_to_one_question_has_its_own_plan(toy_data, tmp_path):
+    latent = Trainer(plan({}, toy_data, tmp_path)).model.latent
+    assert len(set(latent.plans_of([reply for valid in REPLIES.values() for reply in valid]))) == 12
+
+
+def test_beside_named_plans_another_model_still_draws_its_z(model, toy_run):
+    both = [model, pcvae.load(toy_run)]
+    assert [each.z_scale for each in shared_decodings(both, {})] == [0, 1]
+    assert [each.z_scale for each in shared_decodings(both[::-1], {})] == [1, 0]

@@ -65,3 +65,19 @@ def test_a_file_that_is_not_settings_is_refused(tmp_path, text):
     (file := tmp_path / "settings.yaml").write_text(text)
     with pytest.raises(SettingsError, match=r"settings\.yaml"):
         read_yaml(file)
+
+
+@pytest.mark.parametrize(
+    ("choices", "expected"),
+    [
+        ({}, {"named_plans": True, "copying": True, "aca_weight": 0, "lambda2": 0}),
+        ({"model": "pcvae-aca"}, {"named_plans": False, "aca_weight": 0.1, "lambda2": 0}),
+        ({"model": "pcvae-act"}, {"named_plans": False, "aca_weight": 0, "lambda2": 0.05}),
+        ({"codebooks": "4"}, {"named_plans": False, "lambda2": 0.05, "z_scale": 1}),
+        ({"named_plans": "no"}, {"codeword_size": 8, "z_scale": 1}),
+        ({"attention": "no"}, {"copying": False, "context_turns": 3}),
+        ({"learning_rate": "7.5e-4"}, {"min_learning_rate": pytest.approx(1e-4)}),
+    ],
+)
+def test_auto_makes_way_for_the_variant_and_for_what_is_chosen(choices, expected):
+    assert resolve(choices).model_dump(include=set(expected)) == expected

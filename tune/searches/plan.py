@@ -11,7 +11,7 @@ from pcvae.runs.run import Run
 from pcvae.settings.fields import RuntimeSettings, Settings
 from pcvae.settings.resolve import changed, checked
 from pcvae.training.job import Job, plan
-from pcvae.variants import MOST_PLANS, find_variant
+from pcvae.variants import MOST_PLANS
 from tune.searches.proposals import grid_size
 from tune.searches.space import (
     QUANTISER_WEIGHTS,
@@ -111,9 +111,8 @@ def _for_plans(job: Job, entries: Mapping[str, Any]) -> dict[str, Any]:
         [sizes.get("max")] if isinstance(sizes, dict) else sizes if isinstance(sizes, list) else []
     )
     if entries.get("codebooks") or any(isinstance(n, int) and n > MOST_PLANS for n in sizes):
-        return {"named_plans": False, "z_scale": 1.0, "codeword_size": 8, "lambda2": _ACT}
-    is_ablation = "lambda2" in find_variant(job.settings.model).settings
-    return {"refine_plans": True} | ({} if is_ablation else {"lambda2": _ACT})
+        return {"named_plans": False}
+    return {"refine_plans": True, "lambda2": _ACT}
 
 
 def _often_enough(job: Job) -> int:

@@ -15,10 +15,10 @@ from torch import Tensor
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import BOS, EOS, SEP, UNK
 from pcvae.backbones.attention.segments import COUNT, ROW, START, TURN, Dialogue, Prompt, phrase
-from pcvae.backbones.attention.tokens import SENTENCE_ENDS, folded, shape, split
 from pcvae.backbones.attention.vocabulary import CopyVocabulary
 from pcvae.inputs.examples import Batch, Examples
 from pcvae.inputs.packing import Packed, pack
+from pcvae.inputs.tokens import SENTENCE_ENDS, folded, shape, split
 from pcvae.settings.fields import Settings
 
 SHAPES = 128

@@ -16,14 +16,15 @@ from pcvae.backbones.attention.batch import Collation, CopyExamples, Sources, Ta
 from pcvae.backbones.attention.layers import Attention, DialogueEncoder, Pointer, key_size
 from pcvae.backbones.attention.memory import Memory, Queries
 from pcvae.backbones.attention.segments import Dialogue
-from pcvae.backbones.attention.tokens import is_word
 from pcvae.backbones.attention.vocabulary import CopyVocabulary
 from pcvae.backbones.gru.network import Encoder
 from pcvae.backbones.interface import Backbone, Prompts
 from pcvae.backbones.spec import BackboneSpec
+from pcvae.errors import SettingsError
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import Packed
+from pcvae.inputs.tokens import is_word
 from pcvae.models.gru import PackedGRU
 from pcvae.models.mlp import MLP
 from pcvae.models.words import WordEmbedding, WordOutput
@@ -179,6 +180,8 @@ class Encoded:
             self.e_c = backbone.compress(torch.cat([latest, glance], 1)).to(words.dtype)
 
     def encode_context(self, context: Packed) -> Tensor:
+        if context is not self.sources:
+            raise SettingsError("This model encodes more than its context. Set attention=false.")
         return self.e_c
 
     def encode_reply(self, reply: Packed) -> Tensor:

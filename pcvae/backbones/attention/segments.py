@@ -9,12 +9,13 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from data_prep.context import Context, Facts, Field
-from pcvae.backbones.attention.tokens import folded, split
+from pcvae.inputs.tokens import folded, split
 from pcvae.settings.fields import Settings
 
 START, TURN, COUNT, ROW = range(4)
 
 _LONGEST_ROW = 128  # a longer one goes on in the next segment
+_PROSE = 200  # characters
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MONTHS = "January February March April May June July August September October November December"
@@ -45,8 +46,7 @@ class Dialogue:
     def __init__(self, whole: Context, settings: Settings) -> None:
         self.turns, self.settings = whole.turns, settings
         facts = whole.facts if settings.fact_tokens else ()
-        longest = min(_LONGEST_ROW, settings.fact_tokens)
-        self.facts = [(each.position, fact_segments(each, longest)) for each in facts]
+        self.facts = [(each.position, fact_segments(each, settings.fact_tokens)) for each in facts]
         self._characters = [0, *accumulate(map(len, whole.turns))]
 
     def prompt(self, reply: int) -> Prompt:
@@ -57,8 +57,10 @@ class Dialogue:
         return (_FIRST, *(segment for *_, segment in sorted(placed, key=lambda item: item[:2])))
 
     def _turn(self, turn: int) -> Segment:
-        longest = self.settings.context_tokens or self.settings.turn_tokens
-        return Segment(TURN, split(self.turns[turn])[-longest:] or _FIRST.tokens)
+        tokens, budget = split(self.turns[turn]) or _FIRST.tokens, self.settings.context_tokens
+        if 1 < budget < len(tokens):  # a letter may have its request at either end
+            return Segment(TURN, tokens[: budget // 2] + tokens[-(budget // 2) :])
+        return Segment(TURN, tokens[-(budget or self.settings.turn_tokens) :])
 
     def _first_turn(self, reply: int) -> int:
         first, budget = max(0, reply - self.settings.context_turns), self.settings.context_tokens
@@ -83,8 +85,9 @@ class Dialogue:
         return [known[index] for index in sorted(kept)]
 
 
-def fact_segments(facts: Facts, longest: int = _LONGEST_ROW) -> list[Segment]:
-    rows, segments = facts.rows(), []
+def fact_segments(facts: Facts, budget: int) -> list[Segment]:
+    """No more rows than could fit in `budget` tokens. A row's prose follows its short fields."""
+    rows, segments, longest = facts.rows()[:budget], [], min(_LONGEST_ROW, budget)
     if isinstance(facts.value, list):
         segments.append(Segment(COUNT, (str(len(facts.value)),), (("", 1),)))
     counts = Counter(value for row in rows for value in {field.value for field in row})
@@ -93,7 +96,8 @@ def fact_segments(facts: Facts, longest: int = _LONGEST_ROW) -> list[Segment]:
         marks = tuple(map(_mark, own))
         tokens: list[str] = []
         fields: list[tuple[str, int]] = []
-        for name, part in (piece for field in row for piece in _pieces(field, longest)):
+        in_order = sorted(row, key=lambda field: len(field.value) > _PROSE)
+        for name, part in (piece for field in in_order for piece in _pieces(field, longest)):
             if len(tokens) + len(part) > longest:
                 segments.append(Segment(ROW, tuple(tokens), tuple(fields), rank, marks))
                 tokens, fields = [], []

@@ -1,22 +1,27 @@
 """The words that a model writes by itself, and those that it only reads."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
+from data_prep.context import Context
 from data_prep.dataset import Split
 from data_prep.vocabulary import SEP, SPECIALS, UNK
 from pcvae.backbones.attention.segments import fact_segments
-from pcvae.backbones.attention.tokens import JOIN, SENTENCE_ENDS, folded, is_word, join, split
 from pcvae.errors import DamagedError, RunError
+from pcvae.inputs.tokens import JOIN, SENTENCE_ENDS, folded, is_word, join, split
 from pcvae.settings.fields import Settings
 
 FORMAT_VERSION = 1
 
+_ABBREVIATION = re.compile(r"(?:[^\W\d]\.){2,}")
 _MOST_DIALOGUES = 15_000  # that are counted
+_MOST_REPLIES = 32  # that count as one dialogue
 LONGEST_VALUE = 8  # tokens; a longer field is prose
 _RARE_VALUE = 0.005  # of the dialogues; a value this common is hidden half the time
 _COMMON_WORD = 0.25  # of the dialogues; a word in so many replies is no value
@@ -48,12 +53,14 @@ class CopyVocabulary:
 
     def text(self, ids: Iterable[int], copied: Sequence[str] = ()) -> str:
         """Ids past the vocabulary's are `copied` words, which stay as they were typed."""
-        tokens, starts_sentence = [], True
+        tokens, starts_sentence, is_english = [JOIN], True, "the" in self._ids
         for id in (id for id in ids if id >= len(SPECIALS)):
             token = self.words[id] if id < self.size else copied[id - self.size]
-            if token == "i" or (starts_sentence and id < self.size and token.islower()):
-                token = token.capitalize() if token.replace("'", "").isalpha() else token
-            starts_sentence = token in SENTENCE_ENDS or (starts_sentence and not is_word(token))
+            is_plain = id < self.size and token.islower() and token.replace("'", "").isalpha()
+            if is_plain and (starts_sentence or (is_english and token.split("'")[0] == "i")):
+                token = token.capitalize()
+            is_end = token in SENTENCE_ENDS and not _ABBREVIATION.fullmatch(tokens[-1] + token)
+            starts_sentence = is_end or (starts_sentence and not is_word(token))
             tokens.append(token)
         return join(tokens)
 
@@ -74,7 +81,7 @@ class CopyVocabulary:
     def from_split(cls, train: Split, settings: Settings) -> Self:
         """A value, such as a name or a code, that replies always take from their context cannot be
         written from memory. So it is never invented, and an unseen one is treated alike."""
-        counts = _WordCounts(train, with_facts=settings.fact_tokens > 0)
+        counts = _WordCounts(train, settings.fact_tokens)
         least = 1 if counts.dialogues < 200 else 2
 
         def is_written(word: str) -> bool:
@@ -103,17 +110,24 @@ def _commonest(counts: Counter[str], words: Iterable[str]) -> list[str]:
 
 
 class _WordCounts:
-    """In how many training dialogues each word plays each part."""
+    """In how many training dialogues each word plays each part. A long chat counts as several."""
 
-    def __init__(self, train: Split, with_facts: bool) -> None:
+    def __init__(self, train: Split, fact_tokens: int) -> None:
         self.seen: Counter[str] = Counter()  # folded
         self.as_value: Counter[str] = Counter()  # folded: in a field, or a capital in mid-sentence
         self.replied: Counter[str] = Counter()
         self.uncopied: Counter[str] = Counter()  # in a reply, and nowhere before it
         starts = [*train.dialogue_starts().tolist(), len(train)]
-        self.dialogues = min(len(starts) - 1, _MOST_DIALOGUES)
-        for n in np.linspace(0, len(starts) - 2, self.dialogues).round().astype(int):
-            self._add(train, range(starts[n], starts[n + 1]), with_facts)
+        parts = [
+            (start, range(first, min(end, first + _MOST_REPLIES)))
+            for start, end in pairwise(starts)
+            for first in range(start, end, _MOST_REPLIES)
+        ]
+        self.dialogues, read = min(len(parts), _MOST_DIALOGUES), lru_cache(1)(train.dialogue)
+        for n in np.linspace(0, len(parts) - 1, self.dialogues).round().astype(int):
+            start, examples = parts[n]
+            replies = [window.reply - window.first for window in map(train.window, examples)]
+            self._add(read(start), replies, fact_tokens)
 
     def is_value(self, word: str) -> bool:
         if word == JOIN or not is_word(word):
@@ -121,18 +135,19 @@ class _WordCounts:
         spelt_as_one = "@" in word or any(map(str.isdigit, word))
         return spelt_as_one or (len(word) > 1 and 2 * self.as_value[word] > self.seen[word])
 
-    def _add(self, train: Split, examples: range, with_facts: bool) -> None:
-        turns, _, facts = train.dialogue(examples[0])
-        replies = {window.reply - window.first for window in map(train.window, examples)}
-        waiting = list(reversed(facts)) if with_facts else []
+    def _add(self, dialogue: Context, replies: list[int], fact_tokens: int) -> None:
+        first = max(0, replies[0] - _MOST_REPLIES)
+        turns = dialogue.turns[first : replies[-1] + 2]
+        facts = [each for each in dialogue.facts if not 0 < each.position < first]
+        waiting = facts[::-1] if fact_tokens else []
         known: set[str] = set()
         names: set[str] = set()
         values: set[str] = set()
         replied: set[str] = set()
         uncopied: set[str] = set()
-        for number, tokens in enumerate(map(split, turns)):
+        for number, tokens in enumerate(map(split, turns), first):
             while waiting and waiting[-1].position <= number:
-                for segment in fact_segments(waiting.pop()):
+                for segment in fact_segments(waiting.pop(), fact_tokens):
                     words, start = list(map(folded, segment.tokens)), 0
                     known.update(words)
                     for name, size in segment.fields:

@@ -1,18 +1,24 @@
 """The shared, whole-sequence path against one example and one word at a time."""
 
+import itertools
+import json
+
 import numpy as np
 import pytest
 import torch
 
 from data_prep.dataset import PreparedData
+from data_prep.prepare import prepare
 from data_prep.vocabulary import BOS, EOS, UNK
-from pcvae.backbones.attention.tokens import is_word
+from pcvae.backbones.attention.vocabulary import CopyVocabulary
 from pcvae.decoding.generate import generate
 from pcvae.errors import SettingsError
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.order import BatchOrder
+from pcvae.inputs.tokens import is_word
 from pcvae.models.build import first_model
 from pcvae.models.latent import Step
+from pcvae.settings.resolve import resolve
 from pcvae.training.job import plan
 from pcvae.variants import VARIANTS
 from tests.cluster.steps import take_steps
@@ -151,3 +157,17 @@ def test_a_backbone_without_attention_reads_the_facts_too(helpdesk_data, tmp_pat
         )
         assert given.inputs.tokens.tolist() == examples.context(row).tolist()
         assert len(given.inputs.tokens) > len(without.inputs.tokens) + 5
+
+
+def test_one_long_chat_keeps_its_commonest_words(tmp_path):
+    (tmp_path / "chats").mkdir()
+    rare = ("".join(letters) for letters in itertools.product("abcdefg", repeat=4))
+    for name, turns in (("train", 900), ("validation", 4)):
+        chat = [f"yes you {next(rare)}" for _ in range(turns)]
+        (tmp_path / "chats" / f"{name}.jsonl").write_text(json.dumps(chat))
+    prepare(tmp_path / "chats", tmp_path / "data")
+    train = PreparedData(tmp_path / "data").split("train")
+    assert CopyVocabulary.from_split(train, resolve({"max_vocabulary": 9})).words[5:7] == [
+        "yes",
+        "you",
+    ]

@@ -3,8 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data_prep.context import Context, Facts
+from data_prep.vocabulary import SPECIALS
 from pcvae.backbones.attention.segments import ROW, TURN, Dialogue
-from pcvae.backbones.attention.tokens import JOIN, join, split
+from pcvae.backbones.attention.vocabulary import CopyVocabulary
+from pcvae.inputs.tokens import JOIN, join, split
+from pcvae.metrics.rouge import best_rouge
 from pcvae.settings.resolve import resolve
 
 
@@ -67,10 +70,33 @@ def test_over_the_budget_the_latest_turns_and_the_first_rows_of_all_facts_stay()
     assert facts == [("plan", "gold"), *(("driver name", "Driver", letter) for letter in "ABCDE")]
 
 
-def test_a_huge_turn_or_text_is_cut_and_not_dropped():
-    _, facts, turn = read(Context(("word " * 999 + "end",), (), (Facts(0, "first " * 999),)))
-    assert (len(turn.tokens), turn.tokens[-1]) == (40, "end")
-    assert facts.tokens == ("first",) * 12
+def test_a_huge_turn_keeps_both_ends_and_a_huge_object_its_short_fields():
+    facts = Facts(0, {"policy": "first " * 999, "price": "9.50"})
+    _, row, *_, turn = read(Context(("K1 " + "word " * 999 + "end",), (), (facts,)))
+    assert (len(turn.tokens), turn.tokens[0], turn.tokens[-1]) == (40, "K1", "end")
+    assert row.tokens == ("9.50",)
+    assert read(Context(("hi",), (), (Facts(0, "first " * 999),)))[1].tokens == ("first",) * 12
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        (
+            "the shop opens at 9 a.m. on friday. ok, i'm in",
+            "The shop opens at 9 a.m. on friday. Ok, I'm in",
+        ),
+        ("jag bor i Stockholm", "Jag bor i Stockholm"),
+    ],
+)
+def test_a_reply_gets_the_capitals_that_it_needs_and_no_others(written, shown):
+    words = [*SPECIALS, *dict.fromkeys(split(written))]
+    vocabulary = CopyVocabulary(words, len(words), [])
+    assert vocabulary.text(vocabulary.read(written)) == shown
+
+
+def test_unspaced_text_is_scored_by_character_and_ends_a_link():
+    assert 50 < best_rouge([["您的订单已经发货"]], [["您的订单已经发出"]]) < 100
+    assert split("https://a.cn/x，好")[:2] == ("https://a.cn/x", "，")
 
 
 def test_a_time_and_a_date_can_also_be_copied_as_they_are_said():

@@ -17,7 +17,7 @@ _POSSESSIVE = rf"['’][sS](?!{_LETTER})"
 _TOKEN = regex.compile(
     rf"""(?V1x)
     <(?:email|phone|card|number|redacted)[-_]?\d*>
-    | (?:https?://|www\.)[^\s<>"]*[^\s<>"[\p{{P}}--[/_]]]
+    | (?:https?://|www\.)[^\s<>"、-〿！-／：-＠]*[^\s<>"[\p{{P}}--[/_]]]
     | {_RUN}(?:
         (?: [-_/@&]++ | (?!{_POSSESSIVE})['’] | \.(?=[\p{{Ll}}\d]) | (?<=\d)[,:](?=\d)
           | [.+](?=[\w.+-]{{1,64}}@) | (?<=@[\w.-]{{1,64}})\. )
@@ -25,6 +25,7 @@ _TOKEN = regex.compile(
       )*+
     | (?<={_LETTER}\p{{M}}*){_POSSESSIVE}
     | \.{{2,}}
+    | \p{{Regional_Indicator}}{{1,2}}
     | (?!\s)\X
     """
 )
@@ -81,6 +82,11 @@ def shape(token: str) -> str:
         "9" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in token
     )
     return "".join(mark for mark, _ in groupby(marks))[:6]
+
+
+def spaced(text: str) -> str:
+    """With spaces around the characters of scripts that have none, for scores that count words."""
+    return text if text.isascii() else _NO_SPACES.sub(r" \g<0> ", text)
 
 
 def is_word(token: str) -> bool:
