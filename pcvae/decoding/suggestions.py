@@ -10,12 +10,13 @@ from pcvae.inputs.tokens import folded, split
 from pcvae.metrics.rouge import weighted_rouge
 
 _ALIKE = 0.6  # the weighted ROUGE above which two replies say the same
+_SAME_PLAN = 0.3  # what a plan's second wording is worth beside a new plan
 
 
 class Suggestion(NamedTuple):
     reply: str
     plan: str | None
-    probability: float  # the plan's; with no plans, the share of candidates that are nearest it
+    probability: float  # its part of its plan's; with no plans, the share of candidates nearest it
     unsupported: list[str]
     confidence: float | None
 
@@ -26,22 +27,31 @@ def pick(candidates: Sequence[Candidate], count: int, prefer_supported: bool) ->
     tokens = [list(map(folded, split(each.text))) for each in candidates]
     overlaps = np.array([[1.0 if a == b else weighted_rouge(a, b) for b in tokens] for a in tokens])
     weights = np.array([each.weight for each in candidates])
-    plans = [each.codes if each.probability is not None else n for n, each in enumerate(candidates)]
     chosen = [0]
 
+    def of_its_plan(number: int) -> list[int]:
+        own = candidates[number]
+        return [
+            n for n in chosen if own.probability is not None and candidates[n].codes == own.codes
+        ]
+
     def merit(number: int) -> tuple[bool, bool, float]:
-        covered = overlaps[[*chosen, number]].max(0) @ weights
+        gain = (overlaps[number] - overlaps[chosen].max(0)).clip(0) @ weights
         is_fit = not (prefer_supported and candidates[number].unsupported)
-        return is_fit, overlaps[number, chosen].max() < _ALIKE, covered
+        is_new = overlaps[number, chosen].max() < _ALIKE
+        return is_fit, is_new, gain * (_SAME_PLAN if of_its_plan(number) else 1)
+
+    def probability(number: int) -> float:
+        if (of_plan := candidates[number].probability) is None:
+            return weights[overlaps[chosen].argmax(0) == chosen.index(number)].sum()
+        return of_plan * (weights[number] / weights[of_its_plan(number)].sum().clip(1e-300))
 
     while len(chosen) < count:
         others = [n for n in range(len(tokens)) if all(tokens[n] != tokens[c] for c in chosen)]
-        others = [n for n in others if all(plans[n] != plans[c] for c in chosen)] or others
         if not others:
             break
         chosen.append(max(others, key=merit))
-    shares = np.bincount(overlaps[chosen].argmax(0), weights, len(chosen)).tolist()
     return [
-        Suggestion(c.text, c.plan, c.probability or share, c.unsupported, c.confidence)
-        for c, share in zip((candidates[number] for number in chosen), shares, strict=True)
+        Suggestion(c.text, c.plan, float(probability(n)), c.unsupported, c.confidence)
+        for n, c in ((n, candidates[n]) for n in chosen)
     ]
