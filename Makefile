@@ -16,7 +16,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt \
-		--editable '.[cluster,transformers,dev]'
+		--editable '.[cluster,serve,transformers,dev]'
 	@# pip compiles on one core. Like pip, pass over files that are meant for another Python.
 	$(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 	touch $@
