@@ -14,6 +14,7 @@ from client.commands.prepare import PrepareCommand, prepare
 from client.commands.rank import rank
 from client.commands.reply import reply
 from client.commands.score import score
+from client.commands.serve import serve
 from cluster.train import train
 from pcvae import __version__
 from pcvae.terminal import new_app, run_app
@@ -29,6 +30,7 @@ app.command()(inspect)
 app.command()(evaluate)
 app.command()(chat)
 app.command()(reply)
+app.command()(serve)
 app.command()(plans)
 app.command()(export)
 app.command()(study)

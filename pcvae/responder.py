@@ -93,17 +93,21 @@ class Responder:
         seed: int | None = 0,
         **decoding: Any,
     ) -> list[list[Suggestion]]:
-        if not (isinstance(n, int | np.integer) and 1 <= n <= MOST_SUGGESTIONS):
-            raise SettingsError(f"Ask for 1 to {MOST_SUGGESTIONS} suggestions, not {n!r}.")
-        plan = decoding.pop("plan", None)
-        chosen = changed(self.settings.decoding(), decoding).model_dump()
-        # With one plan, or with no latent, only the words can vary.
-        if (plan is not None and "strategy" not in decoding) or not self.model.latent.size:
-            chosen["strategy"] = "sample"
-        if chosen["candidates"] <= n:
-            chosen["candidates"] = max(16, 2 * n)
-        ranked = self._generate(conversations, seed or 0, {**chosen, "plan": plan}, keep=None)
-        return [pick(candidates, n, chosen["prefer_supported"]) for candidates in ranked]
+        varied = self._varied(n, decoding)
+        ranked = self._generate(conversations, seed or 0, varied, keep=None)
+        return [pick(candidates, n, varied["prefer_supported"]) for candidates in ranked]
+
+    def choices(
+        self, contexts: Sequence[Context], seeds: Sequence[int], n: int, **decoding: Any
+    ) -> list[list[Candidate]]:
+        """Each context's reply, or its `n` suggestions, under a seed of its own."""
+        if n == 1:
+            return self._ranked(contexts, seeds, decoding)
+        varied = self._varied(n, decoding)
+        return [
+            [_as_candidate(each, found) for each in pick(found, n, varied["prefer_supported"])]
+            for found in self._ranked(contexts, seeds, varied, keep=None)
+        ]
 
     def candidates(
         self,
@@ -154,6 +158,19 @@ class Responder:
         """Training replies that use a codeword, if any were kept with the checkpoint."""
         return self._examples[codebook].get(str(code), []) if self._examples else []
 
+    def _varied(self, n: int, decoding: dict[str, Any]) -> dict[str, Any]:
+        """The decoding whose candidates `n` suggestions are picked from."""
+        if not (isinstance(n, int | np.integer) and 1 <= n <= MOST_SUGGESTIONS):
+            raise SettingsError(f"Ask for 1 to {MOST_SUGGESTIONS} suggestions, not {n!r}.")
+        plan = decoding.pop("plan", None)
+        chosen = changed(self.settings.decoding(), decoding).model_dump()
+        # With one plan, or with no latent, only the words can vary.
+        if (plan is not None and "strategy" not in decoding) or not self.model.latent.size:
+            chosen["strategy"] = "sample"
+        if chosen["candidates"] <= n:
+            chosen["candidates"] = max(16, 2 * n)
+        return {**chosen, "plan": plan}
+
     def _generate(
         self,
         conversations: Iterable[Conversation],
@@ -168,6 +185,17 @@ class Responder:
             raise ConversationError(
                 "reply_batch takes a list of conversations; for one, use reply."
             )
+        seed = secrets.randbits(63) if seed is None else int(seed)
+        return self._ranked(conversations, seed, changes, pinned, keep)
+
+    def _ranked(
+        self,
+        conversations: Iterable[Conversation],
+        seed: int | Sequence[int],
+        changes: Mapping[str, Any],
+        pinned: list[list[int]] | None = None,
+        keep: int | None = 1,
+    ) -> list[list[Candidate]]:
         changes = dict(changes)
         plan = changes.pop("plan", None)
         decoding = changed(self.settings.decoding(), changes)
@@ -175,7 +203,6 @@ class Responder:
         contexts = [self._context(conversation) for conversation in conversations]
         if plan is not None:
             pinned = [[plan_code(self.plans, plan)]] * len(contexts)
-        seed = secrets.randbits(63) if seed is None else int(seed)
         ranked = generate(self.model, contexts, decoding, seed, pinned, keep)
         return [self._described(*pair) for pair in zip(contexts, ranked, strict=True)]
 
@@ -192,3 +219,8 @@ class Responder:
         if context.facts and not self.uses_facts:
             warnings.warn("This model was trained without facts, and ignores them.", stacklevel=1)
         return context
+
+
+def _as_candidate(suggestion: Suggestion, found: list[Candidate]) -> Candidate:
+    own = next(c for c in found if (c.text, c.plan) == (suggestion.reply, suggestion.plan))
+    return replace(own, probability=suggestion.probability)

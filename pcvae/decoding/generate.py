@@ -32,6 +32,7 @@ class Candidate:
     probability: float | None = None  # of the plan
     confidence: float | None = None
     weight: float = 1.0  # how much it counts among the candidates
+    tokens: int = 0  # that were written; as many as `max_reply_tokens` if it was cut
 
 
 @torch.inference_mode()
@@ -39,22 +40,22 @@ def generate(
     model: DialogueModel,
     contexts: Sequence[Context],
     decoding: Decoding,
-    seed: int,
+    seed: int | Sequence[int],
     pinned: Sequence[Sequence[int]] | None = None,
     keep: int | None = 1,
 ) -> list[list[Candidate]]:
     """The best `keep` candidates for each context. `pinned` fixes its codes; -1 leaves one free.
 
-    A candidate's noise depends on the seed and its own context, never on its neighbours.
+    A candidate's noise depends on its own context and that context's seed, never on its neighbours.
     """
     device, count = next(model.parameters()).device, decoding.candidates
-    rows_each = count * (decoding.beam_width if decoding.strategy == "beam" else 1)
-    size = max(1, _ROWS[device.type] // (rows_each * model.backbone.memory_per_row))
+    seeds = seed if isinstance(seed, Sequence) else [seed] * len(contexts)
+    size = batch_size(model, decoding)
     results = []
     for start in range(0, len(contexts), size):
         chunk = contexts[start : start + size]
         prompts = model.backbone.prompts(chunk)
-        noise = _noise(prompts, count, seed)
+        noise = _noise(prompts, count, seeds[start : start + size])
         fixed = None
         if pinned is not None:
             fixed = torch.tensor(pinned[start : start + size], device=device)
@@ -85,6 +86,7 @@ def generate(
                     agreed[i - rows.start],
                     evidence.unsupported(text),
                     weight=1 / count,
+                    tokens=len(replies[i]),
                 )
                 if weights[i]:
                     found = replace(found, probability=chances[i][0], weight=weights[i][0])
@@ -97,6 +99,13 @@ def generate(
     return results
 
 
+def batch_size(model: DialogueModel, decoding: Decoding) -> int:
+    """How many contexts are decoded together."""
+    rows = decoding.candidates * (decoding.beam_width if decoding.strategy == "beam" else 1)
+    device = next(model.parameters()).device
+    return max(1, _ROWS[device.type] // (rows * model.backbone.memory_per_row))
+
+
 @torch.inference_mode()
 def next_code_chances(
     model: DialogueModel, context: Context, decoding: Decoding, seed: int, before: Sequence[int]
@@ -104,7 +113,7 @@ def next_code_chances(
     """The codes drawn after `before`, with their probabilities. No reply is written."""
     prompts, book = model.backbone.prompts([context]), len(before)
     packed = prompts.inputs.to(next(model.parameters()).device)
-    noise = _noise(prompts, decoding.candidates, seed)
+    noise = _noise(prompts, decoding.candidates, [seed])
     pinned = packed.tokens.new_full((decoding.candidates, len(model.latent.code_sizes)), -1)
     pinned[:, :book] = pinned.new_tensor(before)
     encoded = model.backbone.encode(packed, noise)
@@ -119,9 +128,9 @@ def _obedient_first(latent: NamedPlans, ranked: list[Candidate]) -> list[Candida
     return [each for each, plan in sorted(pairs, key=lambda pair: pair[0].codes[0] != pair[1])]
 
 
-def _noise(prompts: Prompts, count: int, seed: int) -> Noise:
-    keys = np.array(prompts.checksums)
-    return Noise(mix(seed % 2**64, keys[:, None], np.arange(count)).ravel())
+def _noise(prompts: Prompts, count: int, seeds: Sequence[int]) -> Noise:
+    own, keys = np.array([seed % 2**64 for seed in seeds], np.uint64), np.array(prompts.checksums)
+    return Noise(mix(own[:, None], keys[:, None], np.arange(count)).ravel())
 
 
 def _similarity(

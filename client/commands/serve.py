@@ -1,0 +1,60 @@
+"""`pcvae serve`."""
+
+import os
+import signal
+from contextlib import ExitStack, suppress
+from importlib.util import find_spec
+from typing import Annotated
+
+from client.commands.options import DecodingOption, RunArgument
+from client.facts import NO_FACTS
+from client.server.errors import ServeError
+from client.server.limits import MAX_QUEUE
+from pcvae.terminal import log, option
+
+
+def serve(
+    run: RunArgument,
+    host: Annotated[str, option("ADDRESS", "Any but loopback needs PCVAE_API_KEY.")] = "127.0.0.1",
+    port: Annotated[int, option("N", "0 takes a free one.", min=0, max=65535)] = 8000,
+    replicas: Annotated[
+        int, option("N", "Copies of the model on Ray Serve; 0 for one in this process.", min=0)
+    ] = 0,
+    max_queue: Annotated[int, option("N", "Requests that may wait.", min=1)] = MAX_QUEUE,
+    device: Annotated[str, option("NAME", "cpu or cuda.")] = "cpu",
+    assignments: DecodingOption = None,
+) -> None:
+    """Serve a model over HTTP, as OpenAI's chat completions."""
+    if not all(map(find_spec, ("fastapi", "prometheus_client", "uvicorn"))):
+        raise ServeError("Serving needs FastAPI and uvicorn: pip install 'pcvae[serve]'.")
+    if replicas and not find_spec("ray"):
+        raise ServeError("--replicas needs Ray Serve: pip install 'pcvae[cluster]'.")
+
+    from client.server import listener
+    from client.server.app import build_app
+    from client.server.batching import Batcher, Model
+    from data_prep.storage import Location
+    from pcvae.runs.find import find_checkpoint
+    from pcvae.settings.resolve import changed, parse_assignments
+
+    checkpoint, name = find_checkpoint(run), Location(run).name
+    decoding = changed(checkpoint.settings.decoding(), parse_assignments(assignments or []))
+    # Taken out, since Ray would copy it to the cluster with the other PCVAE_ variables.
+    key = os.environ.pop(listener.KEY_VARIABLE, "").strip()
+    with listener.listen(host, port, bool(key)) as socket, ExitStack() as stack:
+        model: Model
+        if replicas:
+            from client.server.replicas import deployed
+
+            port = socket.getsockname()[1]
+            model = stack.enter_context(deployed(checkpoint, decoding, device, replicas, port))
+        else:
+            from client.server.model import ServedModel
+
+            model = ServedModel(checkpoint, decoding, device)
+        if not (uses_facts := checkpoint.settings.fact_tokens > 0):
+            log.print(NO_FACTS)
+        app = build_app(Batcher(model, max_queue, replicas or 1), name, uses_facts, key)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # to end as Ctrl-C does
+        with suppress(KeyboardInterrupt):
+            listener.run(app, socket, name)

@@ -1,0 +1,136 @@
+"""The routes, the key, and the errors that callers get."""
+
+import asyncio
+import json
+import os
+import secrets
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from client.facts import NO_FACTS
+from client.server.batching import Batcher, Pending
+from client.server.errors import ApiError, internal_error
+from client.server.jobs import Answer
+from client.server.limits import MAX_BODY_BYTES, MAX_UPLOAD_SECONDS
+from client.server.metrics import Metrics
+from client.server.request import read_request
+from client.server.response import completion, events
+from pcvae.terminal import log
+
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+def build_app(batcher: Batcher, name: str, uses_facts: bool, key: str) -> FastAPI:
+    """`name` is the model's. An empty `key` lets anyone in."""
+    metrics = Metrics(batcher)
+    model = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "pcvae"}
+
+    async def check_key(request: Request) -> None:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        is_right = secrets.compare_digest(given.strip().encode("latin-1"), os.fsencode(key))
+        if not (is_right and scheme.lower() == "bearer"):
+            message = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
+            raise ApiError(401, message, code="invalid_api_key")
+
+    async def refuse(request: Request, error: Exception) -> Response:
+        found = _api_error(error)
+        if found.trace:
+            log.print(f"A request failed:\n{found.trace}")
+        metrics.requests.labels(found.status).inc()
+        headers = getattr(error, "headers", None) or _HEADERS.get(found.status)
+        return _json(found.body(), found.status, headers)
+
+    app = FastAPI(openapi_url=None, exception_handlers={ApiError: refuse, HTTPException: refuse})
+    guarded = APIRouter(dependencies=[Depends(check_key)] if key else [])
+
+    @guarded.post("/v1/chat/completions")
+    async def chat(request: Request) -> Response:
+        started = time.perf_counter()
+        try:
+            asked = read_request(await _body(request))
+            if asked.facts and not uses_facts:
+                raise ApiError(400, f"{NO_FACTS} Leave them out.", "facts", "unsupported_parameter")
+            answer = await _unless_hung_up(request, batcher.submit(asked.job()))
+        except Exception as error:  # uvicorn would log its words, which may quote the conversation
+            return await refuse(request, error)
+        metrics.requests.labels(200).inc()
+        metrics.seconds.observe(time.perf_counter() - started)
+        if not asked.stream:
+            return _json(completion(answer, name))
+        stream = events(answer, name, bool(asked.stream_options.include_usage))
+        return Response(stream, media_type="text/event-stream")
+
+    @guarded.get("/v1/models")
+    async def models() -> Response:
+        return _json({"object": "list", "data": [model]})
+
+    @guarded.get("/v1/models/{wanted:path}")
+    async def one_model(wanted: str) -> Response:
+        if wanted != name:
+            raise ApiError(404, f"The only model here is {name!r}.", "model", "model_not_found")
+        return _json(model)
+
+    @guarded.get("/metrics")
+    async def report() -> Response:
+        return Response(metrics.text(), media_type="text/plain; version=0.0.4")
+
+    @app.api_route("/health", methods=["GET", "HEAD"])
+    async def health() -> Response:
+        return _json({"status": "ok"})
+
+    app.include_router(guarded)
+    return app
+
+
+async def _body(request: Request) -> bytes:
+    """A body sent in chunks declares no length, so it is measured as it comes."""
+    body, size = bytearray(), int(request.headers.get("content-length", 0))
+    try:
+        async with asyncio.timeout(MAX_UPLOAD_SECONDS):
+            chunks = request.stream()
+            while size <= MAX_BODY_BYTES:
+                if (chunk := await anext(chunks, None)) is None:
+                    return bytes(body)
+                body += chunk
+                size = len(body)
+    except TimeoutError:
+        raise ApiError(408, f"The body took over {MAX_UPLOAD_SECONDS} s to arrive.") from None
+    message = f"The body is over {MAX_BODY_BYTES:,} bytes. Send fewer turns or facts."
+    raise ApiError(413, message, code="request_too_large")
+
+
+async def _unless_hung_up(request: Request, pending: Pending) -> Answer:
+    # After the body, all that can be received is the end of the connection.
+    hang_up: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([pending, hang_up], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        hang_up.cancel()
+        pending.cancel()
+    if pending.cancelled():
+        raise ClientDisconnect
+    if isinstance(answer := pending.result(), ApiError):
+        raise answer
+    return answer
+
+
+def _api_error(error: Exception) -> ApiError:
+    match error:
+        case ApiError():
+            return error
+        case ClientDisconnect():
+            return ApiError(499, "The caller hung up.")  # nginx's status, which only metrics see
+        case HTTPException():
+            message = f"{error.detail}. Replies come from POST /v1/chat/completions."
+            return ApiError(error.status_code, message)
+    return internal_error(error)
+
+
+def _json(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """Escaped to ASCII, since an error may name a key that is not valid Unicode."""
+    return Response(json.dumps(value), status, headers, "application/json")
