@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 import pcvae
+from tests.helpdesk import tickets
 
 QUESTION = "Any trains to Ely?"
 
@@ -109,3 +112,34 @@ def test_text_parts_and_habitual_options_change_nothing(server):
 def test_the_model_is_listed(server):
     assert [each.id for each in server.client.models.list()] == ["toy"]
     assert server.client.models.retrieve("toy").owned_by == "pcvae"
+
+
+def test_facts_come_from_messages_or_from_the_request(start_server, helpdesk_run):
+    server = start_server(helpdesk_run)
+    ticket = next(each for each in tickets()["test"] if each.intent == "complaint")
+    *turns, tool = ticket.messages
+    facts = json.loads(tool["content"])
+    call = {"id": "1", "type": "function", "function": {"name": "look_up", "arguments": "{}"}}
+    called = {"role": "assistant", "content": None, "tool_calls": [call]}
+    offered = {"tools": [{"type": "function", "function": {"name": "look_up"}}]}
+    for completion in (
+        server.ask([*turns, called, tool | {"tool_call_id": "1"}], **offered, tool_choice="none"),
+        server.ask([*turns, tool | {"content": [{"type": "text", "text": tool["content"]}]}]),
+        server.ask([*turns, tool | {"role": "system"}]),
+        server.ask([*turns, tool | {"role": "developer"}]),
+    ):
+        assert facts["manager"] in texts(completion)[0]
+        assert completion.choices[0].unsupported == []
+    given = texts(server.ask(turns, extra_body={"facts": facts}))
+    assert given == [pcvae.load(helpdesk_run).reply(turns, facts=facts)] != texts(server.ask(turns))
+
+
+@pytest.mark.parametrize("run", ["toy_run", "toy_seq2seq", "toy_t5_run"])
+def test_any_model_can_be_served(start_server, request, run):
+    run = request.getfixturevalue(run)
+    server, model = start_server(run), pcvae.load(run)
+    assert texts(server.ask(seed=3)) == [model.reply(QUESTION, seed=3)]
+    several = server.ask(n=3)
+    assert texts(several) == [each.reply for each in model.suggest(QUESTION)]
+    assert several.choices[0].plan is None
+    assert several.usage.total_tokens > several.usage.prompt_tokens > 0
