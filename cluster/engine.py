@@ -23,6 +23,7 @@ from pcvae.training.engine import (
     evaluating,
     new_adam,
     set_rates,
+    spoilt_if_not_finite,
 )
 from pcvae.workers import Workers
 
@@ -50,10 +51,17 @@ class DeepSpeedEngine:
     def forward(self, batch: Batch, step: Step) -> Outcome:
         return self.deepspeed(batch, step)
 
+    def accumulate(self, loss: Tensor) -> None:
+        self._backward(loss, is_last=False)
+        self.deepspeed.step()  # which only counts
+
+    def _backward(self, loss: Tensor, is_last: bool) -> None:
+        self.deepspeed.set_gradient_accumulation_boundary(is_last)
+        # DeepSpeed averages where a sum is wanted.
+        self.deepspeed.backward(spoilt_if_not_finite(loss) * self.workers.size)
+
     def update(self, loss: Tensor, learning_rate: float) -> bool:
-        # DeepSpeed averages where a sum is wanted. The second term makes a non-finite loss
-        # spoil the gradients, so every worker learns of it with no further message.
-        self.deepspeed.backward(loss * (self.workers.size + 0 * loss.detach()))
+        self._backward(loss, is_last=True)
         set_rates(self.adam, self.model.settings, learning_rate, self.updates)
         # ZeRO clips and skips by itself. Stage 0 would apply a non-finite gradient.
         if not self.stage and not clip_if_finite(self.model):

@@ -3,6 +3,7 @@
 import torch
 
 from pcvae.errors import SettingsError
+from pcvae.settings.fields import Settings
 
 
 def choose_device(name: str) -> torch.device:
@@ -14,3 +15,12 @@ def choose_device(name: str) -> torch.device:
     if int(index or 0) >= torch.cuda.device_count():
         raise SettingsError(f"torch finds no CUDA device for {name!r} here. Choose cpu.")
     return torch.device("cuda", int(index or 0))
+
+
+def is_mixed(settings: Settings) -> bool:
+    """Whether to train in bf16. Emulated, it is several times slower than fp32."""
+    if settings.precision != "auto":
+        return settings.precision == "bf16"
+    if settings.device != "cpu" and torch.cuda.is_available():
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))

@@ -27,7 +27,9 @@ INTERRUPTED = 130  # the exit status of a command that was stopped and can resum
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 BackboneOption = Annotated[
     str | None,
-    typer.Option(metavar="NAME_OR_FOLDER", help="A pretrained T5 or BART. Default: the GRU."),
+    typer.Option(
+        metavar="NAME_OR_FOLDER", help="A decoder-only, T5 or BART model. Default: the GRU."
+    ),
 ]
 
 _DIRECTION_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")

@@ -69,12 +69,41 @@ def check_plans(settings: Settings) -> None:
         )
 
 
+def check_pretrained(settings: Settings) -> None:
+    if find_variant(settings.model).needs_gru:
+        raise SettingsError(f"{settings.model} works only on the GRU. Leave out --backbone.")
+    if settings.word_vectors is not None:
+        raise SettingsError("A pretrained backbone has its own vectors. Leave out word_vectors.")
+
+
+def check_accumulation(settings: Settings) -> None:
+    """Parts of a batch give the whole batch's gradient only if no example affects another."""
+    if settings.accumulation_steps == 1:
+        return
+    latent = find_variant(settings.model).latent
+    if latent != PRIOR_CONTEXT:
+        reason = None if latent in _BY_EXAMPLE else f"{settings.model} may compare examples"
+    elif settings.normalise_codes and not settings.named_plans:
+        reason = "batch normalisation (normalise_codes) needs the whole batch"
+    elif settings.lambda2 or settings.restart_every:
+        reason = "ACT (lambda2) and restarts (restart_every) need the whole batch"
+    else:
+        reason = None
+    if reason:
+        raise SettingsError(
+            f"accumulation_steps would change the training: {reason}. "
+            "Lower batch_size, or set activation_checkpointing=true."
+        )
+
+
 MOST_PLANS = 64
 NAMED_PLANS = "pcvae.models.prior_context.plans:NamedPlans"
 PRIOR_CONTEXT = "pcvae.models.prior_context.latent:PriorContext"
 BASELINES = "pcvae.models.baselines"
+NO_LATENT = "pcvae.models.latent:Latent"
+_BY_EXAMPLE = (NO_LATENT, f"{BASELINES}.cvae:CVAE", f"{BASELINES}.kgcvae:KnowledgeGuidedCVAE")
 
-register("seq2seq", "pcvae.models.latent:Latent", candidates=1)
+register("seq2seq", NO_LATENT, candidates=1)
 register("pcvae", PRIOR_CONTEXT)
 register(
     "pcvae-literal",

@@ -130,6 +130,21 @@ def toy_t5_run(toy_data, tiny_t5, shared_folder):
 
 
 @pytest.fixture(scope="session")
+def tiny_llama(shared_folder):
+    from tests.tiny_backbones import write_decoder
+
+    return str(shared_folder("llama", write_decoder))
+
+
+@pytest.fixture(scope="session")
+def toy_llama_run(shared_run, tiny_llama):
+    """Adapters and named plans on the tiny Llama, having learnt the toy corpus."""
+    steps = dict.fromkeys(["max_steps", "decay_steps"], 150)
+    rates = {"backbone_learning_rate": 1e-2, "learning_rate": 1e-2, "precision": "fp32"}
+    return shared_run("llama", preset="auto", backbone=tiny_llama, **rates, **steps)
+
+
+@pytest.fixture(scope="session")
 def helpdesk_data(shared_folder):
     from data_prep.prepare import prepare
     from tests.helpdesk import write_helpdesk

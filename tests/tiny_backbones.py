@@ -1,4 +1,4 @@
-"""Tiny T5 and BART models with random weights, saved as a hub would serve them."""
+"""Tiny T5, BART and decoder-only models with random weights, saved as a hub would serve them."""
 
 import torch
 
@@ -51,3 +51,44 @@ def _bart(transformers):
     model = transformers.BartForConditionalGeneration(config)
     model.final_logits_bias.normal_()
     return tokenizer, model
+
+
+CHAT_TEMPLATE = (
+    "{% for m in messages %}<|start|>{{ m.role }}\n{{ m.content }}<|end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
+)
+_DECODER = {
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 8,
+    "max_position_embeddings": 512,
+    "initializer_range": 0.2,
+    **dict.fromkeys(["pad_token_id", "bos_token_id", "eos_token_id"], 0),
+}
+
+
+def write_decoder(folder, family="llama", template=CHAT_TEMPLATE, **sizes):
+    """A decoder-only model whose byte-level tokeniser knows the toy corpus's words."""
+    import transformers
+    from tokenizers import ByteLevelBPETokenizer, Tokenizer
+
+    transformers.logging.disable_progress_bar()
+    pieces = ByteLevelBPETokenizer()
+    specials = ["<|text|>", "<|start|>", "<|end|>"]
+    texts = [*_TEXTS, "user assistant", "assistant"]
+    pieces.train_from_iterator(texts, 500, 1, show_progress=False, special_tokens=specials)
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=Tokenizer.from_str(pieces.to_str()), eos_token=specials[0]
+    )
+    tokenizer.chat_template = template
+    config = transformers.AutoConfig.for_model(
+        family, vocab_size=len(tokenizer) + 3, **_DECODER | sizes
+    )
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)

@@ -1,6 +1,6 @@
 """`pcvae export`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -15,11 +15,22 @@ def export(
     with_examples: Annotated[
         bool, typer.Option("--with-examples", help="Keep the training replies shown in the chat.")
     ] = False,
+    form: Annotated[
+        Literal["pcvae", "transformers"],
+        typer.Option("--format", help="`transformers` merges a decoder-only model for others."),
+    ] = "pcvae",
 ) -> None:
-    """Write a self-contained model: weights, settings and vocabulary."""
+    """Write a model without what only training needs."""
     from data_prep.storage import Location
+    from pcvae.backbones.spec import load_spec
     from pcvae.runs.export import export as export_checkpoint
     from pcvae.runs.find import find_checkpoint
 
-    exported = export_checkpoint(find_checkpoint(run, last), Location(out), with_examples)
-    log.print(printable(f"Exported step {exported.progress.step:,} to {exported.location}."))
+    source, folder, lost = find_checkpoint(run, last), Location(out), []
+    if form == "transformers":
+        lost = load_spec(source).export_transformers(source, folder)
+    else:
+        export_checkpoint(source, folder, with_examples)
+    log.print(printable(f"Exported step {source.progress.step:,} to {folder}."))
+    if lost:
+        log.print(printable(f"A plain folder cannot carry: {'; '.join(lost)}."))

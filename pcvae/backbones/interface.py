@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from data_prep.context import Context
 from data_prep.dataset import PreparedData
 from pcvae.backbones.spec import BackboneSpec
+from pcvae.devices import is_mixed
 from pcvae.inputs.examples import Examples, context_ids
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import Packed, pack
@@ -85,5 +86,5 @@ class Backbone(nn.Module, ABC):
 
     def precision(self, like: Tensor) -> torch.autocast:
         """Only the backbone trains in bf16: it would blur which codeword is nearest."""
-        mixed = self.training and self.settings.precision == "bf16"
+        mixed = self.training and is_mixed(self.settings)
         return torch.autocast("cuda" if like.is_cuda else "cpu", torch.bfloat16, enabled=mixed)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 import numpy as np
 
 from data_prep.dataset import PreparedData
+from data_prep.storage import Location
+from pcvae.errors import RunError
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.settings.fields import Decoding, Settings
 
@@ -30,6 +32,8 @@ class ModelVocabulary(Protocol):
 
 
 class BackboneSpec(ABC):
+    memory_advice = "Choose smaller sizes."  # for weights that do not fit
+
     def __init__(self, settings: Settings, vocabulary: Any) -> None:
         self.settings = settings
         self.vocabulary: ModelVocabulary = vocabulary
@@ -59,6 +63,13 @@ class BackboneSpec(ABC):
     def check_decoding(self, decoding: Decoding) -> None:  # noqa: B027
         """Refuse what cannot be generated."""
 
+    def export_transformers(self, checkpoint: Checkpoint, out: Location) -> list[str]:
+        """Write a folder that `transformers` loads. Returns what that cannot carry."""
+        raise RunError(
+            "Only a model with a decoder-only backbone can be written for transformers. "
+            "Leave out --format."
+        )
+
 
 _KINDS: list[tuple[type[BackboneSpec] | str, Callable[[Settings], object]]] = []
 
@@ -80,3 +91,6 @@ def load_spec(checkpoint: Checkpoint) -> BackboneSpec:
 register_backbone("pcvae.backbones.gru.spec:GRUSpec", lambda settings: True)
 register_backbone("pcvae.backbones.attention.spec:AttentionSpec", lambda s: s.attention)
 register_backbone("pcvae.backbones.pretrained.spec:PretrainedSpec", lambda s: s.backbone)
+register_backbone(
+    "pcvae.backbones.decoder.spec:DecoderSpec", lambda s: s.backbone and s.decoder_only
+)

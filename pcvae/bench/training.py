@@ -10,6 +10,7 @@ from torch.nn.utils import clip_grad_norm_
 from pcvae.backbones.gru.network import GRUBackbone
 from pcvae.bench.plain import PlainSeq2Seq, padded
 from pcvae.bench.timing import alternate
+from pcvae.devices import is_mixed
 from pcvae.models.build import new_model
 from pcvae.models.products import product
 from pcvae.settings.fields import Settings
@@ -48,7 +49,7 @@ def plain_step(trainer: Trainer) -> Callable[[], None]:
 def compare(seq2seq: Trainer, pcvae: Trainer, rounds: int) -> dict[str, Any]:
     device, settings, batch = seq2seq.workers.device, seq2seq.settings, seq2seq.order.batch_size
     size, repeats = _PRODUCT_SIZE[device.type], _STEPS_A_TURN[device.type]
-    mixed = settings.precision == "bf16"
+    mixed = is_mixed(settings)
     matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if mixed else None)
     multiply = product if device.type == "cpu" else torch.mm
 

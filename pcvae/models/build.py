@@ -36,7 +36,7 @@ def _check_memory(spec: BackboneSpec) -> None:
         raise TrainingError(
             f"This model has {sum(values.numel() for values in parameters):,} parameters. Training "
             f"it needs over {needed / 1e9:,.0f} GB of memory, and this machine has "
-            f"{memory / 1e9:,.0f} GB. Choose smaller sizes."
+            f"{memory / 1e9:,.0f} GB. {spec.memory_advice}"
         )
 
 

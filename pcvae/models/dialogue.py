@@ -1,6 +1,6 @@
 """A backbone joined to a latent part."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, cast
 
 import torch
@@ -18,6 +18,17 @@ class Outcome(NamedTuple):
     total: Tensor  # this worker's share of Eq. 10, averaged over the global batch
     losses: dict[str, Tensor]  # (B,) each, unweighted
     codes: Tensor | None  # (B, K)
+
+    @staticmethod
+    def join(parts: "Sequence[Outcome]") -> "Outcome":
+        if len(parts) == 1:
+            return parts[0]
+        codes = [part.codes for part in parts if part.codes is not None]
+        return Outcome(
+            torch.stack([part.total for part in parts]).sum(),
+            {name: torch.cat([part.losses[name] for part in parts]) for name in parts[0].losses},
+            torch.cat(codes) if codes else None,
+        )
 
 
 class DialogueModel(nn.Module):

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from data_prep.dataset import PreparedData
 from pcvae.inputs.tokens import split
 from pcvae.settings.fields import Settings
-from pcvae.settings.presets import PRESETS
+from pcvae.settings.presets import FOR_DECODERS, PRESETS
 from pcvae.variants import MOST_PLANS, find_variant
 
 T = TypeVar("T")
@@ -59,16 +59,39 @@ def auto_settings(data: PreparedData | None, choices: Mapping[str, Any]) -> dict
     }
     if choices.get("word_vectors"):  # their width must not depend on the data
         chosen["embedding_size"] = PRESETS["small"]["embedding_size"]
+    if choices.get("decoder_only"):
+        chosen |= _decoder_schedule(examples, longest, choices)
     return chosen | _for_variant(choices)
+
+
+def _decoder_schedule(examples: int, longest: int, choices: Mapping[str, Any]) -> dict[str, Any]:
+    """A model that knows the language needs few steps, and each costs far more."""
+    batch = _given(choices, "batch_size", 8 if examples < 1000 or longest > 150 else 16)
+    seen = min(60 * examples**0.5, 3 * examples)
+    steps = 10 * max(3, round(seen / batch / 10))
+    return {
+        "batch_size": batch,
+        "max_steps": steps,
+        "decay_steps": steps,
+        "validate_every": max(500, steps // 4 // 10 * 10),
+        "turn_tokens": 3 * longest // 2,  # pieces are shorter than words
+        "max_reply_tokens": 3 * longest // 2,
+    }
 
 
 def _for_variant(choices: Mapping[str, Any]) -> dict[str, Any]:
     """Whatever the variant or the user's choices rule out goes back to the paper's way."""
     variant = find_variant(model := str(choices.get("model", "pcvae")))
+    chosen: dict[str, Any] = {}
+    if choices.get("decoder_only"):
+        chosen |= FOR_DECODERS | _as_in_the_paper("attention", "copying")
+        chosen["backbone_learning_rate"] = 1e-3 if _given(choices, "lora_rank", 1) else 1e-4
     # Three halvings of the rate end the run.
-    chosen: dict[str, Any] = {"min_learning_rate": _given(choices, "learning_rate", _RATE) / 7.5}
+    rate = _given(choices, "learning_rate", chosen.get("learning_rate", _RATE))
+    chosen["min_learning_rate"] = rate / 7.5
     attends = not (variant.needs_gru or variant.needs_future or choices.get("backbone"))
-    if not _given(choices, "attention", attends and choices.get("selection") != "similarity"):
+    attends = _given(choices, "attention", attends and choices.get("selection") != "similarity")
+    if not (attends or choices.get("decoder_only")):
         chosen |= _as_in_the_paper("attention", "copying", "batch_by_dialogue")
         chosen |= _as_in_the_paper("context_turns", "context_tokens")
     few = _given(choices, "codebook_size", 2) <= MOST_PLANS and _given(choices, "codebooks", 1) == 1

@@ -64,7 +64,13 @@ class BackboneSettings(Group):
 class PretrainedSettings(Group):
     """A [pretrained backbone](backbones.md) in place of the GRUs."""
 
-    backbone: str | None = setting(None, "A T5 or BART model, by hub name or folder.", min_length=1)
+    backbone: str | None = setting(
+        None, "A decoder-only, T5 or BART model, by hub name or folder.", min_length=1
+    )
+    decoder_only: bool = setting(False, "Its kind, which is found by itself.", legacy=False)
+    lora_rank: int = setting(
+        16, "Of a decoder-only model's adapters; 0 trains all weights.", legacy=16, ge=0, le=1024
+    )
     backbone_learning_rate: float = setting(
         5e-4, "The rate of its weights; `learning_rate` is that of the new ones.", ge=0
     )
@@ -191,7 +197,12 @@ class RuntimeSettings(Group):
 
     max_steps: int | None = setting(None, "Stop after this many steps.", ge=1)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "`auto` takes GPUs if there are any.")
-    precision: Literal["fp32", "bf16"] = setting("fp32", "The backbone's arithmetic in training.")
+    precision: Literal["fp32", "bf16", "auto"] = setting(
+        "fp32", "The backbone's arithmetic in training; `auto` is bf16 where that is fast."
+    )
+    accumulation_steps: int = setting(
+        1, "Parts in which a worker takes its share of a batch, to save memory.", legacy=1, ge=1
+    )
     activation_checkpointing: bool = setting(
         False, "A pretrained backbone computes its activations again, to save memory."
     )

@@ -3,10 +3,20 @@
 from typing import Any
 
 DEFAULT_PRESET = "auto"
-DEFAULT_WITH_BACKBONE = "pretrained"
+DEFAULT_WITH_BACKBONE = "pretrained"  # with T5 or BART
 
 # Under any preset, on data that has facts.
 WITH_FACTS: dict[str, Any] = {"fact_tokens": 256, "prefer_supported": True}
+
+# Under auto, with a decoder-only backbone.
+FOR_DECODERS: dict[str, Any] = {
+    "precision": "auto",
+    "learning_rate": 1e-3,
+    "backbone_warmup_steps": 10,
+    "validation_size": 64,
+    "no_repeat_ngram": 0,  # a code or a name can be many pieces long
+    "log_every": 10,
+}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},

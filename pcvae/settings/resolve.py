@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from data_prep.dataset import PreparedData
 from data_prep.text import read_text
+from pcvae.backbones.hub import is_decoder_only
 from pcvae.errors import SettingsError, unknown
 from pcvae.settings.auto import LIMITS, SCHEDULE, auto_settings
 from pcvae.settings.fields import BackboneSettings, Group, RuntimeSettings, Settings
@@ -22,7 +23,9 @@ _PLUGIN_KEYS = ("model", "plugin_settings")
 
 def resolve(choices: Mapping[str, Any], data: PreparedData | None = None) -> Settings:
     """Defaults, the preset, what follows from the data, the variant's, then the user's choices."""
-    usual = DEFAULT_WITH_BACKBONE if choices.get("backbone") else DEFAULT_PRESET
+    choices = _with_kind(choices)
+    has_encoder = choices.get("backbone") and not choices["decoder_only"]
+    usual = DEFAULT_WITH_BACKBONE if has_encoder else DEFAULT_PRESET
     preset = str(choices.get("preset", usual))
     if preset not in PRESETS:
         raise SettingsError(unknown("preset", preset, PRESETS))
@@ -34,9 +37,22 @@ def resolve(choices: Mapping[str, Any], data: PreparedData | None = None) -> Set
     return checked(Settings, {**PRESETS[preset], **found, **chosen, "preset": preset})
 
 
+def _with_kind(choices: Mapping[str, Any]) -> Mapping[str, Any]:
+    if not (backbone := choices.get("backbone")):
+        return choices
+    kind = choices["decoder_only"] if "decoder_only" in choices else is_decoder_only(str(backbone))
+    return {**choices, "decoder_only": checked(Settings, {"decoder_only": kind}).decoder_only}
+
+
+def basis(settings: Settings) -> dict[str, Any]:
+    """The choices that decide what the other settings usually are."""
+    kind = ("backbone", "decoder_only") if settings.decoder_only else ()
+    return {name: getattr(settings, name) for name in ("model", "preset", *kind)}
+
+
 def fine_tuned(parent: Settings, choices: Mapping[str, Any], data: PreparedData) -> Settings:
     """What the parent's trainer chose stays, unless a new preset or variant has a value for it."""
-    names = {"preset": parent.preset, "model": parent.model}
+    names = basis(parent)
     usual = resolve(names).model_dump()
     own = parent.model_dump(exclude={"word_vectors", *RuntimeSettings.model_fields})
     replaced: set[str] = set()
@@ -49,7 +65,8 @@ def fine_tuned(parent: Settings, choices: Mapping[str, Any], data: PreparedData)
         shape = BackboneSettings.model_fields.keys() - {"fact_tokens", "word_vectors"}
         kept |= {name: own[name] for name in (*shape, "codebook_size")}
         kept = {name: kept[name] for name in kept.keys() - SCHEDULE - LIMITS}
-    return resolve({**kept, **names, **choices}, data)
+    kind = {"decoder_only": parent.decoder_only}  # known, though the original may be gone
+    return resolve({**kept, **names, **kind, **choices}, data)
 
 
 def stored(values: Mapping[str, Any]) -> Settings:

@@ -29,6 +29,9 @@ class Engine(Protocol):
 
     def forward(self, batch: Batch, step: Step) -> Outcome: ...
 
+    def accumulate(self, loss: Tensor) -> None:
+        """Keep the gradient of a part of the batch for the next `update`."""
+
     def update(self, loss: Tensor, learning_rate: float) -> bool:
         """Sum the gradients of the workers' shares of the loss, clip, and take an Adam step.
         If anything is non-finite, no worker changes a weight and all return False."""
@@ -56,12 +59,19 @@ class TorchEngine:
     def forward(self, batch: Batch, step: Step) -> Outcome:
         return self.model(batch, step)
 
-    def update(self, loss: Tensor, learning_rate: float) -> bool:
+    def accumulate(self, loss: Tensor) -> None:
+        self._add_gradients(spoilt_if_not_finite(loss))
+
+    def _add_gradients(self, loss: Tensor) -> None:
         parameters = list(self.parameters.values())
         # An unused parameter gets a zero gradient, as it does under DeepSpeed.
         gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
         for parameter, gradient in zip(parameters, gradients, strict=True):
-            parameter.grad = gradient.contiguous()
+            earlier = parameter.grad
+            parameter.grad = (gradient if earlier is None else earlier + gradient).contiguous()
+
+    def update(self, loss: Tensor, learning_rate: float) -> bool:
+        self._add_gradients(loss)
         if finite := clip_if_finite(self.model, loss):
             set_rates(self.optimizer, self.model.settings, learning_rate, self.updates)
             self.optimizer.step()
@@ -95,6 +105,17 @@ class TorchEngine:
         pass
 
 
+def learn(engine: Engine, batch: Batch, step: Step, rate: float) -> tuple[Outcome, bool]:
+    """One update from a batch, in all its parts, and whether it was applied."""
+    outcomes = []
+    for part, its_step in step.earlier:
+        outcomes.append(engine.forward(part.to(step.workers.device), its_step))
+        engine.accumulate(outcomes[-1].total)
+    outcomes.append(engine.forward(batch, step))
+    updated = engine.update(outcomes[-1].total, rate)
+    return Outcome.join(outcomes), updated
+
+
 @contextmanager
 def evaluating(model: DialogueModel) -> Iterator[DialogueModel]:
     try:
@@ -118,6 +139,11 @@ def set_rates(adam: torch.optim.Adam, settings: Settings, rate: float, updates: 
     share = warm_up * settings.backbone_learning_rate / settings.learning_rate
     for group in adam.param_groups:
         group["lr"] = rate * share if group["pretrained"] else rate
+
+
+def spoilt_if_not_finite(loss: Tensor) -> Tensor:
+    """A non-finite loss then spoils its gradients, so every worker learns of it from those."""
+    return loss * (1 + 0 * loss.detach())
 
 
 def clip_if_finite(model: DialogueModel, loss: Tensor | None = None) -> bool:

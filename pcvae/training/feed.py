@@ -2,23 +2,38 @@
 
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import count
 
 from pcvae.inputs.examples import Batch, Examples
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.order import BatchOrder
+from pcvae.inputs.packing import Ids
 from pcvae.models.latent import Step
 from pcvae.workers import Workers
+
+
+def batch_order(examples: Examples) -> BatchOrder:
+    settings = examples.settings
+    starts = examples.split.dialogue_starts() if settings.batch_by_dialogue else None
+    return BatchOrder(
+        len(examples), settings.batch_size, settings.seed, starts, settings.decoder_only
+    )
 
 
 def feed(
     examples: Examples, order: BatchOrder, workers: Workers, start: int
 ) -> Generator[tuple[Batch, Step]]:
+    parts = max(1, min(examples.settings.accumulation_steps, order.batch_size // workers.size))
+
     def fetch(number: int) -> tuple[Batch, Step]:
         own = order[number][workers.rank :: workers.size]
+        *earlier, (batch, step) = (part(number, own[i::parts]) for i in range(parts))
+        return batch, replace(step, earlier=tuple(earlier))
+
+    def part(number: int, own: Ids) -> tuple[Batch, Step]:
         noise = Noise(mix(order.seed, number, own), int(mix(order.seed, number)[0]))
-        step = Step(number, noise, order.batch_size, workers)
-        return examples.batch(own), step
+        return examples.batch(own), Step(number, noise, order.batch_size, workers, parts == 1)
 
     if workers.device.type == "cpu":
         yield from map(fetch, count(start))  # a second thread would only take a busy core

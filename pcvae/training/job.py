@@ -8,7 +8,7 @@ from typing import Any
 from data_prep.dataset import PreparedData
 from data_prep.storage import Location
 from data_prep.word_vectors import GLOVE_NAMES, read_word_vectors
-from pcvae.backbones.pretrained.library import is_folder
+from pcvae.backbones.hub import is_folder
 from pcvae.backbones.spec import spec_class
 from pcvae.errors import DamagedError, RunError, TrainingError
 from pcvae.runs.checkpoint import DataReference
@@ -17,7 +17,7 @@ from pcvae.runs.heartbeat import check_holder, heartbeat
 from pcvae.runs.run import Run
 from pcvae.settings.fields import RuntimeSettings, Settings
 from pcvae.settings.resolve import changed, fine_tuned, resolve, stored
-from pcvae.variants import check_plans, find_variant
+from pcvae.variants import check_accumulation, check_plans, find_variant
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,11 @@ def plan(
         )
     parent = None if init_from is None else find_checkpoint(init_from)
     if parent is None:
-        resolve(choices)  # a mistaken setting is named before any data is fetched
+        # A mistaken setting is named before any data is fetched, and the hub is asked once.
+        choices = (
+            {**choices, "decoder_only": resolve(choices).decoder_only} if backbone else choices
+        )
+        resolve(choices)
     if data is None:
         from data_prep.prepare import builtin_data
 
@@ -122,6 +126,7 @@ def plan(
             f"{prepared.location} has none. Use a corpus that has them, such as dailydialog."
         )
     check_plans(settings)
+    check_accumulation(settings)
     spec_class(settings).check(settings, parent)
     if parent is not None:
         from pcvae.models.build import check_inheritance
@@ -171,6 +176,7 @@ def _continuation(
             f"{run.location} cannot resume: {'; '.join(differences)}. "
             "Give a new --run, with --init-from to start from this one's weights."
         )
+    check_accumulation(settings)
     return Job(run.location, prepared.location, prepared.fingerprint, settings, parent)
 
 

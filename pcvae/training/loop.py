@@ -2,17 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
+import torch
 from safetensors.torch import save
 
 from data_prep.errors import PcvaeError
 from pcvae.backbones.spec import spec_class
 from pcvae.errors import TrainingError
 from pcvae.inputs.examples import Batch
-from pcvae.inputs.order import BatchOrder
 from pcvae.models.build import first_model, new_model
 from pcvae.models.latent import Step
 from pcvae.runs import checkpoint
@@ -21,8 +21,8 @@ from pcvae.runs.journal import Journal
 from pcvae.runs.progress import Progress
 from pcvae.runs.run import Record, Run
 from pcvae.training.descriptions import Descriptions
-from pcvae.training.engine import EngineFactory, TorchEngine, TrainingState
-from pcvae.training.feed import feed
+from pcvae.training.engine import EngineFactory, TorchEngine, TrainingState, learn
+from pcvae.training.feed import batch_order, feed
 from pcvae.training.health import collapse_warnings, divergence_diagnosis
 from pcvae.training.job import Job
 from pcvae.training.meter import Meter
@@ -32,6 +32,7 @@ from pcvae.workers import Workers
 T = TypeVar("T")
 
 MOST_SKIPPED_IN_A_ROW = 10
+_STEP_ADVICE = "Raise accumulation_steps, set activation_checkpointing=true, or lower batch_size."
 
 
 class Trainer:
@@ -62,8 +63,7 @@ class Trainer:
         self.descriptions = Descriptions(self.examples, saved)
         if saved is None:
             self.descriptions.begin(self.model, parent)
-        starts = self.examples.split.dialogue_starts() if settings.batch_by_dialogue else None
-        self.order = BatchOrder(len(self.examples), settings.batch_size, settings.seed, starts)
+        self.order = batch_order(self.examples)
         self.meter = Meter(self.workers, self.order.batch_size)
         self._restore(saved, make_engine)
 
@@ -102,8 +102,10 @@ class Trainer:
             state = self.engine.state()
             self.model.latent.restart(state.weights, state.moments, progress.step)
             self.engine.load(state)
-        outcome = self.engine.forward(batch, step)
-        updated = self.engine.update(outcome.total, progress.learning_rate(self.settings))
+        with _memory_advice(_STEP_ADVICE):
+            outcome, updated = learn(
+                self.engine, batch, step, progress.learning_rate(self.settings)
+            )
         progress.step, progress.score = progress.step + 1, None
         progress.updates += updated
         progress.skipped_in_a_row = 0 if updated else progress.skipped_in_a_row + 1
@@ -126,7 +128,8 @@ class Trainer:
 
     def _restore(self, saved: Checkpoint | None, make_engine: EngineFactory) -> None:
         self.parameters = sum(parameter.numel() for parameter in self.model.parameters())
-        self.engine = make_engine(self.model, self.workers)
+        with _memory_advice(self.model.backbone.spec.memory_advice):
+            self.engine = make_engine(self.model, self.workers)
         if saved is not None:
             self.progress = saved.progress
             moments = saved.tensors(checkpoint.MOMENTS)
@@ -217,3 +220,11 @@ class Trainer:
 
     def _warn(self, message: str) -> None:
         self._tell("warning", message=message)
+
+
+@contextmanager
+def _memory_advice(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise TrainingError(f"The GPU is out of memory. {advice}") from error

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import torch
 
-from pcvae.inputs.order import BatchOrder
 from pcvae.models.build import first_model
-from pcvae.training.engine import TorchEngine, TrainingState
-from pcvae.training.feed import feed
+from pcvae.training.engine import TorchEngine, TrainingState, learn
+from pcvae.training.feed import batch_order, feed
 from pcvae.workers import Workers
 
 
@@ -53,15 +52,15 @@ def take_steps(
     engine, examples = new_engine(job, workers, make_engine, dtype)
     if start is not None:
         engine.load(start)
-    starts = examples.split.dialogue_starts() if settings.batch_by_dialogue else None
-    order = BatchOrder(len(examples), settings.batch_size, settings.seed, starts)
-    losses, updated = [], []
+    order, losses, updated = batch_order(examples), [], []
+    update = engine.update
     for batch, step in islice(feed(examples, order, workers, start.updates if start else 0), count):
-        outcome = engine.forward(batch, step)
+        engine.update = lambda loss, rate, step=step: update(spoil(loss, step), rate)
+        outcome, applied = learn(engine, batch, step, settings.learning_rate)
         terms = {name: values.sum() / step.batch_size for name, values in outcome.losses.items()}
         terms["total"] = outcome.total
         losses.append({name: workers.sum(term.detach()).item() for name, term in terms.items()})
-        updated.append(engine.update(spoil(outcome.total, step), settings.learning_rate))
+        updated.append(applied)
     return Steps(losses, updated, engine.state())
 
 

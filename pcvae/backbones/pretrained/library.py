@@ -1,45 +1,31 @@
-"""Everything that is asked of `transformers`: which models, and how they are found and built."""
+"""What is asked of `transformers` for an encoder-decoder: which models, and how they are built."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
+from pcvae.backbones.hub import (
+    Architecture,
+    check_weights,
+    fetching,
+    import_transformers,
+    read_architecture,
+    without_code,
+)
 from pcvae.errors import BackboneError
 from pcvae.settings.fields import Settings
 
-Architecture = dict[str, Any]  # the model's config.json
-
 # Named classes, so that no file can choose the code that runs.
 _FAMILIES = {"t5": "T5", "mt5": "MT5", "bart": "Bart"}
-_CHOOSES_CODE = ("_", "auto_map", "attn_implementation", "experts_implementation", "quantization")
-
-
-def require_extra() -> None:
-    if not find_spec("transformers"):
-        raise BackboneError(
-            "A pretrained backbone needs the `transformers` extra: "
-            "pip install 'pcvae[transformers]'"
-        )
-
-
-def is_folder(source: str) -> bool:
-    """A hub's name is `model` or `owner/model`."""
-    return Path(source).is_dir() or source.startswith((".", "/", "~")) or source.count("/") > 1
 
 
 def fetch_architecture(source: str) -> Architecture:
-    with _fetching(source, "configuration") as transformers:
-        architecture, _ = transformers.PreTrainedConfig.get_config_dict(source)
-    _family(architecture, source)
-    return {key: value for key, value in architecture.items() if key != "_commit_hash"}
+    _family(architecture := read_architecture(source), source)
+    return architecture
 
 
 def fetch_tokenizer(source: str) -> str:
     """The whole tokeniser as JSON, which the `tokenizers` library reads alone."""
     config = _config(fetch_architecture(source))
-    with _fetching(source, "tokeniser") as transformers:
+    with fetching(source, "tokeniser") as transformers:
         found = transformers.AutoTokenizer.from_pretrained(
             source, config=config, trust_remote_code=False
         )
@@ -62,15 +48,11 @@ def ordinary_pieces(tokenizer: Any) -> dict[int, str]:
 
 def fetch_model(source: str) -> Any:
     architecture = fetch_architecture(source)
-    with _fetching(source, "weights"):
+    with fetching(source, "weights"):
         model, report = _model_class(architecture).from_pretrained(
             source, config=_config(architecture), dtype="float32", output_loading_info=True
         )
-    if missing := sorted(report["missing_keys"]):
-        raise BackboneError(
-            f"{source} lacks {len(missing)} of its weights, such as {missing[0]}. "
-            "Give a whole encoder-decoder."
-        )
+    check_weights(source, report)
     return model
 
 
@@ -105,42 +87,16 @@ def _family(architecture: Architecture, source: str = "The backbone") -> str:
     if (kind := architecture.get("model_type")) not in _FAMILIES:
         found = "has no config.json with a model_type" if kind is None else f"is a {kind!r} model"
         raise BackboneError(
-            f"{source} {found}. A backbone must be an encoder-decoder of the type "
-            f"{', '.join(_FAMILIES)}, such as google/flan-t5-small."
+            f"{source} {found}. A backbone is a decoder-only language model that this version of "
+            "transformers knows, such as HuggingFaceTB/SmolLM2-360M-Instruct, or an "
+            f"encoder-decoder of the type {', '.join(_FAMILIES)}."
         )
     return _FAMILIES[kind]
 
 
 def _config(architecture: Architecture) -> Any:
-    plain = {key: value for key, value in architecture.items() if not key.startswith(_CHOOSES_CODE)}
-    return _model_class(architecture).config_class.from_dict(plain)
+    return _model_class(architecture).config_class.from_dict(without_code(architecture))
 
 
 def _model_class(architecture: Architecture) -> Any:
-    return getattr(_transformers(), f"{_family(architecture)}ForConditionalGeneration")
-
-
-def _transformers() -> Any:
-    require_extra()
-    import transformers
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    return transformers
-
-
-@contextmanager
-def _fetching(source: str, part: str) -> Iterator[Any]:
-    transformers = _transformers()
-    if is_folder(source) and not Path(source).is_dir():
-        raise BackboneError(f"There is no folder {source}. Every worker must be able to read it.")
-    try:
-        yield transformers
-    except Exception as error:  # the hub, HTTP and each file format raise their own
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        advice = (
-            "Give a folder that `save_pretrained` wrote."
-            if is_folder(source)
-            else "Check the name and the connection to the hub, or give a folder that holds it."
-        )
-        raise BackboneError(f"Cannot get the {part} of {source}: {cause} {advice}") from error
+    return getattr(import_transformers(), f"{_family(architecture)}ForConditionalGeneration")

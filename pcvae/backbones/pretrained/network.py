@@ -11,10 +11,12 @@ from torch.nn import functional as F
 
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import BOS, PAD, SEP, UNK
+from pcvae.backbones.hub import Architecture
 from pcvae.backbones.interface import Backbone
-from pcvae.backbones.pretrained.library import Architecture, blank_model, fetch_model
+from pcvae.backbones.pretrained.library import blank_model, fetch_model
 from pcvae.backbones.pretrained.pieces import Pieces
 from pcvae.backbones.spec import BackboneSpec
+from pcvae.devices import is_mixed
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.order import fixed_sample
@@ -56,7 +58,6 @@ class CachedState(NamedTuple):
 
 
 class PretrainedBackbone(Backbone):
-    memory_per_row = 8
     word_size: Tensor  # the root mean square of the pretrained word vectors
 
     def __init__(
@@ -73,6 +74,7 @@ class PretrainedBackbone(Backbone):
         config, width, size = model.config, model.config.d_model, settings.vector_size
         self.input_scale = width**0.5 if getattr(config, "scale_embedding", False) else 1.0
         self.output_scale = width**-0.5 if getattr(config, "scale_decoder_outputs", False) else 1.0
+        self.memory_per_row = max(8, config.num_hidden_layers * width // 512)
         # The word tables are ours, in our numbering, and untied even if the original's were tied.
         self.embedding, self.output = WordEmbedding(words, width), WordOutput(width, words)
         self.encoder, self.decoder = model.get_encoder(), model.get_decoder()
@@ -225,7 +227,7 @@ class Encoded:
             yield
             return
         device = self.contexts.tokens.device
-        on_gpu, mixed = device.type == "cuda", self.backbone.settings.precision == "bf16"
+        on_gpu, mixed = device.type == "cuda", is_mixed(self.backbone.settings)
         with (
             torch.random.fork_rng([device] if on_gpu else []),
             torch.autocast(device.type, torch.bfloat16, enabled=mixed),

@@ -10,7 +10,8 @@ from data_prep.cache import cache_path, locked
 from data_prep.dataset import PreparedData, Split
 from data_prep.storage import Location
 from data_prep.vocabulary import SPECIALS, UNK
-from pcvae.backbones.pretrained.library import ordinary_pieces, require_extra
+from pcvae.backbones.hub import require_extra
+from pcvae.backbones.pretrained.library import ordinary_pieces
 
 _TURNS_AT_ONCE = 10_000
 

@@ -4,13 +4,13 @@ import json
 from typing import TYPE_CHECKING, Self
 
 from data_prep.dataset import PreparedData
+from pcvae.backbones.hub import Architecture
 from pcvae.backbones.pretrained import library
 from pcvae.backbones.pretrained.pieces import Pieces
 from pcvae.backbones.spec import BackboneSpec
-from pcvae.errors import SettingsError
 from pcvae.runs.checkpoint import ARCHITECTURE, TOKENIZER, Checkpoint, json_bytes
 from pcvae.settings.fields import Decoding, Settings
-from pcvae.variants import find_variant
+from pcvae.variants import check_pretrained
 
 if TYPE_CHECKING:
     from torch import nn
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class PretrainedSpec(BackboneSpec):
     vocabulary: Pieces
 
-    def __init__(self, settings: Settings, tokenizer: str, config: library.Architecture) -> None:
+    def __init__(self, settings: Settings, tokenizer: str, config: Architecture) -> None:
         super().__init__(settings, Pieces(tokenizer))
         self.architecture = config
 
@@ -48,12 +48,7 @@ class PretrainedSpec(BackboneSpec):
 
     @classmethod
     def check(cls, settings: Settings, parent: Checkpoint | None) -> None:
-        if find_variant(settings.model).needs_gru:
-            raise SettingsError(f"{settings.model} works only on the GRU. Leave out --backbone.")
-        if settings.word_vectors is not None:
-            raise SettingsError(
-                "A pretrained backbone has its own vectors. Leave out word_vectors."
-            )
+        check_pretrained(settings)
         cls.create(settings, None, parent).check_decoding(settings)
 
     def check_decoding(self, decoding: Decoding) -> None:

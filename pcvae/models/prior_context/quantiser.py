@@ -46,7 +46,7 @@ class Quantiser(nn.Module):
             loss = settings.beta * commitment + attraction
         else:
             loss = commitment + settings.beta * attraction
-        if self.training:
+        if self.training and step.is_whole:  # only ACT and restarts need these
             self.idle.add_(1).scatter_(1, step.gather(codes).T, 0)
             if settings.restart_every:
                 self.recent.copy_(torch.cat([step.gather(e_y.detach()), self.recent])[:_RECENT])

@@ -1,0 +1,41 @@
+"""Activation checkpointing for as many layers as a batch needs. It changes no result."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch.utils.checkpoint import checkpoint
+
+from pcvae.backbones.hub import import_transformers
+from pcvae.settings.fields import Settings
+
+_CPU_BYTES = 2.2e9
+_GPU_SHARE = 0.4
+
+
+class ActivationBudget:
+    """The memory that one step's forward passes may keep for its backward pass."""
+
+    def __init__(self, model: Any, settings: Settings, device: torch.device) -> None:
+        self.model, self.left = model, _CPU_BYTES
+        if settings.activation_checkpointing:
+            self.left = 0
+        elif settings.zero_stage == 3:  # every worker must make the same calls
+            self.left = torch.inf
+        elif device.type == "cuda":
+            self.left = _GPU_SHARE * torch.cuda.get_device_properties(device).total_memory
+
+    def spend(self, tokens: int) -> None:
+        """Before a pass: the layers whose activations do not fit will compute them again."""
+        if not self.model.training:
+            return
+        config = self.model.config.get_text_config()
+        width = self.model.get_input_embeddings().embedding_dim
+        inner = getattr(config, "intermediate_size", None)
+        inner = inner if isinstance(inner, int) else 4 * width
+        each = 4 * tokens * (10 * width + 4 * inner)  # bytes, about
+        kind = import_transformers().modeling_layers.GradientCheckpointingLayer
+        for layer in (module for module in self.model.modules() if isinstance(module, kind)):
+            layer.gradient_checkpointing = each > self.left
+            layer._gradient_checkpointing_func = partial(checkpoint, use_reentrant=False)
+            self.left -= 0 if layer.gradient_checkpointing else each
