@@ -26,6 +26,7 @@ from data_prep.context import Context
 from data_prep.dataset import PreparedData
 
 _COMMAND = [sys.executable, "-c", "from client.cli import main; main()", "serve", "--port=0"]
+_ROUNDS = 20  # of 32 callers; memory is read after each
 
 Messages = list[dict[str, str]]
 
@@ -108,13 +109,15 @@ def megabytes(process: psutil.Process) -> int:
 
 
 def measure(
-    process: psutil.Process, port: int, rounds: Sequence[Sequence[Messages]], callers: int
+    process: psutil.Process, port: int, rounds: list[list[Messages]], callers: int, minutes: float
 ) -> dict[str, Any]:
     seconds, errors, memory, started = [], 0, [], time.perf_counter()
     for asked in rounds:
         took, failed = load(port, asked, callers)
         seconds, errors = seconds + took, errors + failed
         memory.append(megabytes(process))
+        if time.perf_counter() - started > 60 * minutes:
+            break
     rate = round(len(seconds) / (time.perf_counter() - started), 1)
     counts = {"callers": callers, "requests": len(seconds), "errors": errors, "per_second": rate}
     return counts | latencies(seconds) | {"megabytes": memory}
@@ -125,19 +128,20 @@ def main() -> None:
     parser.add_argument("run")
     parser.add_argument("data", help="prepared data, whose test split gives the conversations")
     parser.add_argument("--requests", type=int, default=10_000, help="for 32 callers")
+    parser.add_argument("--minutes", type=float, default=4, help="after which they send no more")
     parser.add_argument("--replicas", type=int, default=0)
     given = parser.parse_args()
-    tenth = max(1, given.requests // 10)
-    asked = conversations(given.data, 12 * tenth)
-    one, eight, *many = (asked[start : start + tenth] for start in range(0, len(asked), tenth))
-    one = one[:300]
+    size = max(1, given.requests // _ROUNDS)
+    asked = conversations(given.data, (_ROUNDS + 2) * size)
+    one, eight, *many = (asked[start : start + size] for start in range(0, len(asked), size))
+    one = one[:200]
 
     direct = latencies(in_python(given.run, one))
     print(json.dumps({"model.reply": direct, "threads": torch.get_num_threads()}), flush=True)
     rows = []
     with server(given.run, given.replicas) as (process, port):
         for callers, rounds in ((1, [one]), (8, [eight]), (32, many)):
-            rows.append(measure(process, port, rounds, callers))
+            rows.append(measure(process, port, rounds, callers, given.minutes))
             print(json.dumps(rows[-1]), flush=True)
     alone, _, crowd = rows
     aims = {

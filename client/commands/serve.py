@@ -1,8 +1,7 @@
 """`pcvae serve`."""
 
 import os
-import signal
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -55,6 +54,4 @@ def serve(
         if not (uses_facts := checkpoint.settings.fact_tokens > 0):
             log.print(NO_FACTS)
         app = build_app(Batcher(model, max_queue, replicas or 1), name, uses_facts, key)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # to end as Ctrl-C does
-        with suppress(KeyboardInterrupt):
-            listener.run(app, socket, name)
+        listener.run(app, socket, name)

@@ -2,7 +2,9 @@
 
 import errno
 import ipaddress
+import signal
 import socket
+from contextlib import suppress
 
 import uvicorn
 from fastapi import FastAPI
@@ -35,11 +37,15 @@ def listen(host: str, port: int, has_key: bool) -> socket.socket:
 
 
 def run(app: FastAPI, listener: socket.socket, name: str) -> None:
-    """On SIGTERM or Ctrl-C, uvicorn finishes the requests in hand and raises the signal again."""
-    host, port = listener.getsockname()[:2]
-    log.print(
-        printable(f"Serving {name} at http://{f'[{host}]' if ':' in host else host}:{port}/v1")
-    )
+    """Returns after SIGTERM, Ctrl-C or a closed terminal, once the requests in hand are done."""
     # Longer than clients and proxies keep an idle connection, so that they close it first.
     config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_keep_alive=75)
-    uvicorn.Server(config).run([listener])
+    # uvicorn raises its signal again at the end, and that must not skip the caller's clean-up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+    host, port = listener.getsockname()[:2]
+    address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    with suppress(KeyboardInterrupt):
+        log.print(f"Serving {printable(name)} at http://{address}/v1")
+        uvicorn.Server(config).run([listener])

@@ -115,8 +115,9 @@ def _removed_afterwards(name: str) -> Iterator[None]:
     try:
         yield
     finally:
-        if name in serve.status().applications:
-            serve.delete(name)
-        # Left running without proxies, Serve would give none to the cluster's next application.
-        if not ((left := serve.status()).applications or left.proxies):
-            serve.shutdown()
+        if cluster_address():  # a private cluster ends with the command
+            if name in serve.status().applications:
+                serve.delete(name)
+            # Left running without proxies, Serve would give none to the next application.
+            if not ((left := serve.status()).applications or left.proxies):
+                serve.shutdown()

@@ -12,7 +12,7 @@ from client.server.jobs import Job, Options
 from client.server.limits import MAX_CHOICES, MAX_MESSAGES, MAX_STOPS
 from data_prep.context import Context
 from data_prep.dialogue import Number
-from pcvae.conversation import read_context
+from pcvae.conversation import Conversation, read_context
 from pcvae.errors import ConversationError
 
 # Options that would change the answer and cannot be honoured, with the values that ask for nothing.
@@ -80,23 +80,25 @@ class ChatRequest(BaseModel):
         # As in Python, suggestions are the same each time, unless sampling is asked for.
         is_fixed = temperature == 0 or (self.n > 1 and temperature is None and top_p in (None, 1))
         drawn = 0 if is_fixed else secrets.randbits(63)
+        context = _read("messages", [each.model_dump() for each in self.messages])
         return Job(
-            self._context(),
+            context if self.facts is None else _read("facts", context, self.facts),
             drawn if self.seed is None else self.seed,
             list(filter(None, self.stop)),
             Options(self.n, self.plan, temperature, top_p, longest),
         )
 
-    def _context(self) -> Context:
-        try:
-            context = read_context([each.model_dump() for each in self.messages], self.facts)
-            json.dumps(context, ensure_ascii=False).encode()  # a tokeniser may fail on a surrogate
-        except ConversationError as error:
-            raise ApiError(400, str(error), "messages") from None
-        except UnicodeEncodeError:
-            message = "A text holds half of a surrogate pair. Send whole characters."
-            raise ApiError(400, message, "messages") from None
-        return context
+
+def _read(param: str, conversation: Conversation, facts: Any = None) -> Context:
+    try:
+        context = read_context(conversation, facts)
+        json.dumps(context, ensure_ascii=False).encode()  # a tokeniser may fail on a surrogate
+    except ConversationError as error:
+        raise ApiError(400, str(error), param) from None
+    except UnicodeEncodeError:
+        message = "A text holds half of a surrogate pair. Send whole characters."
+        raise ApiError(400, message, param) from None
+    return context
 
 
 def read_request(body: bytes) -> ChatRequest:

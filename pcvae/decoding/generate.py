@@ -75,9 +75,8 @@ def generate(
             agreed = agreement([replies[i] for i in rows], [w for i in rows for w in weights[i]])
             merits = similar[rows.start : rows.stop] or agreed
             order = [i for _, i in sorted(zip(merits, rows, strict=True), key=lambda p: -p[0])]
-            has_rules = decoding.prefer_supported or pinned is not None
-            ranked = []
-            for i in order if has_rules else order[:keep]:
+            ranked, fit = [], 0
+            for i in order:
                 text = prompts.text(number, replies[i])
                 found = Candidate(
                     text,
@@ -91,6 +90,9 @@ def generate(
                 if weights[i]:
                     found = replace(found, probability=chances[i][0], weight=weights[i][0])
                 ranked.append(found)
+                fit += not (decoding.prefer_supported and found.unsupported)
+                if fit == keep and pinned is None:  # none of the rest can be kept
+                    break
             if pinned is not None and isinstance(model.latent, NamedPlans):
                 ranked = _obedient_first(model.latent, ranked)
             if decoding.prefer_supported:

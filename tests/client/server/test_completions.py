@@ -1,5 +1,6 @@
 import json
 
+import openai
 import pytest
 
 import pcvae
@@ -132,6 +133,9 @@ def test_facts_come_from_messages_or_from_the_request(start_server, helpdesk_run
         assert completion.choices[0].unsupported == []
     given = texts(server.ask(turns, extra_body={"facts": facts}))
     assert given == [pcvae.load(helpdesk_run).reply(turns, facts=facts)] != texts(server.ask(turns))
+    with pytest.raises(openai.BadRequestError) as refusal:
+        server.ask(turns, extra_body={"facts": 3})
+    assert refusal.value.param == "facts"
 
 
 @pytest.mark.parametrize("run", ["toy_run", "toy_seq2seq", "toy_t5_run"])
