@@ -89,9 +89,7 @@ def deployed(
                 deployment.bind(stored, decoding, device), name=name, route_prefix=None
             )
         except RuntimeError as error:
-            raise ServeError(
-                f"A replica did not start: {str(error).strip().splitlines()[-1]}"
-            ) from error
+            raise ServeError(f"A replica did not start: {_cause(name) or error}") from error
         yield Replicas(handle)
 
 
@@ -102,6 +100,13 @@ def _require_room(count: int, resources: dict[str, int]) -> None:
             f"Each replica takes a {' and a '.join(resources)}, and there is room for {room}. "
             "Ask for fewer --replicas, or use a larger cluster."
         )
+
+
+def _cause(name: str) -> str:
+    """The last line of a replica's traceback, which Serve's own error leaves out."""
+    found = serve.status().applications.get(name)
+    messages = [each.message for each in found.deployments.values()] if found else []
+    return "".join(messages).strip().rpartition("\n")[2]
 
 
 def _exported(checkpoint: Checkpoint) -> dict[str, bytes]:
