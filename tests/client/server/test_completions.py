@@ -138,12 +138,12 @@ def test_facts_come_from_messages_or_from_the_request(start_server, helpdesk_run
     assert refusal.value.param == "facts"
 
 
-@pytest.mark.parametrize("run", ["toy_run", "toy_seq2seq", "toy_t5_run"])
+@pytest.mark.parametrize("run", ["toy_run", "toy_seq2seq", "toy_t5_run", "toy_llama_run"])
 def test_any_model_can_be_served(start_server, request, run):
     run = request.getfixturevalue(run)
     server, model = start_server(run), pcvae.load(run)
     assert texts(server.ask(seed=3)) == [model.reply(QUESTION, seed=3)]
     several = server.ask(n=3)
     assert texts(several) == [each.reply for each in model.suggest(QUESTION)]
-    assert several.choices[0].plan is None
+    assert several.choices[0].plan in ([plan.name for plan in model.plans] or [None])
     assert several.usage.total_tokens > several.usage.prompt_tokens > 0
