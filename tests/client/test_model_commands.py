@@ -140,7 +140,7 @@ def test_plans_are_listed_and_renamed(command, toy_plans_run, tmp_path):
     listed = json.loads(command("plans", run, "--json")[1])
     shares = [plan["share"] for plan in listed]
     assert shares == sorted(shares, reverse=True)
-    assert sum(shares) == pytest.approx(1)
+    assert sum(shares) == pytest.approx(1, abs=1e-3)  # each is rounded
     text = command("plans", run, "--rename", listed[0]["name"], "[b]mine")[1]
     assert text.splitlines()[0] == f"{shares[0]:6.1%}  [b]mine"
     assert listed[0]["examples"][0] in text

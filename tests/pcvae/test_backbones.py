@@ -36,7 +36,12 @@ def test_it_resumes_exactly_and_validates_with_no_second_model(
 ):
     train_tiny(toy_data, tmp_path, max_steps=70, **CHOICES)
     built, model_class = [], build.DialogueModel
-    monkeypatch.setattr(build, "DialogueModel", lambda s: built.append(s) or model_class(s))
+
+    def counted(spec):
+        built.append(torch.get_default_device().type)  # on `meta`, a model has no weights
+        return model_class(spec)
+
+    monkeypatch.setattr(build, "DialogueModel", counted)
     resumed = train_tiny(toy_data, tmp_path, max_steps=120, **CHOICES)
-    assert len(built) == 1
+    assert built.count("cpu") == 1
     torch.testing.assert_close(resumed.engine.state(), trained.engine.state(), rtol=0, atol=0)

@@ -30,10 +30,10 @@ def fingerprint(folder):
 @pytest.mark.parametrize("earlier", [False, True])
 def test_prepare(tmp_path, earlier):
     source, out = STORED / "sources" / "table.csv", tmp_path / "out"
+    for folder in (out, tmp_path / "wanted") if earlier else ():
+        shutil.copytree(STORED / "data", folder)  # whose rule for splitting is then kept
     prepare(source, tmp_path / "wanted")
     wanted = fingerprint(tmp_path / "wanted")
-    if earlier:
-        shutil.copytree(STORED / "data", out)
     for how in stopped(lambda: prepare(source, out), out):
         if earlier:
             assert fingerprint(out) in (fingerprint(STORED / "data"), wanted), how

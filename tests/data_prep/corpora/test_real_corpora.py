@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import ExitStack
 
 import pytest
 
@@ -10,8 +11,9 @@ from data_prep.sources import open_source
 
 
 @pytest.fixture
-def dialogues(corpora, tmp_path):
-    return lambda name: list(open_source(corpora / name, PrepareOptions(), tmp_path).records)
+def dialogues(corpora):
+    with ExitStack() as stack:
+        yield lambda name: list(open_source(corpora / name, PrepareOptions(), stack).records)
 
 
 def test_multiwoz(dialogues):

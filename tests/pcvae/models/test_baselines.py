@@ -16,6 +16,7 @@ from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import pack
 from pcvae.models.baselines.sepacvae import copies
 from pcvae.models.latent import Step
+from pcvae.models.prior_context.restart import restart_unused
 from pcvae.settings.resolve import changed, resolve
 from pcvae.training import loop
 from pcvae.training.engine import TorchEngine
@@ -298,14 +299,16 @@ def test_an_ablation_removes_its_part_and_changes_nothing_else(build, name, loss
     model, _, batch = build(name, bow_weight=0)
     assert set(model(batch, step()).losses) == losses | {"reconstruction", "kl"}
     assert hasattr(model.latent, "quantiser") == bool(losses)
-    whole, ablated = (resolve({"model": each}).model_dump() for each in ("pcvae", name))
+    whole, ablated = (
+        resolve({"model": each, "preset": "paper"}).model_dump() for each in ("pcvae", name)
+    )
     assert {key for key in whole if whole[key] != ablated[key]} == changes | {"model"}
 
 
 def test_a_random_restart_moves_unused_codewords_onto_recent_outputs(data, tmp_path):
     job = quick_job("pcvae-restart", data, tmp_path, codebook_size=64)
     before, after = (take_steps(job, 3).state for _ in range(2))
-    after = loop.restart_unused(after, window=2, seed=0, step=3)
+    restart_unused(after.weights, after.moments, window=2, seed=0, step=3)
     codebook, idle = "latent.quantiser.codebook", before.weights["latent.quantiser.idle"]
     unused = idle >= 2
     assert {1, 2} <= set(idle.flatten().tolist())  # both sides of the window's edge
@@ -323,7 +326,7 @@ def test_a_random_restart_moves_unused_codewords_onto_recent_outputs(data, tmp_p
 
 
 def test_restarts_come_between_steps_and_never_after_the_last(data, tmp_path, monkeypatch):
-    steps, restart = [], loop.restart_unused
-    monkeypatch.setattr(loop, "restart_unused", lambda *a: steps.append(a[-1]) or restart(*a))
+    steps, name = [], "pcvae.models.prior_context.latent.restart_unused"
+    monkeypatch.setattr(name, lambda *a: steps.append(a[-1]) or restart_unused(*a))
     loop.Trainer(quick_job("pcvae-restart", data, tmp_path, max_steps=6, candidates=1)).train()
     assert steps == [2, 4]
