@@ -1,4 +1,8 @@
-"""How long replies take."""
+"""How long replies take.
+
+An untrained model stops at once or never. So it is made never to stop, and is cut at the length
+that nine in ten true replies stay within: more work than a trained one does.
+"""
 
 from functools import partial
 from statistics import median
@@ -15,20 +19,17 @@ from pcvae.inputs.order import fixed_sample
 from pcvae.responder import Responder
 from pcvae.settings.resolve import changed
 
+_CONTEXTS = 31
+
 
 def reply_times(responder: Responder, examples: Examples) -> dict[str, Any]:
-    """One consensus reply from text to text, and the whole split decoded greedily.
-
-    An untrained model stops at once or never. So this one is made never to stop, and is cut at
-    the length that nine in ten true replies stay within: more work than a trained one does.
-    """
+    """One consensus reply from text to text, and the whole split decoded greedily."""
     model, numbers = responder.model, range(len(examples))
     device = next(model.parameters()).device
-    model.get_parameter("backbone.output.bias")[EOS] = -torch.inf
-    length = int(np.percentile([len(examples.reply(number)) for number in numbers], 90))
+    length = _bar_the_end(responder, examples)
     fixed: dict[str, Any] = {"strategy": "greedy", "max_reply_tokens": length}
 
-    turns = [examples.context_texts(number) for number in fixed_sample(len(examples), 31)]
+    turns = [examples.context_texts(number) for number in fixed_sample(len(examples), _CONTEXTS)]
     consensus = partial(responder.reply, seed=0, candidates=16, **fixed)
     times = [seconds(partial(consensus, conversation), device) for conversation in turns]
     greedy = changed(responder.settings.decoding(), {"candidates": 1, **fixed})
@@ -43,3 +44,17 @@ def reply_times(responder: Responder, examples: Examples) -> dict[str, Any]:
         "greedy_contexts": len(examples),
         "greedy_seconds": seconds(decode_all, device),
     }
+
+
+def suggestions_ms(responder: Responder, examples: Examples) -> float:
+    """Three suggestions, from a whole dialogue and its facts."""
+    device = next(responder.model.parameters()).device
+    suggest = partial(responder.suggest, max_reply_tokens=_bar_the_end(responder, examples))
+    contexts = map(examples.split.context, fixed_sample(len(examples), _CONTEXTS))
+    return 1000 * median(seconds(partial(suggest, context), device) for context in contexts)
+
+
+def _bar_the_end(responder: Responder, examples: Examples) -> int:
+    """The length to cut replies at."""
+    responder.model.get_parameter("backbone.output.bias")[EOS] = -torch.inf
+    return int(np.percentile([len(examples.reply(number)) for number in range(len(examples))], 90))

@@ -11,7 +11,7 @@ import torch
 
 from pcvae.bench.components import component_ms
 from pcvae.bench.memory import footprint
-from pcvae.bench.replies import reply_times
+from pcvae.bench.replies import reply_times, suggestions_ms
 from pcvae.bench.training import compare
 from pcvae.devices import choose_device
 from pcvae.errors import SettingsError
@@ -36,8 +36,15 @@ class Bench:
             raise SettingsError(
                 "This benchmark measures the paper's GRU. Leave out the backbone and attention."
             )
+        return self._brief({**self.choices, "model": model})
+
+    def default_job(self) -> Job:
+        """The same for the default model, which takes only the device and the precision."""
+        return self._brief({k: v for k, v in self.choices.items() if k in ("device", "precision")})
+
+    def _brief(self, choices: Mapping[str, Any]) -> Job:
         brief = {"max_steps": self.rounds + 1, "log_every": 1, "validation_size": 2}
-        return plan({**self.choices, **brief, "model": model}, self.data, mkdtemp(dir=self.scratch))
+        return plan({**choices, **brief}, self.data, mkdtemp(dir=self.scratch))
 
     def measure(self, announce: Callable[[str], None]) -> dict[str, Any]:
         job = self.job()
@@ -49,7 +56,13 @@ class Bench:
         announce("Timing replies.")
         responder = load(job.run, str(device))
         split = "test" if len(data.split("test")) else "validation"
-        replies = reply_times(responder, Examples(data, split, responder.vocabulary, job.settings))
+        examples = Examples(data, split, responder.vocabulary, job.settings)
+        replies = reply_times(responder, examples)
+
+        announce("Timing the default model.")
+        default = self.default_job()
+        default_model = footprint(default)
+        default_model["suggestions_ms"] = suggestions_ms(load(default.run, str(device)), examples)
 
         announce("Timing the plain and tuned training steps, in turn.")
         seq2seq, pcvae = (Trainer(self.job(name), Workers(device)) for name in ("seq2seq", "pcvae"))
@@ -65,4 +78,5 @@ class Bench:
             "component_ms": component_ms(pcvae, self.rounds),
             "memory": memory,
             **replies,
+            "default_model": default_model,
         }

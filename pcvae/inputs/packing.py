@@ -51,11 +51,16 @@ class Packed:
     def to(self, device: torch.device) -> Self:
         if device.type == "cpu":
             return self
-        # One pinned copy, so that the host never waits for the card.
         parts = [self.tokens, self.rows, self.previous, self.last, self.order]
-        moved = torch.cat(parts).pin_memory().to(device, non_blocking=True)
+        moved = to_device(torch.cat(parts), device)
         tokens, rows, previous, last, order = moved.split([len(part) for part in parts])
         return replace(self, tokens=tokens, rows=rows, previous=previous, last=last, order=order)
+
+
+def to_device(values: Tensor | Ids, device: torch.device) -> Tensor:
+    """From pinned memory, so that the host never waits for the card."""
+    values = torch.as_tensor(values)
+    return (values.pin_memory() if device.type == "cuda" else values).to(device, non_blocking=True)
 
 
 def pack(sequences: Sequence[Ids]) -> Packed:

@@ -225,4 +225,6 @@ def test_bench_reports_figures_that_agree_with_each_other(command, toy_data):
     assert figures["pcvae_step_ratio"] == pytest.approx(step_ms["pcvae"] / step_ms["seq2seq"])
     assert figures["greedy_contexts"] == 36
     assert 0 < figures["memory"]["private_mb"] < figures["memory"]["peak_mb"]
-    assert f"{figures['reply_ms']:.0f} ms for a consensus of 16" in "\n".join(describe(figures))
+    text = "\n".join(describe(figures))
+    assert f"{figures['reply_ms']:.0f} ms for a consensus of 16" in text
+    assert f"{figures['default_model']['suggestions_ms']:.0f} ms for three suggestions" in text

@@ -17,7 +17,7 @@ from data_prep.vocabulary import BOS, EOS, SEP, UNK
 from pcvae.backbones.attention.segments import COUNT, ROW, START, TURN, Dialogue, Prompt, phrase
 from pcvae.backbones.attention.vocabulary import CopyVocabulary
 from pcvae.inputs.examples import Batch, Examples
-from pcvae.inputs.packing import Packed, pack
+from pcvae.inputs.packing import Ids, Packed, pack, to_device
 from pcvae.inputs.tokens import SENTENCE_ENDS, folded, shape, split
 from pcvae.settings.fields import Settings
 
@@ -38,9 +38,10 @@ class _Extended(Packed):
         if device.type == "cpu":
             return self
         own = {f.name: getattr(self, f.name) for f in fields(self)[len(fields(Packed)) :]}
-        moved: Any = {
-            name: v.to(device) for name, v in own.items() if isinstance(v, Tensor | Packed)
-        }
+        moved: Any = {name: v.to(device) for name, v in own.items() if isinstance(v, Packed)}
+        for name, values in own.items():
+            if isinstance(values, Tensor):
+                moved[name] = to_device(values, device)
         return replace(super().to(device), **moved)
 
 
@@ -59,7 +60,7 @@ class Sources(_Extended):
     keys: Tensor  # (G, L) checksums of the folded tokens
     columns: Tensor  # (G, L) each token's id as an output
     copied: list[list[str]]  # each dialogue's X words
-    owners: Tensor  # (B,) each context's dialogue
+    owners: Ids  # (B,) each context's dialogue; on the host, which lays out the queries
     ends: Tensor  # (B,) its number of tokens
     latest: Tensor  # (B, 2) its last segment and its last turn
     relations: Tensor  # (B, S, 2)
@@ -72,6 +73,7 @@ class Targets(_Extended):
     inputs: Tensor  # (N,) the word before each token, as the decoder reads it
     input_keys: Tensor  # (N,)
     columns: Tensor  # (N,) the source word that may be copied, or -1
+    contexts: Ids  # (N,) `rows`, on the host
 
 
 @lru_cache(maxsize=2**16)
@@ -212,7 +214,7 @@ class Collation:
             keys=_padded(keys, lengths, -1).int(),
             columns=_padded(columns, lengths, 0).int(),
             copied=[each.copied for each in shared],
-            owners=torch.tensor(self.owners),
+            owners=np.array(self.owners),
             ends=torch.tensor(self.ends),
             latest=torch.tensor(latest),
             relations=torch.from_numpy(relations),
@@ -233,7 +235,7 @@ class Collation:
             sizes.append(min(len(reply), settings.turn_tokens) + is_ended)
         packed = _pack_ranges(np.array(sizes))
         ids, inputs, keys, columns = torch.tensor(rows)[packed.tokens].T.contiguous()
-        layout: dict[str, Any] = vars(packed) | {"tokens": ids}
+        layout: dict[str, Any] = vars(packed) | {"tokens": ids, "contexts": packed.rows.numpy()}
         return Targets(**layout, inputs=inputs, input_keys=keys.int(), columns=columns.int())
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pcvae.backbones.attention.batch import HIDDEN, Sources
+from pcvae.inputs.packing import Ids, to_device
 
 _NEVER = -1e4  # a logit
 _LEAST_FILL = 0.7  # of a bucket's length; on a CPU a shorter dialogue starts the next bucket
@@ -46,30 +47,35 @@ class Memory:
 class Queries:
     """N queries, each for one of the B contexts, laid out (G, Q) for batched products."""
 
-    def __init__(self, memory: Memory, contexts: Tensor) -> None:
+    def __init__(self, memory: Memory, contexts: Ids) -> None:
         sources = self.sources = memory.sources
         self.buckets, self.contexts = memory.buckets, contexts
-        self.dialogues = sources.owners[contexts]
-        self.relations = sources.relations[contexts]  # (N, S, 2)
-        owners = self.dialogues.cpu().numpy()
+        owners, device = sources.owners[contexts], sources.keys.device
+        self.dialogues, chosen = to_device(owners, device), to_device(contexts, device)
+        relations = sources.relations[chosen]  # (N, S, 2)
+        self._relations, self._hidden = relations.flatten(1), relations[:, None, :, 0] == HIDDEN
+        places = torch.arange(sources.keys.shape[1], device=device)
+        self._within = places < sources.ends[chosen, None]  # (N, L)
         order = np.argsort(owners, kind="stable")
         counts = np.bincount(owners, minlength=len(sources.lengths))
         starts = np.cumsum(counts) - counts
-        places, self._grids, offset = np.empty_like(order), [], 0
+        seats, self._grids, offset = np.empty_like(order), [], 0
         for bucket in self.buckets:
             count = counts[bucket.dialogues, None]
             slots = np.arange(max(1, count.max()))
             grid = order[np.minimum(starts[bucket.dialogues, None] + slots, len(order) - 1)]
-            places[grid[slots < count]] = offset + np.flatnonzero(slots < count)
-            self._grids.append(torch.from_numpy(grid).to(contexts.device))
+            seats[grid[slots < count]] = offset + np.flatnonzero(slots < count)
+            self._grids.append(to_device(grid, device))
             offset += grid.size
-        self._places = torch.from_numpy(places).to(contexts.device)
+        self._seats = to_device(seats, device)
+        # So it is with one context's candidates, which then need no rearranging.
+        self._in_order = len(self._grids) == 1 and np.array_equal(
+            grid.ravel(), np.arange(len(order))
+        )
 
     def matches(self, table: Tensor, wanted: Tensor) -> Tensor:
         """Where `table` (G, L) has each query's `wanted` (N,), within its own context: (N, L)."""
-        places = torch.arange(table.shape[1], device=table.device)
-        within = places < self.sources.ends[self.contexts, None]
-        return (table[self.dialogues] == wanted[:, None]) & within
+        return (table.index_select(0, self.dialogues) == wanted[:, None]) & self._within
 
     def mean(self, chosen: Tensor) -> Tensor:
         """The mean value (N, 2A) of the tokens `chosen` (N, L), or zeros if there are none."""
@@ -100,15 +106,19 @@ class Queries:
         return self._collect(parts)
 
     def _join(self, queries: Tensor, biases: Tensor) -> Tensor:
-        relations = self.relations.flatten(1)[:, None].expand(-1, biases.shape[1], -1)
+        relations = self._relations[:, None].expand(-1, biases.shape[1], -1)
         by_segment = biases.gather(2, relations).unflatten(2, (-1, 2)).sum(3)  # (N, heads, S)
-        by_segment = by_segment.masked_fill(self.relations[:, None, :, 0] == HIDDEN, _NEVER)
+        by_segment = by_segment.masked_fill(self._hidden, _NEVER)
         return torch.cat([queries * queries.shape[2] ** -0.5, by_segment.to(queries.dtype)], 2)
 
     def _spread(self, rows: Tensor) -> list[Tensor]:
+        if self._in_order:
+            return [rows.unflatten(0, self._grids[0].shape)]
         return [
             rows.index_select(0, grid.flatten()).unflatten(0, grid.shape) for grid in self._grids
         ]
 
     def _collect(self, parts: list[Tensor]) -> Tensor:
-        return torch.cat([part.flatten(0, 1) for part in parts]).index_select(0, self._places)
+        if self._in_order:
+            return parts[0].flatten(0, 1)
+        return torch.cat([part.flatten(0, 1) for part in parts]).index_select(0, self._seats)

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -50,7 +51,7 @@ class CopyState(NamedTuple):
 
     def select(self, rows: Tensor) -> "CopyState":
         return self._replace(
-            queries=Queries(self.memory, self.queries.contexts[rows]),
+            queries=Queries(self.memory, self.queries.contexts[rows.cpu().numpy()]),
             hidden=self.hidden[:, rows],
             condition=self.condition[rows],
             written=self.written[rows],
@@ -168,9 +169,9 @@ class Encoded:
         if backbone.training and (rate := settings.dropout):
             masks = noise.common("source", _MASKS * settings.hidden_size, words) >= rate
             places = torch.arange(sources.places.shape[1], device=rates.device) % _MASKS
-            is_token = sources.keys >= 0
-            turn = torch.empty_like(sources.mirror)
-            turn[sources.places[is_token]] = places.expand_as(is_token)[is_token]
+            # Padding goes to a spare last place: picking out the tokens would stall a GPU.
+            targets = sources.places.masked_fill(sources.keys < 0, count := len(sources.mirror))
+            turn = places.new_empty(count + 1).index_put_((targets,), places)[:count]
             keep = (masks.view(_MASKS, -1).to(words.dtype) / (1 - rate))[turn]
         with backbone.precision(words):
             projected, states = backbone.encoder(words, names, sources, keep)
@@ -193,7 +194,7 @@ class Encoded:
 
     def reply_loss(self, e_c: Tensor, latent: Tensor, reply: Packed, noise: Noise) -> Tensor:
         backbone, targets = self.backbone, cast(Targets, reply)
-        queries = Queries(self.memory, reply.rows)
+        queries = Queries(self.memory, targets.contexts)
         last = queries.matches(self.sources.keys, targets.input_keys)
         with backbone.precision(e_c):
             hidden, condition = self._first_state(e_c, latent)
@@ -236,8 +237,7 @@ class Encoded:
         return hidden.transpose(0, 1).tanh(), e_d
 
     def _queries(self, each: int) -> Queries:
-        contexts = torch.arange(len(self.sources), device=self.sources.owners.device)
-        return Queries(self.memory, contexts.repeat_interleave(each))
+        return Queries(self.memory, np.arange(len(self.sources)).repeat(each))
 
     def _embed(self, ids: Tensor) -> Tensor:
         return self.backbone.embedding(self._input_ids[ids])

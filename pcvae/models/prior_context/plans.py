@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from pcvae.inputs.examples import Batch, Examples
 from pcvae.inputs.noise import Noise
+from pcvae.inputs.packing import to_device
 from pcvae.models.latent import Draw, Inference, Loss, Step
 from pcvae.models.prior_context.latent import PriorContext
 from pcvae.models.prior_context.quantiser import nearest
@@ -102,7 +103,7 @@ class NamedPlans(PriorContext):
     def _place(self, replies: Sequence[str]) -> Tensor:
         """e_y, (B, W), at about unit variance."""
         rows = [torch.tensor([0, *reply_terms(text)]) for text in replies]
-        terms = pad_sequence(rows, batch_first=True).to(self.idf.device)
+        terms = to_device(pad_sequence(rows, batch_first=True), self.idf.device)
         weights = F.normalize(self.idf[terms], dim=1)
         places = F.embedding_bag(terms, self.projection, mode="sum", per_sample_weights=weights)
         e_y = F.normalize(places - self.offset, dim=1) * places.shape[1] ** 0.5

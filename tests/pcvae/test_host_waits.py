@@ -1,0 +1,56 @@
+"""A training step reads one number back from its device: the size of the gradient."""
+
+import warnings
+
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+
+from pcvae.bench.training import tuned_step
+from pcvae.training.job import plan
+from pcvae.training.loop import Trainer
+from pcvae.workers import Workers
+
+READS = {"item", "tolist", "cpu", "nonzero", "unique", "masked_select", "__bool__", "__int__"}
+
+
+class Reads(TorchFunctionMode):
+    """The calls that would wait for a card."""
+
+    def __init__(self):
+        super().__init__()
+        self.found = []
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        name = function.__name__
+        if name in ("__getitem__", "__setitem__"):
+            index = args[1] if isinstance(args[1], tuple) else (args[1],)
+            self.found += [name] * any(getattr(i, "dtype", None) is torch.bool for i in index)
+        self.found += [name] * (name in READS)
+        return function(*args, **(kwargs or {}))
+
+
+def default_step(data, run, device):
+    step = tuned_step(Trainer(plan({"device": device}, data, run), Workers(torch.device(device))))
+    step()
+    return step
+
+
+def test_a_step_of_the_default_model_reads_one_number(helpdesk_data, tmp_path):
+    step = default_step(helpdesk_data, tmp_path, "cpu")
+    with Reads() as reads:
+        step()
+    assert reads.found == ["item"]
+
+
+@pytest.mark.cuda
+def test_a_step_of_the_default_model_waits_once_for_its_card(helpdesk_data, tmp_path):
+    step = default_step(helpdesk_data, tmp_path, "cuda")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            step()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    assert sum("called a synchronizing" in str(each.message) for each in caught) == 1
