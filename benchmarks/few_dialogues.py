@@ -1,6 +1,6 @@
-"""Prepare MultiWOZ with 1,000 of its training dialogues, and its whole held-out splits.
+"""Prepare MultiWOZ or SGD with a few of its training dialogues, and its whole held-out splits.
 
-python -m benchmarks.few_dialogues MULTIWOZ_FOLDER OUT
+python -m benchmarks.few_dialogues FOLDER OUT [--dialogues N]
 """
 
 import argparse
@@ -12,13 +12,12 @@ from pathlib import Path
 
 from data_prep.prepare import prepare
 
-_DIALOGUES = 1000
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", type=Path, help="MultiWOZ 2.2, with train, dev and test folders")
+    parser.add_argument("corpus", type=Path, help="With train, dev and test folders")
     parser.add_argument("out")
+    parser.add_argument("--dialogues", type=int, default=1000)
     arguments = parser.parse_args()
     files = sorted((arguments.corpus / "train").glob("dialogues_*.json"))
     dialogues = [dialogue for file in files for dialogue in json.loads(file.read_bytes())]
@@ -26,7 +25,7 @@ def main() -> None:
         for split in ("dev", "test"):
             shutil.copytree(arguments.corpus / split, Path(folder, split))
         Path(folder, "train").mkdir()
-        few = random.Random(0).sample(dialogues, _DIALOGUES)
+        few = random.Random(0).sample(dialogues, arguments.dialogues)
         Path(folder, "train", files[0].name).write_text(json.dumps(few))
         prepare(folder, arguments.out)
 

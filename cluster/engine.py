@@ -44,7 +44,7 @@ class DeepSpeedEngine:
         deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
         shards.logger.setLevel(logging.ERROR)
         self.deepspeed = deepspeed.initialize(
-            model=model, optimizer=self.adam, config=_config(model)
+            model=model, optimizer=self.adam, config=_config(model, workers)
         )[0]
         self._create_moments()
 
@@ -142,9 +142,11 @@ class DeepSpeedEngine:
         return deepspeed.zero.GatheredParameters(saved, modifier_rank, enabled=self.stage == 3)
 
 
-def _config(model: DialogueModel) -> dict[str, Any]:
+def _config(model: DialogueModel, workers: Workers) -> dict[str, Any]:
     settings = model.settings
-    # One bucket holds every gradient, so a step sends them once. The default reserves 2 GB.
+    # A card sends the first gradients while it computes the rest. A CPU would have to stop
+    # computing to send them, so there one bucket holds them all. The default reserves 2 GB.
+    overlaps = workers.device.type == "cuda" and workers.size > 1
     bucket = min(_LARGEST_BUCKET, sum(p.numel() + 1024 for p in model.trainable().values()))
     return {
         "train_micro_batch_size_per_gpu": 1,  # only for DeepSpeed's counters: the loop batches
@@ -152,8 +154,8 @@ def _config(model: DialogueModel) -> dict[str, Any]:
         "timers": {"throughput": {"enabled": False}},
         "zero_optimization": {
             "stage": settings.zero_stage,
-            "reduce_bucket_size": bucket,
-            "overlap_comm": False,
+            "reduce_bucket_size": bucket // 4 if overlaps else bucket,
+            "overlap_comm": overlaps,
             # The defaults keep up to a billion gathered weights, which is all of most models.
             "stage3_param_persistence_threshold": 0,
             "stage3_max_reuse_distance": 0,

@@ -11,9 +11,13 @@ import yaml
 
 from cluster.connection import ClusterError, cluster_address, local_resources
 from pcvae.errors import SettingsError
+from pcvae.settings.fields import Settings
 
 _DEFAULT_CPU_WORKERS = 2
 _MOST_DEFAULT_THREADS = 4
+# A GRU's step on a CPU has a fixed cost of about this many examples, which every worker pays.
+_LEAST_SHARE = 16
+_LEAST_EXAMPLES = 15_000  # in a whole run; fewer take about as long as starting the workers
 
 
 class WorkerRange(NamedTuple):
@@ -132,6 +136,22 @@ def choose_layout(
         # An autoscaler adds no node at all for a request that it cannot meet in full.
         return replace(layout, workers=WorkerRange(layout.workers.least, room))
     return layout
+
+
+def needless_workers(layout: Layout, settings: Settings) -> str | None:
+    """Advice, if fewer workers would be as quick."""
+    count, batch = layout.workers.most, settings.batch_size
+    if count == 1 or layout.gpus or settings.backbone:
+        return None
+    is_small = settings.hidden_size <= 128
+    if is_small and settings.max_steps and settings.max_steps * batch < _LEAST_EXAMPLES:
+        return "This run is so short that --workers 0 would finish as soon."
+    if batch < _LEAST_SHARE * count:
+        return (
+            f"With batches of {batch}, more than {max(1, batch // _LEAST_SHARE)} of these workers "
+            "will hardly help. Use fewer --workers, or raise batch_size."
+        )
+    return None
 
 
 def _default_threads(cluster: Capacity, workers: int) -> int:

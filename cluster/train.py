@@ -135,7 +135,7 @@ def _alone(job: "Job", threads: int | None) -> Training:
 def _on_workers(job: "Job", count: "WorkerRange | None", threads: int | None) -> Training:
     from cluster.connection import cluster_address, connect
     from cluster.interruption import interruption
-    from cluster.layout import capacity, choose_layout
+    from cluster.layout import capacity, choose_layout, needless_workers
 
     if not cluster_address():
         choose_layout(capacity(), count, job.settings.device, threads)
@@ -148,6 +148,8 @@ def _on_workers(job: "Job", count: "WorkerRange | None", threads: int | None) ->
 
             layout = choose_layout(capacity(), count, job.settings.device, threads)
             log.print(f"Using {layout}, and DeepSpeed ZeRO-{job.settings.zero_stage}.")
+            if advice := needless_workers(layout, job.settings):
+                log.print(advice)
             fit(job, layout, display, interrupted)
 
     return execute

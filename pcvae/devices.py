@@ -23,4 +23,6 @@ def is_mixed(settings: Settings) -> bool:
         return settings.precision == "bf16"
     if settings.device != "cpu" and torch.cuda.is_available():
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    has_it = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    # A GRU's products are small and of many shapes, and oneDNN compiles a kernel for each.
+    return has_it and bool(settings.backbone)

@@ -10,7 +10,6 @@ WITH_FACTS: dict[str, Any] = {"fact_tokens": 256, "prefer_supported": True}
 
 # Under auto, with a decoder-only backbone.
 FOR_DECODERS: dict[str, Any] = {
-    "precision": "auto",
     "learning_rate": 1e-3,
     "backbone_warmup_steps": 10,
     "validation_size": 64,
@@ -46,6 +45,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "prefer_supported": True,
         "z_scale": 0.0,
         "no_repeat_ngram": 6,
+        "precision": "auto",
     },
     "small": {
         "max_vocabulary": 4000,

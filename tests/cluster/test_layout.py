@@ -7,8 +7,17 @@ import pytest
 import yaml
 
 from cluster.connection import ClusterError
-from cluster.layout import Capacity, Layout, Nodes, WorkerRange, choose_layout, configured_nodes
+from cluster.layout import (
+    Capacity,
+    Layout,
+    Nodes,
+    WorkerRange,
+    choose_layout,
+    configured_nodes,
+    needless_workers,
+)
 from pcvae.errors import SettingsError
+from pcvae.settings.fields import Settings
 from tests.cluster.processes import ROOT
 
 LAUNCHER = yaml.safe_load((ROOT / "ray_config.yaml").read_text())
@@ -84,3 +93,19 @@ def test_the_launcher_file_installs_the_project_and_opens_no_ray_port():
     assert "--dashboard-host=127.0.0.1" in LAUNCHER["head_start_ray_commands"][-1]
     for opening in ("0.0.0.0", "security_group", "SecurityGroupIds", "RAY_AUTH_MODE"):
         assert opening not in json.dumps(LAUNCHER)
+
+
+@pytest.mark.parametrize(
+    ("workers", "gpus", "choices", "advice"),
+    [
+        (2, 0, {"batch_size": 64, "max_steps": 4700, "hidden_size": 128}, None),
+        (8, 0, {"batch_size": 64, "max_steps": 4700}, "more than 4 of these workers"),
+        (2, 0, {"batch_size": 32, "max_steps": 300, "hidden_size": 128}, "--workers 0"),
+        (8, 1, {"batch_size": 64, "max_steps": 4700}, None),
+        (1, 0, {"batch_size": 8, "max_steps": 300, "hidden_size": 128}, None),
+    ],
+)
+def test_workers_that_would_not_help_are_pointed_out(workers, gpus, choices, advice):
+    layout = Layout(WorkerRange(workers, workers), gpus=gpus)
+    said = needless_workers(layout, Settings(**choices))
+    assert said is None if advice is None else advice in said

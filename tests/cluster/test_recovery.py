@@ -60,6 +60,15 @@ def test_ray_job_submit_trains_the_default_model(head, helpdesk_data, tmp_path):
     assert model.settings.copying and model.plans
 
 
+def test_ray_job_submit_trains_adapters(head, helpdesk_data, tiny_llama, tmp_path):
+    script = ["python", "cluster/train.py", f"--data={helpdesk_data}", f"--run={tmp_path}"]
+    script += [f"--backbone={tiny_llama}", "--max-steps=2", "--set=validation_size=2"]
+    run(["ray", "job", "submit", "--", *script], head.jobs_environment)
+    model = pcvae.load(tmp_path)
+    assert (model.settings.lora_rank, model.step) == (16, 2)
+    assert model.reply("Where is my order K48213?", max_reply_tokens=5)
+
+
 def test_a_run_outlives_a_killed_worker_and_a_killed_driver(
     head, gate, toy_data, unbroken, tmp_path
 ):
