@@ -158,6 +158,8 @@ def _inputs(growths: list[Growth], device: torch.device) -> dict[str, Any]:
     return {"position_ids": positions[None].to(device), "use_cache": False, "growths": growths}
 
 
+# On a CPU, attention's backward pass is several times slower in bf16.
+@torch.autocast("cpu", enabled=False)
 def _attend(
     module: Any,
     query: Tensor,
@@ -170,6 +172,9 @@ def _attend(
     **others: Any,
 ) -> tuple[Tensor, None]:
     """(1, H, N, D) each. A second call gives the same, as activation checkpointing needs."""
+    dtype = value.dtype
+    if value.is_cpu and dtype == torch.bfloat16:
+        query, key, value = query.float(), key.float(), value.float()
     parts = (each.split([growth.size for growth in growths], 2) for each in (query, key, value))
     outputs = []
     for (before, tree, count, mask), q, k, v in zip(growths, *parts, strict=True):
@@ -184,4 +189,4 @@ def _attend(
                 q, k, v, mask, is_causal=mask is None, scale=scaling, enable_gqa=True
             )
         )
-    return torch.cat(outputs, 2).transpose(1, 2).contiguous(), None
+    return torch.cat(outputs, 2).transpose(1, 2).contiguous().to(dtype), None
