@@ -1,5 +1,5 @@
 """A decoder-only model joined to the latent part. The prompt is read with no latent, so that
-every reply and candidate can share it; the latent is added to the inputs of the reply alone."""
+every reply and candidate can share it; the latent joins only the reply's inputs and logits."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -51,9 +51,10 @@ class State(NamedTuple):
     prefixes: Prefixes
     firsts: Tensor  # (B,) the prompts' last tokens, which stand where BOS does
     nudge: Tensor  # (B, W) added to each input of the reply
+    bias: Tensor  # (B, V) added to its logits; (B, 1) zeros if there is no latent
 
     def select(self, rows: Tensor) -> "State":
-        return State(self.prefixes.select(rows), self.firsts[rows], self.nudge[rows])
+        return State(self.prefixes.select(rows), *(each[rows] for each in self[1:]))
 
 
 class DecoderBackbone(Backbone):
@@ -86,8 +87,9 @@ class DecoderBackbone(Backbone):
         if latent_size:
             states = self.model.get_output_embeddings().weight.shape[1]
             self.bridge["context"] = MLP(2 * states, size, settings.mlp_layers)
-            self.bridge["nudge"] = nudge = nn.Linear(latent_size, width, bias=False)
-            nn.init.zeros_(nudge.weight)  # training starts from the model as it was
+            for name, outputs in (("nudge", width), ("bias", states)):
+                self.bridge[name] = layer = nn.Linear(latent_size, outputs, bias=False)
+                nn.init.zeros_(layer.weight)  # training starts from the model as it was
         if encodes_replies:
             self.bridge["reply"] = MLP(width, size, settings.mlp_layers)
 
@@ -136,7 +138,8 @@ class DecoderBackbone(Backbone):
         vectors = self.embed(torch.where(tokens == BOS, state.firsts, tokens))
         with self.precision(vectors):
             theirs, prefixes = state.prefixes.step(vectors + state.nudge.to(vectors.dtype))
-        logits = F.pad(theirs[:, : len(self.tokenizer) - OFFSET].float(), (OFFSET, 0))
+        theirs = theirs.float() + state.bias
+        logits = F.pad(theirs[:, : len(self.tokenizer) - OFFSET], (OFFSET, 0))
         logits[:, EOS] = theirs[:, self.tokenizer.end_id]
         logits[:, [OFFSET + id for id in self.tokenizer.special_ids]] = -torch.inf
         return logits, state._replace(prefixes=prefixes)
@@ -204,13 +207,14 @@ class Encoded:
                 self.budget.spend(len(layout.tokens))
                 logits = tree.whole_logits(backbone.model, layout, lengths)
             else:
-                prefixes, firsts, nudge = self.start(e_c, latent)
                 if backbone.training:
-                    nudge = nudge * (noise.uniform("latent", 1, e_c) > _WITHOUT_LATENT)
+                    latent = latent * (noise.uniform("latent", 1, latent) > _WITHOUT_LATENT)
+                prefixes, firsts, nudge, bias = self.start(e_c, latent)
                 tokens = reply.shifted().tokens[by_row]
                 vectors = backbone.embed(torch.where(tokens == BOS, firsts[rows], tokens))
                 self.budget.spend(len(tokens))
                 logits = prefixes.logits(vectors + nudge[rows].to(vectors.dtype), lengths)
+                logits = logits + bias.index_select(0, rows)
         targets = backbone.their_ids(reply.tokens[by_row])
         losses = F.cross_entropy(logits.float(), targets, reduction="none")
         return losses.new_zeros(len(reply)).index_add(0, rows, losses)
@@ -218,11 +222,20 @@ class Encoded:
     def start(self, e_c: Tensor, latent: Tensor) -> State:
         backbone, count = self.backbone, len(e_c) // len(self.prompts)
         rows = torch.arange(len(e_c), device=self.device) // count
-        nudge = e_c.new_zeros(len(e_c), backbone.width)
+        nudge, bias = e_c.new_zeros(len(e_c), backbone.width), e_c.new_zeros(len(e_c), 1)
         if "nudge" in self.bridge:
             nudge = backbone.word_size * self.bridge["nudge"](latent)
+            bias = self._word_bias(latent)
         firsts = self.contexts.tokens[self.contexts.last]
-        return State(self.prefixes.select(rows), firsts[rows], nudge)
+        return State(self.prefixes.select(rows), firsts[rows], nudge, bias)
+
+    def _word_bias(self, latent: Tensor) -> Tensor:
+        """Through the inputs alone, a short training never learns to heed the latent."""
+        backbone = self.backbone
+        states = self.bridge["bias"](latent) / (backbone.word_size * backbone.width**0.5)
+        with backbone.precision(latent):
+            logits = backbone.model.get_output_embeddings()(F.pad(states, (0, 0, 1, 0))).float()
+        return logits[1:] - logits[:1]  # less any bias of the output layer's own
 
 
 def _sequences(packed: Packed) -> list[Ids]:

@@ -187,3 +187,25 @@ def test_a_model_too_large_names_the_setting_to_change(tiny_llama, toy_data, tmp
     monkeypatch.setattr("os.sysconf", lambda name: 100)
     with pytest.raises(TrainingError, match="lora_rank"):
         Trainer(job)
+
+
+@torch.no_grad()
+def test_a_latent_biases_the_words_alike_in_training_and_in_decoding(helpdesk_data, tmp_path):
+    source = write_decoder(tmp_path / "phi", "phi")  # its output layer has a bias of its own
+    model, examples = new(job_on(source, helpdesk_data, tmp_path, model="pcvae"))
+    backbone, batch, noise = model.backbone, examples.batch([0]), Noise(mix([0]))
+    backbone.model.get_output_embeddings().bias.normal_()
+    backbone.bridge["bias"].weight.normal_(std=0.05)
+    encoded = backbone.encode(batch.context, noise)
+    e_c, latent = encoded.encode_context(batch.context), torch.ones(1, model.latent.size)
+    plain, biased = (encoded.start(e_c, each).bias for each in (0 * latent, latent))
+    assert not plain.any() and biased.any()
+
+    theirs = encoded.reply_loss(e_c, latent, batch.reply, noise)
+    state, words = encoded.start(e_c, latent), batch.reply.shifted().tokens
+    vectors = backbone.embed(torch.cat([state.firsts, words[1:]]))
+    logits = state.prefixes.logits(vectors, [len(words)]) + biased
+    expected = F.cross_entropy(logits, backbone.their_ids(batch.reply.tokens), reduction="sum")
+    torch.testing.assert_close(theirs[0], expected)
+    first, word = backbone.step(state, words[:1])[0], batch.reply.tokens[0]
+    torch.testing.assert_close(first[0, word], logits[0, word - OFFSET])
