@@ -4,12 +4,13 @@ BIN := .venv/bin
 ISOLATE ?=
 # Test processes. Each has one thread, and takes whole files so that it can share their fixtures.
 JOBS ?= 2
-PYTEST := $(ISOLATE) $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --durations 10
+# Cut off, the model hub would be asked again and again.
+PYTEST := $(if $(ISOLATE),HF_HUB_OFFLINE=1) $(ISOLATE) $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --durations 10
 
 # The tests start many processes, and each would compile the project again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-cluster gpu-check lint
+.PHONY: install fetch demo test test-cluster gpu-check lint
 
 install: .venv/installed
 
@@ -27,7 +28,12 @@ demo: install
 	$(ISOLATE) $(BIN)/pcvae train --data data/tickets --run runs/tickets --workers 2
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/pcvae chat runs/tickets; fi
 
-test: install
+# The one pretrained model that the tests read, fetched before the network is cut off.
+fetch: install
+	$(BIN)/python -c 'from pcvae.backbones.decoder.base import BaseModel; '\
+	'BaseModel.latest("HuggingFaceTB/SmolLM2-135M-Instruct").tokenizer()'
+
+test: fetch
 	$(PYTEST) -m 'not cluster'
 
 test-cluster: install
