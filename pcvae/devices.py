@@ -1,5 +1,8 @@
 """Where one process computes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from pcvae.errors import SettingsError
@@ -26,3 +29,14 @@ def is_mixed(settings: Settings) -> bool:
     has_it = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
     # A GRU's products are small and of many shapes, and oneDNN compiles a kernel for each.
     return has_it and bool(settings.backbone)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For work so small that waking a second thread costs more than it saves."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

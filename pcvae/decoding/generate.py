@@ -1,6 +1,7 @@
 """Draw latents for each context, decode them together, and rank them."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from data_prep.vocabulary import SEP
 from pcvae.backbones.interface import EncodedContext, Prompts
 from pcvae.decoding.consensus import agreement
 from pcvae.decoding.words import decode
+from pcvae.devices import one_thread
 from pcvae.grounding import Evidence
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import Packed, pack
@@ -62,9 +64,11 @@ def generate(
             fixed = fixed.repeat_interleave(count, 0)
 
         packed = prompts.inputs.to(device)
-        encoded = model.backbone.encode(packed, noise)
-        e_c, draw = model.latent.propose(encoded, packed, noise, decoding, fixed)
-        replies = decode(model.backbone, encoded.start(e_c, draw.vector), noise, decoding)
+        is_small = len(noise.keys) <= model.backbone.one_thread_rows
+        with one_thread() if is_small and torch.get_num_threads() > 1 else nullcontext():
+            encoded = model.backbone.encode(packed, noise)
+            e_c, draw = model.latent.propose(encoded, packed, noise, decoding, fixed)
+            replies = decode(model.backbone, encoded.start(e_c, draw.vector), noise, decoding)
 
         codes, chances, weights = (_rows(t, len(replies)) for t in draw[1:])
         similar = (

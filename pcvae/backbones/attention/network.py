@@ -65,7 +65,7 @@ class AttentionBackbone(Backbone):
         super().__init__(spec)
         settings, self.vocabulary = spec.settings, cast(CopyVocabulary, spec.vocabulary)
         inputs, size, hidden = settings.embedding_size, settings.vector_size, settings.hidden_size
-        layers = settings.gru_layers
+        layers, self.one_thread_rows = settings.gru_layers, 4096 // hidden
         self.embedding = WordEmbedding(len(self.vocabulary.words), inputs)
         self.encoder = DialogueEncoder(settings)
         self.glance = Attention(2 * hidden, settings)
