@@ -105,7 +105,7 @@ def add_adapters(model: Any, rank: int) -> Any:
     """LoRA (Hu et al., 2021) on every linear layer but the output, in place. Freezes the rest."""
     require_extra("peft")
     from peft import LoraConfig, LoraModel
-    from peft.tuners.tuners_utils import BaseTunerLayer, cast_adapter_dtype
+    from peft.tuners.tuners_utils import cast_adapter_dtype
 
     config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
     try:
@@ -115,6 +115,6 @@ def add_adapters(model: Any, rank: int) -> Any:
         raise BackboneError(f"LoRA does not fit this model: {error} Set lora_rank=0.") from error
     cast_adapter_dtype(model, "default")  # they stay in fp32 on a bf16 base
     for layer in model.modules():
-        if isinstance(layer, BaseTunerLayer):
+        if hasattr(layer, "cast_input_dtype_enabled"):
             layer.cast_input_dtype_enabled = False  # autocast would only cast it back
     return adapters
