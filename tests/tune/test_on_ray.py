@@ -205,6 +205,19 @@ def test_a_search_tunes_the_backbones_rate(ray, pcvae_command, toy_data, tiny_t5
     assert best.reply("Any trains to Ely?")
 
 
+def test_a_search_of_adapters_gives_settings_to_train_with(
+    ray, pcvae_command, toy_data, tiny_llama, tmp_path
+):
+    words = ["tune", f"--data={toy_data}", "--run=search", f"--backbone={tiny_llama}"]
+    words += ["--max-steps=2", "--set=validation_size=2", "--metric=rouge_at_3", "--trials=1"]
+    status, _, errors = pcvae_command(*words)
+    assert status == 0, errors
+    best = pcvae.load(tmp_path / "search")
+    assert best.plans and best.settings.lora_rank == 16
+    (config,) = (tmp_path / "search").glob("best*.yaml")
+    assert plan(read_yaml(str(config)), toy_data).settings == best.settings
+
+
 def test_a_study_gives_the_same_cells_and_runs_the_population(
     ray, pcvae_command, finished, copy, toy_data
 ):
