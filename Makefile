@@ -26,7 +26,8 @@ demo: install
 	$(BIN)/pcvae prepare docs/tickets.csv --assistant Agent --facts-column Status Driver Day Total \
 		--out data/tickets
 	$(ISOLATE) $(BIN)/pcvae train --data data/tickets --run runs/tickets --workers 2
-	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/pcvae chat runs/tickets; fi
+	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/pcvae chat runs/tickets --facts \
+		'{"Status": "shipped", "Driver": "Noor Haddad", "Day": "Friday", "Total": "$$19.99"}'; fi
 
 # The one pretrained model that the tests read, fetched before the network is cut off.
 fetch: install

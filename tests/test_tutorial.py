@@ -32,7 +32,7 @@ def test_the_tutorial_leads_from_a_csv_to_a_chat(tmp_path, monkeypatch):
     assert [each["unsupported"] for each in three] == [[], [], []]
 
     with Terminal(["sh", "-ec", f"exec {chat}"], os.environ) as tty:
-        tty.read_until("Type a message")
+        tty.read_until("Haddad")
         tty.write("Where is my order Z90210?\r")
         tty.read_until("Suggestions (")
         assert tty.quit() == 0

@@ -19,6 +19,9 @@ def chat(
     ] = None,
     seed: Annotated[int | None, typer.Option(help="Makes the replies repeatable.")] = None,
     assignments: DecodingOption = None,
+    facts: Annotated[
+        str, typer.Option(metavar="TEXT", help="Facts for the first chat, as a text or JSON.")
+    ] = "",
 ) -> None:
     """Chat in the terminal, and see the other replies that each message allows."""
     from client.chat.session import Session
@@ -26,6 +29,7 @@ def chat(
     from pcvae.settings.resolve import parse_assignments
 
     session = Session(run or newest_run(), seed, parse_assignments(assignments or []))
+    session.give_facts(facts)
     # Textual draws on standard error.
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
         raise ChatError(
