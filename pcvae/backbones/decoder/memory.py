@@ -9,7 +9,7 @@ from torch.utils.checkpoint import checkpoint
 from pcvae.backbones.hub import import_transformers
 from pcvae.settings.fields import Settings
 
-_CPU_BYTES = 2.2e9
+_CPU_BYTES = 1.6e9
 _GPU_SHARE = 0.4
 
 
@@ -33,7 +33,7 @@ class ActivationBudget:
         width = self.model.get_input_embeddings().embedding_dim
         inner = getattr(config, "intermediate_size", None)
         inner = inner if isinstance(inner, int) else 4 * width
-        each = 4 * tokens * (10 * width + 4 * inner)  # bytes, about
+        each = self.model.dtype.itemsize * tokens * (10 * width + 4 * inner)  # bytes, about
         kind = import_transformers().modeling_layers.GradientCheckpointingLayer
         for layer in (module for module in self.model.modules() if isinstance(module, kind)):
             layer.gradient_checkpointing = each > self.left

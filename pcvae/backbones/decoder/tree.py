@@ -20,6 +20,7 @@ FAMILIES = frozenset({
 })  # fmt: skip
 
 _LARGEST_TREE = 4096  # tokens; the mask grows with the square
+_CPU_BLOCK = 192  # queries that attend together
 
 Keys = dict[int, tuple[Tensor, Tensor]]  # by layer: keys and values, (1, H, K, D) each
 
@@ -32,13 +33,45 @@ class Tree:
     keys: Keys = field(default_factory=dict)
 
 
-class Growth(NamedTuple):
+class Block(NamedTuple):
+    """Adjacent queries, with only the keys that one of them sees."""
+
+    size: int
+    keys: Tensor | None  # (S,); None for all of them
+    mask: Tensor | None  # (size, S) added to the scores; None if it is causal
+
+
+@dataclass(frozen=True)
+class Growth:
     """The N tokens that one pass adds to a tree."""
 
     before: Keys
     after: Tree
     size: int
-    mask: Tensor | None  # (N, K); None for a first pass over a single sequence
+    sees: Tensor | None  # (N, K); None for a first pass over a single sequence
+    _blocks: dict[int | None, list[Block]] = field(default_factory=dict)
+
+    def blocks(self, window: int | None, like: Tensor) -> list[Block]:
+        """Every layer takes the same ones. Torch computes masked scores too, and in a tree those
+        are most of them."""
+        if window not in self._blocks:
+            sees, positions = self.sees, self.after.positions
+            if window and len(positions) > window:
+                ages = positions[-self.size :, None] - positions
+                sees = (ages < window) & (ages >= 0 if sees is None else sees)
+            self._blocks[window] = (
+                [Block(self.size, None, None)]
+                if sees is None
+                else [_block(s, like) for s in sees.split(_CPU_BLOCK if like.is_cpu else self.size)]
+            )
+        return self._blocks[window]
+
+
+def _block(sees: Tensor, like: Tensor) -> Block:
+    keys, mask = sees.any(0).nonzero()[:, 0], torch.where(sees, 0.0, -torch.inf).to(like)
+    if like.is_cpu and len(keys) < 0.8 * sees.shape[1]:  # worth a copy
+        return Block(len(sees), keys, mask[:, keys])
+    return Block(len(sees), None, mask)
 
 
 class Layout(NamedTuple):
@@ -84,9 +117,9 @@ def lay_out(sequences: Sequence[Ids], device: torch.device) -> Layout:
             tokens.append(sequences[row][shared:])
             places[row] = start + path
         is_chain = int(positions.max()) == count - 1
-        mask = None if is_chain else paths[owners].tril().to(device)
+        sees = None if is_chain else paths[owners].tril()
         tree = Tree(torch.tensor([row for row, _ in group]), paths, positions)
-        growths.append(Growth({}, tree, count, mask))
+        growths.append(Growth({}, tree, count, sees))
         start += count
     joined = torch.from_numpy(np.concatenate(tokens)).to(device)
     return Layout(joined, growths, [places[row] for row in range(len(sequences))])
@@ -141,8 +174,8 @@ class TreePrefixes:
             times = (own.cumsum(1) * own).sum(0) - 1
             paths = torch.cat([tree.paths, own], 1)
             positions = torch.cat([tree.positions, tree.paths.sum(1)[owners] + times])
-            mask = paths[owners].tril(len(tree.positions)).to(device)
-            growths.append(Growth(tree.keys, Tree(tree.rows, paths, positions), len(owners), mask))
+            sees = paths[owners].tril(len(tree.positions))
+            growths.append(Growth(tree.keys, Tree(tree.rows, paths, positions), len(owners), sees))
             order.append(starts[tree.rows][owners] + times)
         by_tree = torch.cat(order).to(device)
         found = self.model(
@@ -177,16 +210,16 @@ def _attend(
         query, key, value = query.float(), key.float(), value.float()
     parts = (each.split([growth.size for growth in growths], 2) for each in (query, key, value))
     outputs = []
-    for (before, tree, count, mask), q, k, v in zip(growths, *parts, strict=True):
-        if old := before.get(module.layer_idx):
+    for growth, q, k, v in zip(growths, *parts, strict=True):
+        if old := growth.before.get(module.layer_idx):
             k, v = torch.cat([old[0], k], 2), torch.cat([old[1], v], 2)
-        tree.keys.setdefault(module.layer_idx, (k, v))
-        if sliding_window and len(tree.positions) > sliding_window:
-            ages = (tree.positions[-count:, None] - tree.positions).to(q.device)
-            mask = (ages < sliding_window) & (ages >= 0 if mask is None else mask)
-        outputs.append(
-            F.scaled_dot_product_attention(
-                q, k, v, mask, is_causal=mask is None, scale=scaling, enable_gqa=True
+        growth.after.keys.setdefault(module.layer_idx, (k, v))
+        blocks = growth.blocks(sliding_window, q)
+        for (_, keys, mask), own in zip(blocks, q.split([b.size for b in blocks], 2), strict=True):
+            seen = (k, v) if keys is None else (k.index_select(2, keys), v.index_select(2, keys))
+            outputs.append(
+                F.scaled_dot_product_attention(
+                    own, *seen, mask, is_causal=mask is None, scale=scaling, enable_gqa=True
+                )
             )
-        )
     return torch.cat(outputs, 2).transpose(1, 2).contiguous().to(dtype), None

@@ -27,6 +27,11 @@ SMALL = {"turn_tokens": 30, "max_reply_tokens": 6, "fact_tokens": 20, "precision
 OTHERS = {"bloom": {}, "gemma2": WINDOW, "lfm2": {"layer_types": ["conv", "full_attention"]}}
 
 
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(tree, "_CPU_BLOCK", 24)  # these short prompts then fill several
+
+
 def job_on(source, data, tmp_path, **choices):
     choices = {"preset": "auto", "named_plans": False, **SMALL, **choices}
     plain = {"codebooks": 1, "codebook_size": 4, "normalise_codes": False, "lambda2": 0}
