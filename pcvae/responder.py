@@ -95,7 +95,7 @@ class Responder:
     ) -> list[list[Suggestion]]:
         varied = self._varied(n, decoding)
         ranked = self._generate(conversations, seed or 0, varied, keep=None)
-        return [pick(candidates, n, varied["prefer_supported"]) for candidates in ranked]
+        return [[*map(Suggestion.of, pick(each, n, varied["prefer_supported"]))] for each in ranked]
 
     def choices(
         self, contexts: Sequence[Context], seeds: Sequence[int], n: int, **decoding: Any
@@ -104,10 +104,8 @@ class Responder:
         if n == 1:
             return self._ranked(contexts, seeds, decoding)
         varied = self._varied(n, decoding)
-        return [
-            [_as_candidate(each, found) for each in pick(found, n, varied["prefer_supported"])]
-            for found in self._ranked(contexts, seeds, varied, keep=None)
-        ]
+        ranked = self._ranked(contexts, seeds, varied, keep=None)
+        return [pick(each, n, varied["prefer_supported"]) for each in ranked]
 
     def candidates(
         self,
@@ -219,8 +217,3 @@ class Responder:
         if context.facts and not self.uses_facts:
             warnings.warn("This model was trained without facts, and ignores them.", stacklevel=1)
         return context
-
-
-def _as_candidate(suggestion: Suggestion, found: list[Candidate]) -> Candidate:
-    own = next(c for c in found if (c.text, c.plan) == (suggestion.reply, suggestion.plan))
-    return replace(own, probability=suggestion.probability)

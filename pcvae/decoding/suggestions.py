@@ -1,7 +1,8 @@
 """A few replies that differ, and between them cover what is likely to be wanted."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,8 +21,13 @@ class Suggestion(NamedTuple):
     unsupported: list[str]
     confidence: float | None
 
+    @classmethod
+    def of(cls, picked: Candidate) -> Self:
+        probability = picked.probability or 0.0
+        return cls(picked.text, picked.plan, probability, picked.unsupported, picked.confidence)
 
-def pick(candidates: Sequence[Candidate], count: int, prefer_supported: bool) -> list[Suggestion]:
+
+def pick(candidates: Sequence[Candidate], count: int, prefer_supported: bool) -> list[Candidate]:
     """The winner, then each time the reply that most raises the expected overlap of the best one
     with a candidate. Fewer than `count` if the candidates have no more different texts."""
     tokens = [list(map(folded, split(each.text))) for each in candidates]
@@ -51,7 +57,4 @@ def pick(candidates: Sequence[Candidate], count: int, prefer_supported: bool) ->
         if not others:
             break
         chosen.append(max(others, key=merit))
-    return [
-        Suggestion(c.text, c.plan, float(probability(n)), c.unsupported, c.confidence)
-        for n, c in ((n, candidates[n]) for n in chosen)
-    ]
+    return [replace(candidates[n], probability=float(probability(n))) for n in chosen]

@@ -24,11 +24,11 @@ class Answers:
         self,
         eval_set: EvalSet,
         replies: Sequence[Candidate],
-        suggestions: Sequence[Sequence[Suggestion]] = (),
+        suggestions: Sequence[Sequence[Candidate]] = (),
     ) -> None:
         self.eval_set, self.texts = eval_set, [reply.text for reply in replies]
         self._replies, self._suggestions = replies, suggestions
-        self._suggested = [[one.reply for one in group] for group in suggestions]
+        self._suggested = [[one.text for one in group] for group in suggestions]
         self._found = eval_set.check_values(self.texts)
 
     def scores(self) -> Scores:
@@ -68,7 +68,7 @@ class Answers:
                 "unsupported": found.unsupported,
                 "plan": self._replies[place].plan,
                 "confidence": self._replies[place].confidence,
-                "suggestions": [one._asdict() for one in suggested],
+                "suggestions": [Suggestion.of(one)._asdict() for one in suggested],
                 "references": eval_set.references[place],
                 "values": values,
                 "missed": [v for v, hit in zip(values, found.recalled, strict=True) if not hit],

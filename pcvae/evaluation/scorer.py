@@ -1,7 +1,7 @@
 """Every score of one model."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 from statistics import fmean
 
@@ -10,7 +10,6 @@ import numpy as np
 from data_prep.context import Context
 from data_prep.vocabulary import UNK
 from pcvae.decoding.generate import Candidate, generate
-from pcvae.decoding.suggestions import Suggestion
 from pcvae.evaluation.answers import Answers
 from pcvae.evaluation.eval_set import EvalSet, Scores
 from pcvae.evaluation.plans import plan_obeyed, plan_purity
@@ -26,6 +25,7 @@ from pcvae.settings.resolve import changed
 # One greedy reply at the prior's mean z, so that only the codes differ between the two BLEUs.
 _CODES_ALONE = {"strategy": "greedy", "candidates": 1, "code_temperature": 1.0, "z_scale": 0.0}
 _BATCH = 2048
+_SUGGESTIONS = 3
 
 
 def has_latent(responder: Responder) -> bool:
@@ -50,8 +50,12 @@ class ModelScorer:
 
     @cached_property
     def answers(self) -> Answers:
-        best = self._best(self.eval_set.numbers, self.decoding)
-        return Answers(self.eval_set, best, self._suggestions())
+        suggestions, decoding = self._suggestions(), self.decoding
+        is_varied = self.responder.model.latent.size or decoding.strategy == "sample"
+        if suggestions and is_varied and decoding.candidates > _SUGGESTIONS:
+            # They were picked from the reply's own candidates, and the first is the winner.
+            return Answers(self.eval_set, [each[0] for each in suggestions], suggestions)
+        return Answers(self.eval_set, self._best(self.eval_set.numbers, decoding), suggestions)
 
     def scores(self) -> Scores:
         skipped = self.protocol.skip
@@ -81,12 +85,15 @@ class ModelScorer:
             how["plans"] = len(self.responder.plans)
         return how | answers.scores()
 
-    def _suggestions(self) -> list[list[Suggestion]]:
+    def _suggestions(self) -> list[list[Candidate]]:
         if "suggestions" in self.protocol.skip:
             return []
         settings = (self.decoding if self.varies else self.control).model_dump()
-        suggest = partial(self.responder.suggest_batch, n=3, seed=self.protocol.seed, **settings)
-        return list(chain.from_iterable(map(suggest, self._batches(self.eval_set.numbers))))
+        batches = (
+            self.responder.choices(c, [self.protocol.seed] * len(c), _SUGGESTIONS, **settings)
+            for c in self._batches(self.eval_set.numbers)
+        )
+        return list(chain.from_iterable(batches))
 
     def _best(self, numbers: Sequence[int], decoding: Decoding) -> list[Candidate]:
         seed, settings = self.protocol.seed, decoding.model_dump()

@@ -40,7 +40,7 @@ def validate(model: DialogueModel, examples: Examples, workers: Workers) -> Vali
 
     def measure(numbers: Sequence[int]) -> tuple[Fit, list[tuple[Candidate, list[str]]]]:
         ranked = generate(model, [contexts[n] for n in numbers], settings.decoding(), 0, keep=None)
-        three = ([each.reply for each in pick(r, 3, settings.prefer_supported)] for r in ranked)
+        three = ([each.text for each in pick(r, 3, settings.prefer_supported)] for r in ranked)
         return fit(model, examples, numbers), list(zip((r[0] for r in ranked), three, strict=True))
 
     parts = in_chunks(measure, sample, workers)

@@ -1,7 +1,7 @@
 import pytest
 
 from pcvae.decoding.generate import Candidate
-from pcvae.decoding.suggestions import pick
+from pcvae.decoding.suggestions import Suggestion, pick
 
 
 def candidates(*rows):
@@ -15,9 +15,9 @@ def candidates(*rows):
 def test_a_new_plan_beats_a_likelier_second_wording_unless_it_is_far_less_likely():
     bye = [("Have a good day.", 0, 0.8, 0.6), ("Goodbye now!", 0, 0.8, 0.2)]
     _, second = pick(candidates(*bye, ("Anything else?", 1, 0.1, 0.1)), 2, True)
-    assert second[:3] == ("Anything else?", "1", 0.1)
+    assert Suggestion.of(second)[:3] == ("Anything else?", "1", 0.1)
     first, second = pick(candidates(*bye, ("Which city?", 1, 0.01, 0.01)), 2, True)
-    assert second.reply == "Goodbye now!"
+    assert second.text == "Goodbye now!"
     assert (first.probability, second.probability) == pytest.approx((0.6, 0.2))
 
 
@@ -28,5 +28,5 @@ def test_a_repeat_is_never_offered_and_an_invented_value_comes_last():
         ("At 9", 2, 0.15, 0.15),
         ("No", 3, 0.05, 0.05),
     ]
-    assert [each.reply for each in pick(candidates(*rows), 4, True)] == ["Yes.", "No", "At 9"]
-    assert [each.reply for each in pick(candidates(*rows), 2, False)] == ["Yes.", "At 9"]
+    assert [each.text for each in pick(candidates(*rows), 4, True)] == ["Yes.", "No", "At 9"]
+    assert [each.text for each in pick(candidates(*rows), 2, False)] == ["Yes.", "At 9"]

@@ -36,6 +36,16 @@ def test_suggestions_and_steering_are_those_that_a_user_gets(toy_plans_run, toy_
     assert scores["baselines"]["retrieval"]["rouge_at_3"] == pytest.approx(100)
 
 
+def test_one_decoding_gives_both_the_reply_and_the_suggestions(toy_plans_run, toy_data):
+    model, data = pcvae.load(toy_plans_run), PreparedData(toy_data)
+    both = evaluate(model, data, skip=["baselines", "likelihood", "plans"])
+    alone = evaluate(model, data, skip=["baselines", "likelihood", "plans", "suggestions"])
+    assert all(both[key] == alone[key] for key in ("bleu", "distinct_2", "mean_length"))
+    assert [point["confidence"] for point in both["confidence_curve"]] == pytest.approx(
+        [point["confidence"] for point in alone["confidence_curve"]]
+    )
+
+
 def test_purity(toy_plans_run, tmp_path):
     assert purity("aaabb", "xxyyz") == 3 / 5
     model, data = pcvae.load(toy_plans_run), PreparedData(write_dialogues(tmp_path))
