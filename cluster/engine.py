@@ -156,6 +156,8 @@ def _config(model: DialogueModel, workers: Workers) -> dict[str, Any]:
             "stage": settings.zero_stage,
             "reduce_bucket_size": bucket // 4 if overlaps else bucket,
             "overlap_comm": overlaps,
+            # Before stage 3, scattering is an all-reduce too, with two more copies of the bucket.
+            "reduce_scatter": workers.device.type == "cuda" or settings.zero_stage == 3,
             # The defaults keep up to a billion gathered weights, which is all of most models.
             "stage3_param_persistence_threshold": 0,
             "stage3_max_reuse_distance": 0,

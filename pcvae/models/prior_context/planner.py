@@ -1,5 +1,7 @@
 """The planner p(y | c) (Eq. 4), and the network Ψ that ACA arranges it with (Eq. 6)."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -20,9 +22,10 @@ class CodeOutput(nn.Module):
         self.weight = nn.Parameter(torch.empty(*shape, input_size).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.zeros(shape))
 
-    def forward(self, states: Tensor) -> Tensor:
-        """(K, B, I) to logits (K, B, E)."""
-        return torch.baddbmm(self.bias[:, None], states, self.weight.mT)
+    def forward(self, states: Tensor) -> list[Tensor]:
+        """(K, B, I) to K logits (B, E). A batched product would leave its gradient transposed,
+        and copying that is slower than the product."""
+        return [*map(F.linear, states, self.weight, self.bias)]
 
 
 class Psi(nn.Module):
@@ -33,8 +36,8 @@ class Psi(nn.Module):
         self.hidden = nn.Linear(settings.codeword_size, _PSI_SIZE)
         self.output = CodeOutput(_PSI_SIZE, settings)
 
-    def forward(self, e_y: Tensor) -> Tensor:
-        """(B, K, W) to logits (K, B, E)."""
+    def forward(self, e_y: Tensor) -> list[Tensor]:
+        """(B, K, W) to K logits (B, E)."""
         return self.output(self.hidden(e_y.transpose(0, 1)))
 
 
@@ -88,14 +91,19 @@ class Planner(nn.Module):
         return codewords(codebook, chosen), chosen, torch.stack(probabilities, 1)
 
 
-def code_losses(planned: Tensor, psi: Tensor | None, codes: Tensor) -> tuple[Tensor, Tensor | None]:
-    """L_pcp and L_aca, (B,) each, from logits (K, B, E) and the true codes (B, K)."""
-    chosen = codes.T[..., None]
-    log_planned = planned.log_softmax(2)
-    planning = -log_planned.gather(2, chosen).sum((0, 2))
+def code_losses(
+    planned: Iterable[Tensor], psi: Iterable[Tensor] | None, codes: Tensor
+) -> tuple[Tensor, Tensor | None]:
+    """L_pcp and L_aca, (B,) each, from each codebook's logits (B, E) and the true codes (B, K)."""
+
+    def cost(log_chances: list[Tensor]) -> Tensor:
+        pairs = zip(log_chances, codes.T, strict=True)
+        return torch.stack([F.nll_loss(*pair, reduction="none") for pair in pairs]).sum(0)
+
+    log_planned = [logits.log_softmax(1) for logits in planned]
     if psi is None:
-        return planning, None
-    log_psi = psi.log_softmax(2)
-    divergence = (log_planned.exp() * (log_planned - log_psi)).sum((0, 2))
+        return cost(log_planned), None
+    log_psi = [logits.log_softmax(1) for logits in psi]
+    divergences = [(p.exp() * (p - q)).sum(1) for p, q in zip(log_planned, log_psi, strict=True)]
     # Eq. 6's KL(Ψ ‖ one-hot) is infinite, so Ψ learns the choice by cross entropy.
-    return planning, divergence - log_psi.gather(2, chosen).sum((0, 2))
+    return cost(log_planned), torch.stack(divergences).sum(0) + cost(log_psi)
