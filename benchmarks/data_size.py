@@ -1,4 +1,4 @@
-"""A PCVAE step's time and memory at the paper's sizes, on MultiWOZ and on ten times as much.
+"""A step's time and memory, for the paper's model and the default, on MultiWOZ and on ten times it.
 
 python -m benchmarks.data_size MULTIWOZ_FOLDER
 """
@@ -7,14 +7,18 @@ import argparse
 import json
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from benchmarks.prepare import COPIES, multiply
 from data_prep.prepare import prepare
 from pcvae.bench.memory import footprint
 from pcvae.bench.suite import Bench
 
-# Ten times the data has more words that occur often enough to keep.
-_CHOICES = {"preset": "paper", "max_vocabulary": 6000}
+# Ten times the data has more words worth keeping, and `auto` would give it a larger model.
+MODELS: dict[str, dict[str, Any]] = {
+    "paper": {"preset": "paper", "max_vocabulary": 6000},
+    "default": {"embedding_size": 96, "hidden_size": 160, "batch_size": 64, "max_vocabulary": 2300},
+}
 
 
 def main() -> None:
@@ -25,8 +29,9 @@ def main() -> None:
         scratch = Path(folder)
         for copies, source in ((1, corpus), (COPIES, multiply(corpus, scratch / "copies"))):
             prepare(source, data := scratch / f"data-{copies}")
-            figures = footprint(Bench(_CHOICES, str(data), scratch, rounds=10).job())
-            print(json.dumps({"copies": copies, **figures}), flush=True)
+            for model, choices in MODELS.items():
+                figures = footprint(Bench({}, str(data), scratch, rounds=10).brief_job(choices))
+                print(json.dumps({"copies": copies, "model": model, **figures}), flush=True)
 
 
 if __name__ == "__main__":

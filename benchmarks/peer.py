@@ -1,6 +1,6 @@
 """Training speed beside eole's, on the same examples, sizes, precision and threads.
 
-python -m benchmarks.peer DATA [--environment DIR] [--steps N] [--rounds N]
+python -m benchmarks.peer DATA [--only CASE ...] [--environment DIR] [--steps N] [--rounds N]
 """
 
 import argparse
@@ -12,8 +12,7 @@ import sys
 import tempfile
 import time
 import venv
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -21,18 +20,21 @@ from typing import Any
 import torch
 import yaml
 
+from pcvae.backbones.attention.batch import CopyExamples
+from pcvae.backbones.attention.segments import Dialogue
 from pcvae.bench.training import tuned_step
 from pcvae.inputs.examples import Examples
 from pcvae.training.job import plan
 from pcvae.training.loop import Trainer
 
-_WARM_UP = 5
-_PAPER = {"preset": "paper", "model": "seq2seq", "device": "cpu"}
+_WARM_UP = 2
+_PAPER = {"preset": "paper", "model": "seq2seq"}
 _WHOLE_DIALOGUES = {"context_turns": 100, "context_tokens": 512, "batch_by_dialogue": True}
-OURS: dict[str, dict[str, Any]] = {
-    "ours": {},
-    "ours, attention": {"attention": True},
-    "ours, attention, whole dialogues": {"attention": True, **_WHOLE_DIALOGUES},
+CASES: dict[str, dict[str, Any]] = {
+    "plain": _PAPER,
+    "attention": _PAPER | {"attention": True},
+    "dialogues": _PAPER | {"attention": True, **_WHOLE_DIALOGUES},
+    "default": {},
 }
 
 
@@ -51,24 +53,34 @@ def install(environment: Path) -> Path:
     return eole
 
 
-def write_corpus(examples: Examples, folder: Path) -> None:
-    """Our own word ids as words, so that both have the same tokens and the same vocabulary."""
+def source_ids(examples: Examples, number: int) -> Iterable[int]:
+    """The tokens that our model reads before this reply."""
+    if not isinstance(examples, CopyExamples):
+        return examples.context(number)
+    context = examples.split.context(number)
+    prompt = Dialogue(context, examples.settings).prompt(len(context.turns))
+    return (examples.vocabulary.output_id(token) for part in prompt for token in part.tokens)
 
-    def lines(read: Callable[[int], Any], end: int | None) -> str:
-        rows = (read(number)[:end] for number in range(len(examples)))
-        return "".join(" ".join(f"w{id}" for id in row) + "\n" for row in rows)
 
-    (folder / "train.src").write_text(lines(examples.context, None))
-    (folder / "train.tgt").write_text(lines(examples.reply, -1))  # eole adds the end token
-    ids = range(4, len(examples.vocabulary))  # and four special tokens
+def write_corpus(trainer: Trainer, steps: int, folder: Path) -> None:
+    """The examples of our steps, with our ids as words: the same tokens and vocabulary."""
+    examples = trainer.examples
+    numbers = [int(n) for step in range(_WARM_UP + steps) for n in trainer.order[step]]
+    files = {
+        "train.src": (source_ids(examples, number) for number in numbers),
+        "train.tgt": (examples.reply(number)[:-1] for number in numbers),  # eole adds the end
+    }
+    for name, rows in files.items():
+        (folder / name).write_text("".join(" ".join(f"w{id}" for id in row) + "\n" for row in rows))
+    ids = range(4, len(examples.vocabulary))  # eole adds four special tokens
     (folder / "vocab.txt").write_text("".join(f"w{id}\t1\n" for id in ids))
 
 
-def eole_config(examples: Examples, attention: bool, steps: int) -> dict[str, Any]:
+def eole_config(examples: Examples, steps: int) -> dict[str, Any]:
     settings = examples.settings
     return {
         "seed": 1,
-        "report_every": _WARM_UP,
+        "report_every": 1,
         "src_vocab": "vocab.txt",
         "share_vocab": True,
         "data": {"corpus_1": {"path_src": "train.src", "path_tgt": "train.tgt"}},
@@ -82,7 +94,7 @@ def eole_config(examples: Examples, attention: bool, steps: int) -> dict[str, An
                 "word_vec_size": settings.embedding_size,
                 "position_encoding_type": None,
             },
-            "decoder": {"global_attention": "general" if attention else None},
+            "decoder": {"global_attention": "general" if settings.attention else None},
         },
         "training": {
             "model_path": "model",
@@ -92,6 +104,7 @@ def eole_config(examples: Examples, attention: bool, steps: int) -> dict[str, An
             "learning_rate": settings.learning_rate,
             "batch_type": "sents",
             "batch_size": settings.batch_size,
+            "bucket_size": (_WARM_UP + steps) * settings.batch_size,  # all of them, once
             "dropout": [0.0],
             "num_workers": 0,
             "train_steps": _WARM_UP + steps,
@@ -100,7 +113,7 @@ def eole_config(examples: Examples, attention: bool, steps: int) -> dict[str, An
 
 
 def eole_rate(eole: Path, folder: Path, config: dict[str, Any]) -> float:
-    """Examples a second between its first and its last report."""
+    """Examples a second, from the times of its reports."""
     (folder / "eole.yaml").write_text(yaml.safe_dump(config))
     threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
     reports, log = [], []
@@ -118,10 +131,12 @@ def eole_rate(eole: Path, folder: Path, config: dict[str, Any]) -> float:
                 reports.append((time.perf_counter(), int(found[1])))
     if process.returncode:
         sys.exit("".join(log))
-    return sum(count for _, count in reports[1:]) / (reports[-1][0] - reports[0][0])
+    (started, _), *timed = reports[_WARM_UP - 1 :]
+    return sum(count for _, count in timed) / (timed[-1][0] - started)
 
 
 def our_rate(trainer: Trainer, steps: int) -> float:
+    trainer.progress.step = 0  # every round takes the same batches
     step = tuned_step(trainer)
     for _ in range(_WARM_UP):
         step()
@@ -134,30 +149,25 @@ def our_rate(trainer: Trainer, steps: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--environment", type=Path, default=Path(".tools/eole"))
-    parser.add_argument("--steps", type=int, default=50, help="A multiple of 5.")
+    parser.add_argument("--steps", type=int, default=50)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    eole = install(options.environment.absolute())
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        trainers = {
-            name: Trainer(plan(_PAPER | choices, options.data, tempfile.mkdtemp(dir=folder)))
-            for name, choices in OURS.items()
-        }
-        examples = trainers["ours"].examples
-        write_corpus(examples, folder)
-        contenders = {
-            name: partial(eole_rate, eole, folder, eole_config(examples, attention, options.steps))
-            for name, attention in (("eole", False), ("eole, attention", True))
-        } | {name: partial(our_rate, each, options.steps) for name, each in trainers.items()}
-        rates = [{name: run() for name, run in contenders.items()} for _ in range(options.rounds)]
-    for name in contenders:
-        each = [round(rate[name], 1) for rate in rates]
-        size = {"parameters": trainers[name].parameters} if name in trainers else {}
-        print(
-            json.dumps({"name": name, "examples_per_second": median(each), "rounds": each} | size)
-        )
+    eole, steps = install(options.environment.absolute()), options.steps
+    for case in options.only:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder, choices = Path(scratch), CASES[case] | {"device": "cpu", "precision": "fp32"}
+            trainer = Trainer(plan(choices, options.data, str(folder / "run")))
+            write_corpus(trainer, steps, folder)
+            config = eole_config(trainer.examples, steps)
+            rounds = [
+                (round(eole_rate(eole, folder, config), 1), round(our_rate(trainer, steps), 1))
+                for _ in range(options.rounds)
+            ]
+        theirs, ours = map(median, zip(*rounds, strict=True))
+        figures = {"eole": theirs, "ours": ours, "ratio": ours / theirs, "rounds": rounds}
+        print(json.dumps({"case": case, **figures}), flush=True)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,8 @@ def reply_times(responder: Responder, examples: Examples) -> dict[str, Any]:
     """One consensus reply from text to text, and the whole split decoded greedily."""
     model, numbers = responder.model, range(len(examples))
     device = next(model.parameters()).device
-    length = _bar_the_end(responder, examples)
+    _bar_the_end(responder)
+    length = int(np.percentile([len(examples.reply(number)) for number in numbers], 90))
     fixed: dict[str, Any] = {"strategy": "greedy", "max_reply_tokens": length}
 
     turns = [examples.context_texts(number) for number in fixed_sample(len(examples), _CONTEXTS)]
@@ -46,15 +47,14 @@ def reply_times(responder: Responder, examples: Examples) -> dict[str, Any]:
     }
 
 
-def suggestions_ms(responder: Responder, examples: Examples) -> float:
-    """Three suggestions, from a whole dialogue and its facts."""
+def suggestions_ms(responder: Responder, examples: Examples, length: int) -> float:
+    """Three suggestions of `length` tokens, from a whole dialogue and its facts."""
     device = next(responder.model.parameters()).device
-    suggest = partial(responder.suggest, max_reply_tokens=_bar_the_end(responder, examples))
+    _bar_the_end(responder)
+    suggest = partial(responder.suggest, max_reply_tokens=length)
     contexts = map(examples.split.context, fixed_sample(len(examples), _CONTEXTS))
     return 1000 * median(seconds(partial(suggest, context), device) for context in contexts)
 
 
-def _bar_the_end(responder: Responder, examples: Examples) -> int:
-    """The length to cut replies at."""
+def _bar_the_end(responder: Responder) -> None:
     responder.model.get_parameter("backbone.output.bias")[EOS] = -torch.inf
-    return int(np.percentile([len(examples.reply(number)) for number in range(len(examples))], 90))

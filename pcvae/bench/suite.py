@@ -31,18 +31,19 @@ class Bench:
     rounds: int
 
     def job(self, model: str = "pcvae") -> Job:
-        """A run of a warm-up step and `rounds` more, each with its own record."""
         if self.choices.get("backbone") or resolve(self.choices).attention:
             raise SettingsError(
                 "This benchmark measures the paper's GRU. Leave out the backbone and attention."
             )
-        return self._brief({**self.choices, "model": model})
+        return self.brief_job({**self.choices, "model": model})
 
     def default_job(self) -> Job:
-        """The same for the default model, which takes only the device and the precision."""
-        return self._brief({k: v for k, v in self.choices.items() if k in ("device", "precision")})
+        """The default model takes only the device and the precision."""
+        choices = {k: v for k, v in self.choices.items() if k in ("device", "precision")}
+        return self.brief_job(choices)
 
-    def _brief(self, choices: Mapping[str, Any]) -> Job:
+    def brief_job(self, choices: Mapping[str, Any]) -> Job:
+        """A run of a warm-up step and `rounds` more, each with its own record."""
         brief = {"max_steps": self.rounds + 1, "log_every": 1, "validation_size": 2}
         return plan({**choices, **brief}, self.data, mkdtemp(dir=self.scratch))
 
@@ -62,7 +63,9 @@ class Bench:
         announce("Timing the default model.")
         default = self.default_job()
         default_model = footprint(default)
-        default_model["suggestions_ms"] = suggestions_ms(load(default.run, str(device)), examples)
+        default_model["suggestions_ms"] = suggestions_ms(
+            load(default.run, str(device)), examples, replies["reply_tokens"]
+        )
 
         announce("Timing the plain and tuned training steps, in turn.")
         seq2seq, pcvae = (Trainer(self.job(name), Workers(device)) for name in ("seq2seq", "pcvae"))
