@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 FactsValue = str | dict[str, Any] | list[dict[str, Any]]  # a text, an object, or rows
@@ -36,6 +37,7 @@ class Context(NamedTuple):
     facts: tuple[Facts, ...] = ()  # in order of position
 
 
+@lru_cache(maxsize=2**12)
 def field_words(name: str) -> str:
     """`restaurant_name` and `restaurantName` both read "restaurant name"."""
     return " ".join(_WORD_BREAK.sub(" ", name).lower().split())

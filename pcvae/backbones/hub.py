@@ -13,7 +13,7 @@ Architecture = dict[str, Any]  # the model's config.json
 _CHOOSES_CODE = ("_", "auto_map", "attn_implementation", "experts_implementation", "quantization")
 
 
-def require_extra(library: str = "transformers") -> None:
+def require_library(library: str = "transformers") -> None:
     if not find_spec(library):
         raise BackboneError(
             "A pretrained backbone needs the `transformers` extra: "
@@ -22,7 +22,7 @@ def require_extra(library: str = "transformers") -> None:
 
 
 def import_transformers() -> Any:
-    require_extra()
+    require_library()
     import transformers
 
     transformers.logging.set_verbosity_error()

@@ -14,16 +14,8 @@ from pcvae.terminal import log, out, printable, warn
 from pcvae.training.job import Job
 
 _SECONDS_BETWEEN_LINES = 15
-_CHOSEN = (
-    "hidden_size",
-    "embedding_size",
-    "max_vocabulary",
-    "batch_size",
-    "max_steps",
-    "fact_tokens",
-    "copying",
-    "named_plans",
-)
+_CHOSEN = ("batch_size", "max_steps", "fact_tokens", "named_plans")
+_OF_THE_GRU = ("hidden_size", "embedding_size", "max_vocabulary", "copying")
 _NOT_LOSSES = {"epoch", "learning_rate", "examples_per_second", "quantisation_error"}
 
 
@@ -79,7 +71,8 @@ class Display:
             f"({self._steps_per_epoch:,} steps an epoch)."
         )
         if self.settings.preset == "auto" and not record["step"]:
-            chosen = (f"{name}={getattr(self.settings, name)}" for name in _CHOSEN)
+            names = (*(("lora_rank",) if self.settings.decoder_only else _OF_THE_GRU), *_CHOSEN)
+            chosen = (f"{name}={getattr(self.settings, name)}" for name in names)
             log.print(
                 f"The preset auto chose {', '.join(chosen)}. "
                 "It stops earlier if validation stops improving."

@@ -48,6 +48,7 @@ class Dialogue:
         facts = whole.facts if settings.fact_tokens else ()
         self.facts = [(each.position, fact_segments(each, settings.fact_tokens)) for each in facts]
         self._characters = [0, *accumulate(map(len, whole.turns))]
+        self._read: dict[int, Segment] = {}
 
     def prompt(self, reply: int) -> Prompt:
         """The context of turn number `reply`."""
@@ -57,10 +58,12 @@ class Dialogue:
         return (_FIRST, *(segment for *_, segment in sorted(placed, key=lambda item: item[:2])))
 
     def _turn(self, turn: int) -> Segment:
-        tokens, budget = split(self.turns[turn]) or _FIRST.tokens, self.settings.context_tokens
-        if 1 < budget < len(tokens):  # a letter may have its request at either end
-            return Segment(TURN, tokens[: budget // 2] + tokens[-(budget // 2) :])
-        return Segment(TURN, tokens[-(budget or self.settings.turn_tokens) :])
+        if turn not in self._read:
+            tokens, budget = split(self.turns[turn]) or _FIRST.tokens, self.settings.context_tokens
+            if 1 < budget < len(tokens):  # a letter may have its request at either end
+                tokens = tokens[: budget // 2] + tokens[-(budget // 2) :]
+            self._read[turn] = Segment(TURN, tokens[-(budget or self.settings.turn_tokens) :])
+        return self._read[turn]
 
     def _first_turn(self, reply: int) -> int:
         first, budget = max(0, reply - self.settings.context_turns), self.settings.context_tokens

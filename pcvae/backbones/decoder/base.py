@@ -13,7 +13,7 @@ from pcvae.backbones.hub import (
     import_transformers,
     is_folder,
     read_architecture,
-    require_extra,
+    require_library,
     without_code,
 )
 from pcvae.errors import BackboneError
@@ -103,7 +103,7 @@ class BaseModel:
 
 def add_adapters(model: Any, rank: int) -> Any:
     """LoRA (Hu et al., 2021) on every linear layer but the output, in place. Freezes the rest."""
-    require_extra("peft")
+    require_library("peft")
     from peft import LoraConfig, LoraModel
     from peft.tuners.tuners_utils import cast_adapter_dtype
 

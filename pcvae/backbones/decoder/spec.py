@@ -8,7 +8,7 @@ from data_prep.storage import Location
 from pcvae.backbones.decoder.base import BaseModel
 from pcvae.backbones.decoder.prompt import PromptWriter
 from pcvae.backbones.decoder.template import ChatTokenizer
-from pcvae.backbones.hub import require_extra
+from pcvae.backbones.hub import require_library
 from pcvae.backbones.spec import BackboneSpec
 from pcvae.errors import BackboneError, SettingsError
 from pcvae.runs.checkpoint import ARCHITECTURE, Checkpoint, json_bytes
@@ -71,7 +71,7 @@ class DecoderSpec(BackboneSpec):
         import torch
 
         check_pretrained(settings)
-        require_extra("peft")
+        require_library("peft")
         if settings.backbone_dropout:
             raise SettingsError(
                 "A decoder-only backbone has no dropout. Leave out backbone_dropout."

@@ -10,7 +10,7 @@ from data_prep.cache import cache_path, locked
 from data_prep.dataset import PreparedData, Split
 from data_prep.storage import Location
 from data_prep.vocabulary import SPECIALS, UNK
-from pcvae.backbones.hub import require_extra
+from pcvae.backbones.hub import require_library
 from pcvae.backbones.pretrained.library import ordinary_pieces
 
 _TURNS_AT_ONCE = 10_000
@@ -21,7 +21,7 @@ class Pieces:
     text can spell one and no reply can hold one."""
 
     def __init__(self, definition: str) -> None:
-        require_extra()
+        require_library()
         from tokenizers import Tokenizer
 
         self.definition = definition
