@@ -33,7 +33,8 @@ class ActivationBudget:
         width = self.model.get_input_embeddings().embedding_dim
         inner = getattr(config, "intermediate_size", None)
         inner = inner if isinstance(inner, int) else 4 * width
-        each = self.model.dtype.itemsize * tokens * (10 * width + 4 * inner)  # bytes, about
+        # Bytes, about. Norms and attention keep theirs in fp32.
+        each = tokens * (4 * 10 * width + self.model.dtype.itemsize * 4 * inner)
         kind = import_transformers().modeling_layers.GradientCheckpointingLayer
         for layer in (module for module in self.model.modules() if isinstance(module, kind)):
             layer.gradient_checkpointing = each > self.left
