@@ -1,5 +1,6 @@
-"""Activation checkpointing for as many layers as a batch needs. It changes no result."""
+"""What bounds a training's memory. None of it changes a result."""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -13,8 +14,15 @@ _CPU_BYTES = 1.6e9
 _GPU_SHARE = 0.4
 
 
+def keep_few_kernels() -> None:
+    """oneDNN keeps a bf16 kernel for each of its last 1,024 shapes, and every step has new ones.
+    They pin the heap between the activations, which then grows by gigabytes."""
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "64")  # read at the first product
+
+
 class ActivationBudget:
-    """The memory that one step's forward passes may keep for its backward pass."""
+    """What one step's forward passes may keep. The layers past it are checkpointed."""
 
     def __init__(self, model: Any, settings: Settings, device: torch.device) -> None:
         self.model, self.left = model, _CPU_BYTES

@@ -16,7 +16,7 @@ from data_prep.dataset import PreparedData
 from data_prep.vocabulary import BOS, EOS
 from pcvae.backbones.decoder import tree
 from pcvae.backbones.decoder.base import BaseModel, add_adapters
-from pcvae.backbones.decoder.memory import ActivationBudget
+from pcvae.backbones.decoder.memory import ActivationBudget, keep_few_kernels
 from pcvae.backbones.decoder.prompt import ChatExamples, PromptWriter
 from pcvae.backbones.decoder.rows import RowPrefixes
 from pcvae.backbones.decoder.template import OFFSET
@@ -100,6 +100,8 @@ class DecoderBackbone(Backbone):
         """A saved model comes to reply, so its adapters are merged in, in fp32."""
         held, rank = self.model.state_dict(), self.settings.lora_rank
         is_new = held[self.trained[0]].is_meta
+        if is_new and self.mixed:
+            keep_few_kernels()
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.settings.seed)
             self.model = self.base.load(self.frozen_type if is_new else "float32", is_new)
