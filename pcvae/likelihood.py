@@ -43,7 +43,7 @@ class Fit:
 @torch.inference_mode()
 def fit(model: DialogueModel, examples: Examples, numbers: Sequence[int]) -> Fit:
     device, fits = next(model.parameters()).device, []
-    size = max(1, _BATCH // model.backbone.memory_per_row)
+    size = max(1, _BATCH // max(model.backbone.memory_per_row, model.backbone.memory_per_context))
     for start in range(0, len(numbers), size):
         part = numbers[start : start + size]
         batch = examples.batch(part).to(device)

@@ -108,8 +108,9 @@ def generate(
 def batch_size(model: DialogueModel, decoding: Decoding) -> int:
     """How many contexts are decoded together."""
     rows = decoding.candidates * (decoding.beam_width if decoding.strategy == "beam" else 1)
-    device = next(model.parameters()).device
-    return max(1, _ROWS[device.type] // (rows * model.backbone.memory_per_row))
+    backbone, device = model.backbone, next(model.parameters()).device
+    each = max(rows * backbone.memory_per_row, backbone.memory_per_context)
+    return max(1, _ROWS[device.type] // each)
 
 
 @torch.inference_mode()

@@ -81,6 +81,7 @@ class DecoderBackbone(Backbone):
         self.width = width = self.model.get_input_embeddings().weight.shape[1]
         layers = getattr(self.model.config.get_text_config(), "num_hidden_layers", 1)
         self.memory_per_row = max(8, layers * width // 4096)
+        self.memory_per_context = 8 * self.memory_per_row  # every layer's keys and values
         self.register_buffer("word_size", torch.ones(()))
 
         size, self.bridge = settings.vector_size, nn.ModuleDict()  # all that is new

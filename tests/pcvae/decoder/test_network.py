@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from data_prep.context import Context
 from pcvae.backbones.decoder import tree
 from pcvae.backbones.decoder.template import OFFSET
-from pcvae.decoding.generate import generate
+from pcvae.decoding.generate import batch_size, generate
 from pcvae.errors import SettingsError, TrainingError
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.order import BatchOrder
@@ -101,6 +101,14 @@ def test_a_dialogue_is_read_once(tiny_llama, helpdesk_data, tmp_path):
     turns = ("Any trains to Ely?", "Which day?", "Monday", "At noon.", "Thanks")
     prompts = [writer.ids(Context(turns[:count])) for count in (3, 1, 5)]
     assert tree.lay_out(prompts, torch.device("cpu")).tokens.tolist() == prompts[2].tolist()
+
+
+def test_one_candidate_does_not_hold_more_prompts_at_once_than_eight_do(
+    tiny_llama, helpdesk_data, tmp_path
+):
+    model, _ = new(job_on(tiny_llama, helpdesk_data, tmp_path))
+    decodings = (changed(model.settings.decoding(), {"candidates": n}) for n in (1, 8, 16))
+    assert [batch_size(model, each) for each in decodings] == [8, 8, 4]
 
 
 def test_snug_batches_hold_each_example_once_and_divide_fewer_dialogues():
