@@ -24,10 +24,12 @@ from pcvae.backbones.attention.batch import CopyExamples
 from pcvae.backbones.attention.segments import Dialogue
 from pcvae.bench.training import tuned_step
 from pcvae.inputs.examples import Examples
+from pcvae.inputs.order import fixed_sample
 from pcvae.training.job import plan
 from pcvae.training.loop import Trainer
 
-_WARM_UP = 2
+_WARM_UP = 5
+_SAMPLE = 20_000
 _PAPER = {"preset": "paper", "model": "seq2seq"}
 _WHOLE_DIALOGUES = {"context_turns": 100, "context_tokens": 512, "batch_by_dialogue": True}
 CASES: dict[str, dict[str, Any]] = {
@@ -62,10 +64,9 @@ def source_ids(examples: Examples, number: int) -> Iterable[int]:
     return (examples.vocabulary.output_id(token) for part in prompt for token in part.tokens)
 
 
-def write_corpus(trainer: Trainer, steps: int, folder: Path) -> None:
-    """The examples of our steps, with our ids as words: the same tokens and vocabulary."""
-    examples = trainer.examples
-    numbers = [int(n) for step in range(_WARM_UP + steps) for n in trainer.order[step]]
+def write_corpus(examples: Examples, folder: Path) -> None:
+    """Our own word ids as words, so that both have the same tokens and the same vocabulary."""
+    numbers = fixed_sample(len(examples), _SAMPLE)
     files = {
         "train.src": (source_ids(examples, number) for number in numbers),
         "train.tgt": (examples.reply(number)[:-1] for number in numbers),  # eole adds the end
@@ -79,8 +80,7 @@ def write_corpus(trainer: Trainer, steps: int, folder: Path) -> None:
 def eole_config(examples: Examples, steps: int) -> dict[str, Any]:
     settings = examples.settings
     return {
-        "seed": 1,
-        "report_every": 1,
+        "report_every": _WARM_UP,
         "src_vocab": "vocab.txt",
         "share_vocab": True,
         "data": {"corpus_1": {"path_src": "train.src", "path_tgt": "train.tgt"}},
@@ -104,7 +104,7 @@ def eole_config(examples: Examples, steps: int) -> dict[str, Any]:
             "learning_rate": settings.learning_rate,
             "batch_type": "sents",
             "batch_size": settings.batch_size,
-            "bucket_size": (_WARM_UP + steps) * settings.batch_size,  # all of them, once
+            "bucket_size": 4 * _SAMPLE,  # what it sorts by length; a small one would slow it
             "dropout": [0.0],
             "num_workers": 0,
             "train_steps": _WARM_UP + steps,
@@ -131,12 +131,11 @@ def eole_rate(eole: Path, folder: Path, config: dict[str, Any]) -> float:
                 reports.append((time.perf_counter(), int(found[1])))
     if process.returncode:
         sys.exit("".join(log))
-    (started, _), *timed = reports[_WARM_UP - 1 :]
+    (started, _), *timed = reports
     return sum(count for _, count in timed) / (timed[-1][0] - started)
 
 
 def our_rate(trainer: Trainer, steps: int) -> float:
-    trainer.progress.step = 0  # every round takes the same batches
     step = tuned_step(trainer)
     for _ in range(_WARM_UP):
         step()
@@ -151,7 +150,7 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--environment", type=Path, default=Path(".tools/eole"))
-    parser.add_argument("--steps", type=int, default=50)
+    parser.add_argument("--steps", type=int, default=50, help="A multiple of 5.")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     eole, steps = install(options.environment.absolute()), options.steps
@@ -159,11 +158,11 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             folder, choices = Path(scratch), CASES[case] | {"device": "cpu", "precision": "fp32"}
             trainer = Trainer(plan(choices, options.data, str(folder / "run")))
-            write_corpus(trainer, steps, folder)
+            write_corpus(trainer.examples, folder)
             config = eole_config(trainer.examples, steps)
             rounds = [
-                (round(eole_rate(eole, folder, config), 1), round(our_rate(trainer, steps), 1))
-                for _ in range(options.rounds)
+                (eole_rate(eole, folder, config | {"seed": seed}), our_rate(trainer, steps))
+                for seed in range(1, options.rounds + 1)
             ]
         theirs, ours = map(median, zip(*rounds, strict=True))
         figures = {"eole": theirs, "ours": ours, "ratio": ours / theirs, "rounds": rounds}
