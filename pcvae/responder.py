@@ -22,6 +22,7 @@ from pcvae.models.prior_context.plans import NamedPlans
 from pcvae.runs.checkpoint import CONFIDENCE, Checkpoint
 from pcvae.runs.find import Place, find_checkpoint
 from pcvae.runs.plans import plan_code, read_plans
+from pcvae.settings.fields import Decoding
 from pcvae.settings.resolve import changed
 
 # The planner is flattened a little, so that it also names its less likely codes.
@@ -106,6 +107,11 @@ class Responder:
         varied = self._varied(n, decoding)
         ranked = self._ranked(contexts, seeds, varied, keep=None)
         return [pick(each, n, varied["prefer_supported"]) for each in ranked]
+
+    def suggests_its_reply(self, n: int, decoding: Decoding) -> bool:
+        """Whether the first of `n` suggestions is the reply, as they share their candidates."""
+        own = decoding.model_dump()
+        return self._varied(n, dict(own)) == {**own, "plan": None}
 
     def candidates(
         self,

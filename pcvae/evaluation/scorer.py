@@ -51,9 +51,7 @@ class ModelScorer:
     @cached_property
     def answers(self) -> Answers:
         suggestions, decoding = self._suggestions(), self.decoding
-        is_varied = self.responder.model.latent.size or decoding.strategy == "sample"
-        if suggestions and is_varied and decoding.candidates > _SUGGESTIONS:
-            # They were picked from the reply's own candidates, and the first is the winner.
+        if suggestions and self.responder.suggests_its_reply(_SUGGESTIONS, decoding):
             return Answers(self.eval_set, [each[0] for each in suggestions], suggestions)
         return Answers(self.eval_set, self._best(self.eval_set.numbers, decoding), suggestions)
 

@@ -6,7 +6,6 @@ import pytest
 from data_prep.prepare import prepare
 from pcvae.decoding.generate import Candidate
 from pcvae.metrics.bleu import corpus_bleu
-from pcvae.responder import Responder
 from tests.toy import train_tiny, write_toy_data
 
 FIXED = "bleu distinct_1 distinct_2 meteor dull_rate legacy_bleu_1 legacy_bleu_4 codewords_used"
@@ -78,10 +77,10 @@ def test_values_by_label_and_the_file_of_replies(pcvae_command, toy_run, tmp_pat
     }
     write_labelled(tmp_path, {question: true for question, (true, _) in answers.items()}, told)
 
-    def scripted(self, contexts, *_, **__):
-        return [Candidate(answers[context.turns[-1]][1], (), (), 1) for context in contexts]
+    def scripted(model, contexts, *_):
+        return [[Candidate(answers[context.turns[-1]][1], (), (), 1)] for context in contexts]
 
-    monkeypatch.setattr(Responder, "best", scripted)
+    monkeypatch.setattr("pcvae.responder.generate", scripted)
     arguments = ("evaluate", toy_run, "--data", "data", "--by")
     scores = json.loads(pcvae_command(*arguments, "service", "--replies", "r.jsonl", "--json")[1])
     keys = ("replies", "value_recall", "unsupported_rate", "true_unsupported_rate")
