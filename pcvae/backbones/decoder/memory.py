@@ -12,6 +12,7 @@ from pcvae.settings.fields import Settings
 
 _CPU_BYTES = 1.6e9
 _GPU_SHARE = 0.4
+_CHECKPOINTED = 0.4  # of a layer's bytes: its input, its keys, and the holes it leaves in the heap
 
 
 def keep_few_kernels() -> None:
@@ -22,7 +23,7 @@ def keep_few_kernels() -> None:
 
 
 class ActivationBudget:
-    """What one step's forward passes may keep. The layers past it are checkpointed."""
+    """What one step's forward passes may take. Layers are checkpointed to stay within it."""
 
     def __init__(self, model: Any, settings: Settings, device: torch.device) -> None:
         self.model, self.left = model, _CPU_BYTES
@@ -44,7 +45,11 @@ class ActivationBudget:
         # Bytes, about. Norms and attention keep theirs in fp32.
         each = tokens * (4 * 10 * width + self.model.dtype.itemsize * 4 * inner)
         kind = import_transformers().modeling_layers.GradientCheckpointingLayer
-        for layer in (module for module in self.model.modules() if isinstance(module, kind)):
-            layer.gradient_checkpointing = each > self.left
+        layers = [module for module in self.model.modules() if isinstance(module, kind)]
+        self.left -= len(layers) * _CHECKPOINTED * each
+        more = (1 - _CHECKPOINTED) * each
+        # The last layers keep theirs, which are then freed before any is computed again.
+        for layer in reversed(layers):
+            layer.gradient_checkpointing = more > self.left
             layer._gradient_checkpointing_func = partial(checkpoint, use_reentrant=False)
-            self.left -= 0 if layer.gradient_checkpointing else each
+            self.left -= 0 if layer.gradient_checkpointing else more

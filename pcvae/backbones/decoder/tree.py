@@ -68,9 +68,9 @@ class Growth:
 
 
 def _block(sees: Tensor, like: Tensor) -> Block:
-    keys, mask = sees.any(0).nonzero()[:, 0], torch.where(sees, 0.0, -torch.inf).to(like)
-    if like.is_cpu and len(keys) < 0.8 * sees.shape[1]:  # worth a copy
-        return Block(len(sees), keys, mask[:, keys])
+    mask = torch.where(sees, 0.0, -torch.inf).to(like)
+    if like.is_cpu and len(keys := sees.any(0).nonzero()[:, 0]) < 0.8 * sees.shape[1]:
+        return Block(len(sees), keys, mask[:, keys])  # few enough to be worth a copy
     return Block(len(sees), None, mask)
 
 
