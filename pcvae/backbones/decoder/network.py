@@ -30,6 +30,7 @@ from pcvae.models.mlp import MLP
 
 _LAST_STATES = 24  # e_c pools about the last turn
 _WITHOUT_LATENT = 0.1  # of the training replies, so that the merged model can reply alone
+_GUIDANCE = 2  # a plan's bias when a reply is written; at 1, a third of suggestions ignore theirs
 
 
 class Prefixes(Protocol):
@@ -141,7 +142,7 @@ class DecoderBackbone(Backbone):
         vectors = self.embed(torch.where(tokens == BOS, state.firsts, tokens))
         with self.precision(vectors):
             theirs, prefixes = state.prefixes.step(vectors + state.nudge.to(vectors.dtype))
-        theirs = theirs.float() + state.bias
+        theirs = theirs.float() + (_GUIDANCE if self.settings.named_plans else 1) * state.bias
         logits = F.pad(theirs[:, : len(self.tokenizer) - OFFSET], (OFFSET, 0))
         logits[:, EOS] = theirs[:, self.tokenizer.end_id]
         logits[:, [OFFSET + id for id in self.tokenizer.special_ids]] = -torch.inf
