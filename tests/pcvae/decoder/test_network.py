@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from data_prep.context import Context
 from pcvae.backbones.decoder import tree
+from pcvae.backbones.decoder.memory import ActivationBudget
 from pcvae.backbones.decoder.template import OFFSET
 from pcvae.decoding.generate import batch_size, generate
 from pcvae.errors import SettingsError, TrainingError
@@ -150,6 +151,17 @@ def test_checkpointing_keeps_fewer_activations(tiny_llama, helpdesk_data, tmp_pa
     assert kept(True) < 0.5 * kept(False)
 
 
+def test_a_longer_step_keeps_fewer_layers_and_those_the_last(tiny_llama, helpdesk_data, tmp_path):
+    backbone = new(job_on(tiny_llama, helpdesk_data, tmp_path))[0].train().backbone
+
+    def checkpointed(tokens):
+        ActivationBudget(backbone.model, backbone.settings, torch.device("cpu")).spend(tokens)
+        return tuple(layer.gradient_checkpointing for layer in backbone.model.model.layers)
+
+    found = dict.fromkeys(checkpointed(int(1.1**power)) for power in range(200))
+    assert list(found) == [(False, False), (True, False), (True, True)]
+
+
 @pytest.mark.parametrize(
     ("choices", "reason"),
     [
@@ -202,10 +214,13 @@ def test_a_model_too_large_names_the_setting_to_change(tiny_llama, toy_data, tmp
         Trainer(job)
 
 
+@pytest.mark.parametrize(("named", "guidance"), [(False, 1), (True, 2)])
 @torch.no_grad()
-def test_a_latent_biases_the_words_alike_in_training_and_in_decoding(helpdesk_data, tmp_path):
+def test_a_latent_biases_the_words_and_a_plan_twice_as_much_in_decoding(
+    named, guidance, helpdesk_data, tmp_path
+):
     source = write_decoder(tmp_path / "phi", "phi")  # its output layer has a bias of its own
-    model, examples = new(job_on(source, helpdesk_data, tmp_path, model="pcvae"))
+    model, examples = new(job_on(source, helpdesk_data, tmp_path, model="pcvae", named_plans=named))
     backbone, batch, noise = model.backbone, examples.batch([0]), Noise(mix([0]))
     backbone.model.get_output_embeddings().bias.normal_()
     backbone.bridge["bias"].weight.normal_(std=0.05)
@@ -221,4 +236,5 @@ def test_a_latent_biases_the_words_alike_in_training_and_in_decoding(helpdesk_da
     expected = F.cross_entropy(logits, backbone.their_ids(batch.reply.tokens), reduction="sum")
     torch.testing.assert_close(theirs[0], expected)
     first, word = backbone.step(state, words[:1])[0], batch.reply.tokens[0]
-    torch.testing.assert_close(first[0, word], logits[0, word - OFFSET])
+    guided = logits + (guidance - 1) * biased
+    torch.testing.assert_close(first[0, word], guided[0, word - OFFSET])
