@@ -11,10 +11,12 @@ from pcvae.evaluation import eval_set as eval_set_module
 from pcvae.evaluation import evaluate
 from pcvae.evaluation.eval_set import EvalSet
 from pcvae.evaluation.protocol import Protocol
+from pcvae.evaluation.scorer import ModelScorer
 from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.dullness import self_chat_lengths
 from pcvae.metrics.samples import precision_recall
 from pcvae.metrics.scores import score_replies
+from pcvae.settings.resolve import changed
 from tests.helpdesk import write_helpdesk
 from tests.toy import REPLIES, write_toy_data
 
@@ -41,6 +43,23 @@ def test_the_scores_are_those_of_the_replies_that_a_user_gets(responder, full):
     for scores, changes in ((full, {}), (full["single_draw"], {"candidates": 1})):
         expected = score_replies(responder.reply_batch(CONTEXTS, 3, **changes), REFERENCES)
         assert {key: scores[key] for key in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("run", "changes", "is_shared"),
+    [
+        ("toy_run", {"candidates": 4}, True),
+        ("toy_run", {"candidates": 3}, False),
+        ("toy_seq2seq", {"candidates": 4, "strategy": "sample"}, True),
+        ("toy_seq2seq", {"candidates": 4}, False),
+    ],
+)
+def test_a_reply_is_the_same_with_suggestions_and_without(run, changes, is_shared, data, request):
+    responder = pcvae.load(request.getfixturevalue(run))
+    decoding = changed(responder.settings.decoding(), changes)
+    assert responder.suggests_its_reply(3, decoding) == is_shared
+    scorer = ModelScorer(responder, EvalSet(data, Protocol(seed=3)), decoding)
+    assert scorer.answers.texts == responder.reply_batch(CONTEXTS, 3, **changes)
 
 
 def test_the_bound_is_the_sum_of_its_parts(full):
