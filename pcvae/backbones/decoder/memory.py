@@ -10,7 +10,7 @@ from torch.utils.checkpoint import checkpoint
 from pcvae.backbones.hub import import_transformers
 from pcvae.settings.fields import Settings
 
-_CPU_BYTES = 1.6e9
+_CPU_BYTES = 1.5e9
 _GPU_SHARE = 0.4
 _CHECKPOINTED = 0.4  # of a layer's bytes: its input, its keys, and the holes it leaves in the heap
 

@@ -29,6 +29,7 @@ from pcvae.inputs.packing import Ids, Packed, pack
 from pcvae.models.mlp import MLP
 
 _LAST_STATES = 24  # e_c pools about the last turn
+_CPU_LOSS_TOKENS = 32
 _WITHOUT_LATENT = 0.1  # of the training replies, so that the merged model can reply alone
 _GUIDANCE = 2  # a plan's bias when a reply is written; at 1, a third of suggestions ignore theirs
 
@@ -210,6 +211,7 @@ class Encoded:
                 layout = tree.lay_out(whole, self.device)
                 self.budget.spend(len(layout.tokens))
                 logits = tree.whole_logits(backbone.model, layout, lengths)
+                bias = e_c.new_zeros(len(reply), 1)
             else:
                 if backbone.training:
                     latent = latent * (noise.uniform("latent", 1, latent) > _WITHOUT_LATENT)
@@ -218,9 +220,7 @@ class Encoded:
                 vectors = backbone.embed(torch.where(tokens == BOS, firsts[rows], tokens))
                 self.budget.spend(len(tokens))
                 logits = prefixes.logits(vectors + nudge[rows].to(vectors.dtype), lengths)
-                logits = logits + bias.index_select(0, rows)
-        targets = backbone.their_ids(reply.tokens[by_row])
-        losses = F.cross_entropy(logits.float(), targets, reduction="none")
+        losses = _token_losses(logits, bias, rows, backbone.their_ids(reply.tokens[by_row]))
         return losses.new_zeros(len(reply)).index_add(0, rows, losses)
 
     def start(self, e_c: Tensor, latent: Tensor) -> State:
@@ -240,6 +240,16 @@ class Encoded:
         with backbone.precision(latent):
             logits = backbone.model.get_output_embeddings()(F.pad(states, (0, 0, 1, 0))).float()
         return logits[1:] - logits[:1]  # less any bias of the output layer's own
+
+
+def _token_losses(logits: Tensor, bias: Tensor, rows: Tensor, targets: Tensor) -> Tensor:
+    """(N, V) logits and each reply's bias to (N,). In parts, since fp32 copies of all are large."""
+    size = _CPU_LOSS_TOKENS if logits.is_cpu else len(logits)
+    parts = zip(logits.split(size), rows.split(size), targets.split(size), strict=True)
+    return torch.cat([
+        F.cross_entropy(part.float() + bias.index_select(0, own), true, reduction="none")
+        for part, own, true in parts
+    ])  # fmt: skip
 
 
 def _sequences(packed: Packed) -> list[Ids]:
