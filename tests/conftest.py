@@ -146,7 +146,7 @@ def toy_llama_run(shared_run, tiny_llama):
     """Adapters and named plans on the tiny Llama, having learnt the toy corpus."""
     steps = dict.fromkeys(["max_steps", "decay_steps"], 150)
     rates = {"backbone_learning_rate": 1e-2, "learning_rate": 1e-2, "precision": "fp32"}
-    return shared_run("llama", preset="auto", backbone=tiny_llama, **rates, **steps)
+    return shared_run("llama", preset="auto", model="pcvae", backbone=tiny_llama, **rates, **steps)
 
 
 @pytest.fixture(scope="session")

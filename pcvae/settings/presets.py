@@ -17,6 +17,14 @@ FOR_DECODERS: dict[str, Any] = {
     "log_every": 10,
 }
 
+# Under auto, with a decoder-only backbone and no choice of a model: it scores higher than plans.
+PLAIN_DECODER: dict[str, Any] = {
+    "model": "seq2seq",
+    "strategy": "sample",
+    "temperature": 0.7,
+    "candidates": 16,
+}
+
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
     "auto": {  # and what pcvae/settings/auto.py chooses from the data

@@ -12,8 +12,21 @@ from data_prep.text import read_text
 from pcvae.backbones.hub import is_decoder_only
 from pcvae.errors import SettingsError, unknown
 from pcvae.settings.auto import LIMITS, SCHEDULE, auto_settings
-from pcvae.settings.fields import BackboneSettings, Group, RuntimeSettings, Settings
-from pcvae.settings.presets import DEFAULT_PRESET, DEFAULT_WITH_BACKBONE, PRESETS, WITH_FACTS
+from pcvae.settings.fields import (
+    BackboneSettings,
+    Group,
+    LatentSettings,
+    PriorContextSettings,
+    RuntimeSettings,
+    Settings,
+)
+from pcvae.settings.presets import (
+    DEFAULT_PRESET,
+    DEFAULT_WITH_BACKBONE,
+    PLAIN_DECODER,
+    PRESETS,
+    WITH_FACTS,
+)
 from pcvae.variants import find_variant
 
 G = TypeVar("G", bound=Group)
@@ -35,6 +48,14 @@ def resolve(choices: Mapping[str, Any], data: PreparedData | None = None) -> Set
     if preset == "auto":
         found = auto_settings(data, chosen)
     return checked(Settings, {**PRESETS[preset], **found, **chosen, "preset": preset})
+
+
+def with_usual_model(choices: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A new decoder-only model has no latent, unless a choice names a model or shapes a latent."""
+    choices = _with_kind(choices)
+    latent = {"model", *LatentSettings.model_fields, *PriorContextSettings.model_fields}
+    is_plain = choices.get("preset", DEFAULT_PRESET) == "auto" and latent.isdisjoint(choices)
+    return {**PLAIN_DECODER, **choices} if is_plain and choices.get("decoder_only") else choices
 
 
 def _with_kind(choices: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -16,7 +16,7 @@ from pcvae.runs.find import Place, find_checkpoint, new_run_location
 from pcvae.runs.heartbeat import check_holder, heartbeat
 from pcvae.runs.run import Run
 from pcvae.settings.fields import RuntimeSettings, Settings
-from pcvae.settings.resolve import changed, fine_tuned, resolve, stored
+from pcvae.settings.resolve import changed, fine_tuned, resolve, stored, with_usual_model
 from pcvae.variants import check_accumulation, check_plans, find_variant
 
 
@@ -103,9 +103,7 @@ def plan(
     parent = None if init_from is None else find_checkpoint(init_from)
     if parent is None:
         # A mistaken setting is named before any data is fetched, and the hub is asked once.
-        choices = (
-            {**choices, "decoder_only": resolve(choices).decoder_only} if backbone else choices
-        )
+        choices = with_usual_model(choices)
         resolve(choices)
     if data is None:
         from data_prep.prepare import builtin_data

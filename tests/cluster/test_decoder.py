@@ -21,7 +21,8 @@ CASES = [
 
 def job_on(source, data, folder, **choices):
     sizes = {"batch_size": 15, "fact_tokens": 20, "turn_tokens": 30, "precision": "fp32"}
-    return tiny_job(data, folder, backbone=source, preset="auto", **sizes | choices)
+    choices = {"model": "pcvae", **sizes, **choices}
+    return tiny_job(data, folder, backbone=source, preset="auto", **choices)
 
 
 def two_steps(workers, job):

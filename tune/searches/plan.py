@@ -52,6 +52,7 @@ def plan_search(
             if any(Run(begun.run_of(trial)).has_checkpoint() for trial in begun.trials):
                 raise
             # Nothing was saved, so a corrected command may have the same name.
+    choices = {"model": "pcvae", **choices}  # on any backbone: the usual space is its settings
     job = plan(choices, data)
     needed = {"validate_every": _often_enough(job), **_for_plans(job, entries or {})}
     job = plan({**needed, **choices}, job.data)

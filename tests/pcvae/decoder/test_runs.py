@@ -24,15 +24,33 @@ def configured(source, folder, **changes):
     return str(folder)
 
 
-def test_no_other_flag_gives_adapters_plans_and_steps_from_the_data(
+def test_no_other_flag_gives_plain_adapters_and_steps_from_the_data(
     tiny_llama, tiny_t5, toy_data, helpdesk_data
 ):
     few, more = (
         plan({"backbone": tiny_llama}, data).settings for data in (toy_data, helpdesk_data)
     )
-    assert (few.preset, few.lora_rank, few.named_plans) == ("auto", 16, True)
+    assert (few.preset, few.lora_rank, few.named_plans) == ("auto", 16, False)
+    assert (few.model, few.strategy, few.candidates) == ("seq2seq", "sample", 16)
+    assert more.prefer_supported
     assert few.max_steps * few.batch_size < more.max_steps * more.batch_size
     assert plan({"backbone": tiny_t5}, toy_data).settings.preset == "pretrained"
+
+
+@pytest.mark.parametrize(
+    ("choices", "expected"),
+    [
+        ({"model": "pcvae"}, (True, "greedy", 8)),
+        ({"codebook_size": 6}, (True, "greedy", 8)),
+        ({"model": "seq2seq"}, (False, "greedy", 1)),
+        ({"candidates": 4}, (False, "sample", 4)),
+    ],
+)
+def test_a_model_or_a_setting_of_its_latent_replaces_the_default(
+    choices, expected, tiny_llama, toy_data
+):
+    found = plan({"backbone": tiny_llama, **choices}, toy_data).settings
+    assert (found.named_plans, found.strategy, found.candidates) == expected
 
 
 def test_suggestions_differ_and_a_plan_steers(toy_llama_run):
@@ -100,8 +118,12 @@ def test_a_gru_has_no_such_export(toy_run, pcvae_command):
     assert (status, "decoder-only" in said) == (2, True)
 
 
-def test_a_resume_is_exact_and_a_fine_tune_starts_from_its_parent(tiny_llama, toy_data, tmp_path):
+@pytest.mark.parametrize("model", [{}, {"model": "pcvae"}], ids=["plain", "plans"])
+def test_a_resume_is_exact_and_a_fine_tune_starts_from_its_parent(
+    model, tiny_llama, toy_data, tmp_path
+):
     choices = {
+        **model,
         "preset": "auto",
         "backbone": tiny_llama,
         "validation_size": 2,
