@@ -33,9 +33,9 @@ _REPLY_TOKENS = 20
 _IGNORED = -100
 
 
-def new_trainer(options: argparse.Namespace, model: str, run: str) -> Trainer:
-    choices = {"backbone": options.backbone, "model": model, "precision": "fp32", "device": "cpu"}
-    return Trainer(plan(choices, options.data, run))
+def new_trainer(options: argparse.Namespace, plans: bool, run: str) -> Trainer:
+    choices = {"backbone": options.backbone, "precision": "fp32", "device": "cpu"}
+    return Trainer(plan(choices | ({"model": "pcvae"} if plans else {}), options.data, run))
 
 
 def stock_model(name: str) -> Any:
@@ -64,7 +64,7 @@ def stock_rows(trainer: Any, steps: int, whole: bool) -> Iterator[tuple[Any, Any
 
 def train(way: str, options: argparse.Namespace) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as run:
-        trainer = new_trainer(options, "pcvae" if "plans" in way else "seq2seq", run)
+        trainer = new_trainer(options, "plans" in way, run)
     if way.startswith("ours"):
         replies, started = options.steps * trainer.order.batch_size, time.perf_counter()
         for part in islice(
@@ -90,10 +90,10 @@ def train(way: str, options: argparse.Namespace) -> dict[str, float]:
     }
 
 
-def reply_seconds(options: argparse.Namespace) -> dict[str, float]:
-    """The default's 8 candidates, from which three suggestions are picked, against one reply."""
+def reply_seconds(options: argparse.Namespace, plans: bool) -> dict[str, float]:
+    """The candidates from which three suggestions are picked, against one reply."""
     with tempfile.TemporaryDirectory() as run:
-        trainer = new_trainer(options, "pcvae", run)
+        trainer = new_trainer(options, plans, run)
     ours = restored_model(trainer.model.backbone.spec, trainer.engine.state().weights)
     store_by_columns(ours)
     stock, examples = stock_model(options.backbone), trainer.held_out
@@ -122,7 +122,8 @@ def main() -> None:
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         for way in WAYS:
             print(json.dumps({"way": way, **pool.submit(train, way, options).result()}), flush=True)
-    print(json.dumps({"reply_seconds": reply_seconds(options)}))
+    for plans in (False, True):
+        print(json.dumps({"plans": plans, "reply_seconds": reply_seconds(options, plans)}))
 
 
 if __name__ == "__main__":
