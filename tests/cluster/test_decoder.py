@@ -29,7 +29,11 @@ def two_steps(workers, job):
     return [take_steps(with_settings(job, **case), 2, workers, deepspeed_engine) for case in CASES]
 
 
-@pytest.mark.parametrize("choices", [{}, {"model": "seq2seq", "lora_rank": 0}], ids=["lora", "all"])
+@pytest.mark.parametrize(
+    "choices",
+    [{}, {"model": "seq2seq"}, {"model": "seq2seq", "lora_rank": 0}],
+    ids=["plans", "plain", "all"],
+)
 def test_two_workers_take_the_steps_of_one_process(tiny_llama, helpdesk_data, tmp_path, choices):
     job = job_on(tiny_llama, helpdesk_data, tmp_path, **choices)
     expected = take_steps(job, 2)
