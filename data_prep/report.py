@@ -191,14 +191,15 @@ def _warnings(
                 )
     if (unspaced := tally.turns["unspaced"] / tally.turn_lengths.total()) > 0.05:
         yield (
-            f"The tokeniser suits this text badly: it splits at spaces, and {unspaced:.0%} of "
-            "turns are in a script written without them, such as Chinese, Japanese or Thai. "
-            "Put spaces between the words with a segmenter first."
+            f"{unspaced:.0%} of turns are in a script written without spaces, such as Chinese, "
+            "Japanese or Thai. The default model reads them as they are. Only the paper's presets "
+            "and BLEU need spaces put between the words with a segmenter."
         )
     if (unknown := report["splits"]["validation"]["unknown_rate"]) > _MANY_UNKNOWN:
         yield (
-            f"{unknown:.0%} of validation tokens are outside the vocabulary. More data, a larger "
-            "--vocabulary-size or --min-count 1 would lower that."
+            f"{unknown:.0%} of validation tokens are outside the prepared vocabulary. The default "
+            "model makes its own and copies unseen words. Only the paper's presets need more data, "
+            "a larger --vocabulary-size or --min-count 1."
         )
     guessed = [f for f in source.files if f.encoding == "cp1252" and f.format != "cornell"]
     if guessed and not options.encoding:

@@ -93,6 +93,14 @@ def test_file_names_give_the_splits(write, run, chats, tmp_path, names):
     assert unknown == 60 and result.report["splits"]["validation"]["unknown_rate"] == 3 / 18
 
 
+def test_only_the_papers_presets_are_told_to_enlarge_the_vocabulary(write, run, chats, tmp_path):
+    write("in/train.jsonl", chats(30))
+    write("in/valid.jsonl", chats(20, 100))
+    (warning,) = [w for w in run(tmp_path / "in").report["warnings"] if "--vocabulary-size" in w]
+    assert "The default model makes its own and copies unseen words" in warning
+    assert "Only the paper's presets need more data, a larger --vocabulary-size" in warning
+
+
 def test_a_split_with_no_file_comes_from_training(write, run, chats, tmp_path):
     write("in/train.jsonl", chats(100))
     alone = write("in/test.jsonl", chats(50, 100))

@@ -78,10 +78,12 @@ def test_long_turns_are_stored_whole(read):
     assert (result.report["cut_turns"], result.report["dropped"]) == (1, {"long_reply": 1})
 
 
-def test_any_script_survives_and_a_poor_fit_is_reported(read):
+def test_any_script_survives_and_only_the_papers_presets_are_told_to_segment(read):
     spaced = [["Καλημέρα 👋", "مرحبا بك", "안녕하세요 여러분", "İstanbul’a\u2028gel"]]
     result = read("a.jsonl", spaced)
-    assert result.turns == spaced and "tokeniser" not in result.warnings
+    assert result.turns == spaced and "segmenter" not in result.warnings
     unspaced = [["你今天过得怎么样？", "我很好，谢谢你的关心。"]]
     result = read("a.jsonl", unspaced)
-    assert result.turns == unspaced and "tokeniser suits this text badly" in result.warnings
+    assert result.turns == unspaced
+    assert "The default model reads them as they are" in result.warnings
+    assert "Only the paper's presets and BLEU need spaces" in result.warnings
