@@ -43,5 +43,6 @@ def _describe(summary: dict[str, Any]) -> list[str]:
         lines.append("Best        step {best_step:,}, score {best_score:.2f}".format(**summary))
     if validations := summary["validations"]:
         lines += ["", *map(describe_validation, validations[-10:])]
-        lines += [f"Warning: {warning}" for warning in collapse_warnings(validations[-1])]
+        warnings = collapse_warnings(validations[-1], settings["named_plans"])
+        lines += [f"Warning: {warning}" for warning in warnings]
     return lines
