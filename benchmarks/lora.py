@@ -21,9 +21,9 @@ import torch
 
 from pcvae.backbones.decoder.template import OFFSET
 from pcvae.bench.timing import alternate
-from pcvae.decoding.generate import generate
 from pcvae.inputs.order import fixed_sample
 from pcvae.models.build import restored_model, store_by_columns
+from pcvae.replies.propose import generate
 from pcvae.training.feed import feed
 from pcvae.training.job import plan
 from pcvae.training.loop import Trainer
@@ -102,7 +102,7 @@ def reply_seconds(options: argparse.Namespace, plans: bool) -> dict[str, float]:
 
     def suggest() -> None:
         for number in numbers:
-            generate(ours, [examples.split.context(number)], decoding, 0, keep=None)
+            generate(ours, [examples.split.context(number)], decoding, 0)
 
     def one_reply() -> None:
         for number in numbers:

@@ -6,6 +6,7 @@ import typer
 
 from client.commands.bench import bench
 from client.commands.chat import chat
+from client.commands.check import check
 from client.commands.evaluate import evaluate
 from client.commands.export import export
 from client.commands.inspect import inspect
@@ -30,6 +31,7 @@ app.command()(inspect)
 app.command()(evaluate)
 app.command()(chat)
 app.command()(reply)
+app.command()(check)
 app.command()(serve)
 app.command()(plans)
 app.command()(export)

@@ -81,6 +81,12 @@ def train(
         None if run is None else submission.lasting(run),
         None if init_from is None else submission.uploaded_or_lasting(init_from),
     )
+    if job.lacks_checks():
+        from pcvae.training.checks import add_checks
+
+        with job.claimed(log.print), log.status("Learning the checks from the training data"):
+            add_checks(job)
+        log.print("Added the checks that are learnt from the training data.")
     if job.is_finished():
         log.print("This run has finished. If max_steps ended it, a larger --max-steps goes on.")
     else:

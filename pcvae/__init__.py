@@ -10,9 +10,8 @@ from data_prep.errors import PcvaeError
 from pcvae.errors import BackboneError, ConversationError, RunError, SettingsError
 
 if TYPE_CHECKING:
-    from pcvae.decoding.generate import Candidate
-    from pcvae.decoding.suggestions import Suggestion
-    from pcvae.responder import Responder, load
+    from pcvae.replies.candidate import Candidate, Suggestion, Verdict
+    from pcvae.replies.responder import Responder, load
 
 __version__ = "0.1.0"
 
@@ -25,6 +24,7 @@ __all__ = [
     "RunError",
     "SettingsError",
     "Suggestion",
+    "Verdict",
     "load",
 ]
 
@@ -33,4 +33,4 @@ def __getattr__(name: str) -> Any:
     """Import torch only when a model is wanted, so that commands start quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'pcvae' has no attribute {name!r}")
-    return pkgutil.resolve_name(f"pcvae.responder:{name}")
+    return pkgutil.resolve_name(f"pcvae.replies.responder:{name}")

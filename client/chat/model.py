@@ -14,7 +14,7 @@ from data_prep.context import Context
 from pcvae.runs.find import Place
 
 if TYPE_CHECKING:
-    from pcvae.decoding.generate import Candidate
+    from pcvae.replies.candidate import Candidate
 
 T = TypeVar("T")
 
@@ -37,26 +37,30 @@ class Request:
 
 class Model:
     def __init__(self, run: Place) -> None:
-        from pcvae.responder import load
+        from pcvae.replies.responder import load
 
         hide_python_warning()
         self.responder = load(run)
+        settings = self.responder.settings
+        self._longest_turn = (
+            settings.attention and settings.context_tokens
+        ) or settings.turn_tokens
         self.responder.unknown_words("Warm up.")  # the tokeniser's first use is slow
         for module in self.responder.model.modules():
             module.register_forward_pre_hook(_stop_if_cancelled)
 
     def remarks(self, text: str) -> dict[str, Any]:
         """What the model misses of a user's message, as keys to store with it."""
-        unread = len(self.responder.vocabulary.read(text)) - self.responder.settings.turn_tokens
+        settings, unknown = self.responder.settings, self.responder.unknown_words(text)
         found = {
-            "unknown_words": self.responder.unknown_words(text),
-            "unread_tokens": max(0, unread),
+            "unknown_words": [] if settings.copying else unknown,  # it can still copy them
+            "unread_tokens": max(0, len(self.responder.vocabulary.read(text)) - self._longest_turn),
         }
         return {key: value for key, value in found.items() if value}
 
     def tokens_read(self, text: str) -> int:
         """What a turn takes of `context_tokens`, with its end mark."""
-        most = self.responder.settings.turn_tokens
+        most = self._longest_turn
         end = text[-most * _LONG_TOKEN :]  # a pasted page is not tokenised for every frame
         return min(most, len(self.responder.vocabulary.read(end))) + 1
 
@@ -93,14 +97,8 @@ class Model:
         )
 
     def _suggestions(self, request: Request) -> "list[Candidate]":
-        from pcvae.decoding.generate import Candidate
-
-        codes = {plan.name: code for code, plan in enumerate(self.responder.plans)}
-        found = self.responder.suggest(request.context, len(PICK_KEYS), **request.decoding)
-        return [
-            Candidate(text, (codes[str(plan)],), (chance,), 0.0, unsupported, plan, chance, sure)
-            for text, plan, chance, unsupported, sure in found
-        ]
+        count, decoding = len(PICK_KEYS), request.decoding
+        return self.responder.suggestions([request.context], [0], count, **decoding)[0]
 
 
 async def _in_thread(work: Callable[[], T]) -> T:

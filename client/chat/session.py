@@ -20,7 +20,7 @@ from pcvae.settings.fields import Decoding
 from pcvae.settings.resolve import changed
 
 if TYPE_CHECKING:
-    from pcvae.decoding.generate import Candidate
+    from pcvae.replies.candidate import Candidate
     from pcvae.runs.plans import Plan
 
 
@@ -195,6 +195,10 @@ class Session:
                 "decoding": dict(self.changes),
                 **({"plan": candidate.plan} if candidate.plan else {}),
                 **({"unsupported": list(candidate.unsupported)} if candidate.unsupported else {}),
+                **({} if candidate.confidence is None else {"confidence": candidate.confidence}),
+                **(
+                    {"abstained": True, "reasons": candidate.reasons} if candidate.abstained else {}
+                ),
             }
         ]
 
@@ -233,6 +237,11 @@ class Session:
         texts = [one.text for one in self.alternatives]
         if candidate.text in texts:
             self.alternatives[texts.index(candidate.text)] = candidate
+        elif candidate.abstained:  # it is no alternative to those that passed
+            self.chosen = None
+            return
+        elif self.alternatives and self.alternatives[0].abstained:
+            self.alternatives = [candidate]
         elif self.plans:  # the suggestions keep their keys
             self.alternatives.append(candidate)
         else:

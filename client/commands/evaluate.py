@@ -79,7 +79,7 @@ def evaluate(
 
     with log.status("Generating and scoring"):
         from pcvae.evaluation.comparison import Comparison
-        from pcvae.responder import Responder
+        from pcvae.replies.responder import Responder
 
         responders = [Responder(checkpoint, device) for checkpoint in checkpoints.values()]
         hide_python_warning()
@@ -97,7 +97,7 @@ def evaluate(
         records = (
             {"run": name, **record}
             for name, scorer in zip(checkpoints, comparison.scorers, strict=True)
-            for record in scorer.answers.records()
+            for record in scorer.shown.records()
         )
         Location(replies).write_bytes(b"".join(json.dumps(r).encode() + b"\n" for r in records))
 
@@ -112,6 +112,7 @@ def _print_table(results: Sequence[dict[str, Any]]) -> None:
     keys = scored(rows)
     for scores in results:
         out.print(printable("{run}: {model} at step {step:,}, {split} split".format(**scores)))
+    _print_shown(results)
     of_texts = scored(baselines or rows)
     _print_across(rows, of_texts)
     _print_across(models, [key for key in keys if key not in of_texts])
@@ -121,6 +122,15 @@ def _print_table(results: Sequence[dict[str, Any]]) -> None:
     out.print()
     for note in notes(rows, keys):
         out.print(printable(note), style="dim")
+
+
+def _print_shown(results: Sequence[dict[str, Any]]) -> None:
+    out.print()
+    for scores in results:
+        out.print(printable(f"{scores['run']} answers {scores['answered']:.1%} of the contexts."))
+    if any(scores["answered"] < 1 for scores in results):
+        _print_groups("What is shown", {s["run"]: s["shown"] for s in results if s["answered"]})
+        out.print("\nWith nothing withheld:")
 
 
 def _print_groups(title: str, groups: Mapping[str, dict[str, Any]]) -> None:

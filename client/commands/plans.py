@@ -17,7 +17,7 @@ def plans(
     as_json: JsonFlag = False,
 ) -> None:
     """List the kinds of reply that a model can plan, the commonest first."""
-    from pcvae.responder import load
+    from pcvae.replies.responder import load
     from pcvae.runs.plans import rename_plan
 
     if rename:

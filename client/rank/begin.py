@@ -53,7 +53,7 @@ def _generate(
     from pcvae.evaluation.comparison import shared_decodings
     from pcvae.evaluation.eval_set import EvalSet, context_turns
     from pcvae.evaluation.scorer import ModelScorer, has_latent
-    from pcvae.responder import Responder
+    from pcvae.replies.responder import Responder
 
     responders = [Responder(checkpoint, "auto") for checkpoint in checkpoints.values()]
     decodings, eval_set = shared_decodings(responders, changes), EvalSet(data, protocol)

@@ -30,6 +30,8 @@ class Choice(NamedTuple):
     probability: float | None
     unsupported: list[str]
     confidence: float | None
+    abstained: bool
+    reasons: list[str]
 
 
 class Answer(NamedTuple):

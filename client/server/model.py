@@ -10,9 +10,9 @@ from client.server.errors import ApiError, internal_error
 from client.server.jobs import Answer, Choice, Job, Options
 from data_prep.context import Context
 from data_prep.errors import PcvaeError
-from pcvae.decoding.generate import Candidate, batch_size
-from pcvae.grounding import unsupported
-from pcvae.responder import Responder
+from pcvae.replies.candidate import Candidate
+from pcvae.replies.propose import batch_size
+from pcvae.replies.responder import Responder
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.plans import plan_code
 from pcvae.settings.fields import Decoding
@@ -80,15 +80,18 @@ class ServedModel:
             found.probability,
             found.unsupported,
             found.confidence,
+            found.abstained,
+            found.reasons if found.abstained else [],
         )
-        if not (stops := [found.text.index(stop) for stop in job.stop if stop in found.text]):
+        stops = [found.text.index(stop) for stop in job.stop if stop in found.text]
+        if found.abstained or not stops:
             return choice
         text = found.text[: min(stops)]
         return choice._replace(
             text=text,
             tokens=min(found.tokens, self._count(text)),
             finish_reason="stop",
-            unsupported=unsupported(text, job.context),
+            unsupported=[value for value in found.unsupported if value in text],
         )
 
     def _prompt_tokens(self, context: Context) -> int:

@@ -111,7 +111,7 @@ def _cause(name: str) -> str:
 
 def _exported(checkpoint: Checkpoint) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as folder:
-        export(checkpoint, Location(folder))
+        export(checkpoint, Location(folder), with_examples=True)
         return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
 
 

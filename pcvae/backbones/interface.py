@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from data_prep.context import Context
 from data_prep.dataset import PreparedData
-from pcvae.backbones.spec import BackboneSpec
+from pcvae.backbones.spec import BackboneSpec, ModelVocabulary
 from pcvae.devices import is_mixed
 from pcvae.inputs.examples import Examples, context_ids
 from pcvae.inputs.noise import Noise
-from pcvae.inputs.packing import Packed, pack
+from pcvae.inputs.packing import Ids, Packed, pack
 
 
 class Prompts(NamedTuple):
@@ -23,6 +23,17 @@ class Prompts(NamedTuple):
     inputs: Packed  # as in `Batch.context`
     checksums: list[int]  # one for each context, which seeds its noise
     text: Callable[[int, Sequence[int]], str]  # a context's number and a reply's ids, to text
+    ids: Callable[[int, str], Sequence[int]]  # the other way
+
+    @classmethod
+    def of(cls, rows: Sequence[Ids], vocabulary: ModelVocabulary) -> "Prompts":
+        """For a backbone whose ids mean the same in every context."""
+        return cls(
+            pack(rows),
+            [zlib.crc32(row.astype("<i8").tobytes()) for row in rows],
+            lambda _, reply: vocabulary.text(reply),
+            lambda _, text: vocabulary.read(text).tolist(),
+        )
 
 
 class DecoderState(Protocol):
@@ -72,8 +83,7 @@ class Backbone(nn.Module, ABC):
     def prompts(self, contexts: Sequence[Context]) -> Prompts:
         vocabulary = self.spec.vocabulary
         ids = [context_ids(context, vocabulary, self.settings) for context in contexts]
-        checksums = [zlib.crc32(row.astype("<i8").tobytes()) for row in ids]
-        return Prompts(pack(ids), checksums, lambda _, reply: vocabulary.text(reply))
+        return Prompts.of(ids, vocabulary)
 
     def pretrained_parameters(self) -> list[nn.Parameter]:
         """Those that follow `backbone_learning_rate`."""

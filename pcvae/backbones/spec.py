@@ -52,6 +52,13 @@ class BackboneSpec(ABC):
     def files(self) -> dict[str, bytes]:
         """What a checkpoint needs, beside settings and weights, to build the model again."""
 
+    @classmethod
+    def shareable_files(
+        cls, checkpoint: Checkpoint, may_keep: Callable[[str], bool]
+    ) -> dict[str, bytes]:
+        """Those of `files` that hold words of the logs, with only the words that may be kept."""
+        return {}
+
     @abstractmethod
     def build(self, latent_size: int, encodes_replies: bool) -> "nn.Module":
         """A `Backbone`. To restore a saved model, this is called on the `meta` device."""

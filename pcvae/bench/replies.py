@@ -13,10 +13,10 @@ import torch
 
 from data_prep.vocabulary import EOS
 from pcvae.bench.timing import seconds
-from pcvae.decoding.generate import generate
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
-from pcvae.responder import Responder
+from pcvae.replies.propose import generate
+from pcvae.replies.responder import Responder
 from pcvae.settings.resolve import changed
 
 _CONTEXTS = 31

@@ -16,7 +16,7 @@ from pcvae.bench.training import compare
 from pcvae.devices import choose_device
 from pcvae.errors import SettingsError
 from pcvae.inputs.examples import Examples
-from pcvae.responder import load
+from pcvae.replies.responder import load
 from pcvae.settings.resolve import resolve
 from pcvae.training.job import Job, plan
 from pcvae.training.loop import Trainer

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from data_prep.dataset import PreparedData
-    from pcvae.responder import Responder
+    from pcvae.replies.responder import Responder
 
 
 def evaluate(

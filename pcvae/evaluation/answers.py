@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from data_prep.tokenizer import tokenize
-from pcvae.decoding.generate import Candidate
-from pcvae.decoding.suggestions import Suggestion
 from pcvae.evaluation.eval_set import EvalSet, Scores
 from pcvae.evaluation.values import unsupported_rate, value_scores
 from pcvae.metrics.bleu import bleu_from_statistics, bleu_statistics
 from pcvae.metrics.diversity import distinct
 from pcvae.metrics.rouge import best_rouge, suggestion_scores
+from pcvae.replies.candidate import Candidate, Suggestion
 
 
 class Answers:
@@ -36,6 +35,12 @@ class Answers:
         if self._suggested:
             scores |= suggestion_scores(self._suggested, self.eval_set.references)
         return scores
+
+    def answered(self) -> Scores:
+        """The share of contexts that get a reply, and the scores of those replies."""
+        places = [place for place, reply in enumerate(self._replies) if not reply.abstained]
+        shown = self._main_scores(places) if places else {"replies": 0}
+        return {"answered": len(places) / len(self.texts), "shown": shown}
 
     def by_confidence(self) -> Scores:
         """The two halves, and the curve: the most confident tenth, two tenths, and so on."""
@@ -60,15 +65,17 @@ class Answers:
         eval_set = self.eval_set
         for place, number in enumerate(eval_set.numbers):
             context, found = eval_set.split.context(number), self._found[place]
-            values = eval_set.expected[place].values
+            reply, values = self._replies[place], eval_set.expected[place].values
             suggested = self._suggestions[place] if self._suggestions else []
             yield {
                 "example": number,
                 "reply": self.texts[place],
+                "abstained": reply.abstained,
+                "reasons": reply.reasons if reply.abstained else [],
                 "unsupported": found.unsupported,
-                "plan": self._replies[place].plan,
-                "confidence": self._replies[place].confidence,
-                "suggestions": [Suggestion.of(one)._asdict() for one in suggested],
+                "plan": reply.plan,
+                "confidence": reply.confidence,
+                "suggestions": [one._asdict() for one in Suggestion.all_of(suggested)],
                 "references": eval_set.references[place],
                 "values": values,
                 "missed": [v for v, hit in zip(values, found.recalled, strict=True) if not hit],

@@ -8,11 +8,12 @@ from data_prep.dataset import PreparedData
 from pcvae.evaluation.eval_set import EvalSet, Scores
 from pcvae.evaluation.protocol import Protocol
 from pcvae.evaluation.scorer import ModelScorer, has_latent
-from pcvae.responder import Responder
+from pcvae.replies.responder import Responder
 from pcvae.settings.fields import Decoding
 from pcvae.settings.resolve import changed
 
 _COUNTED_IN_TOKENS = {"max_reply_tokens", "no_repeat_ngram"}
+_SILENCE = {"abstain", "min_confidence", "fallback"}  # each model keeps its own
 
 
 def shared_decodings(responders: Sequence[Responder], changes: Mapping[str, Any]) -> list[Decoding]:
@@ -22,7 +23,7 @@ def shared_decodings(responders: Sequence[Responder], changes: Mapping[str, Any]
     decodings = []
     for responder in responders:
         ours = responder.settings
-        kept = set() if ours.backbone == leader.backbone else _COUNTED_IN_TOKENS
+        kept = _SILENCE if ours.backbone == leader.backbone else _SILENCE | _COUNTED_IN_TOKENS
         if ours.named_plans != leader.named_plans:  # one lists its latents, and one draws them
             kept = kept | {"z_scale"}
         own = ours.model_dump(include=kept)

@@ -23,7 +23,7 @@ from pcvae.metrics.word_vectors import WordVectors, derive_word_vectors, load_wo
 Scores = dict[str, Any]
 
 MAX_TRAINING_PAIRS = 250_000  # Bounds the index and the derived vectors, whatever the corpus.
-_CACHE_VERSION = 3  # Raise it when what is cached changes.
+_CACHE_VERSION = 4  # Raise it when what is cached changes.
 _AGAINST_REFERENCES = ("bleu", "meteor", "legacy_bleu_", "embedding_")
 _LABELS = ("bleu_signature", "meteor_wordnet")
 

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from data_prep.context import Context
 from pcvae.evaluation.eval_set import EvalSet
-from pcvae.responder import Responder
+from pcvae.replies.responder import Responder
 from pcvae.settings.fields import Decoding
 
 _PINNED = 5

@@ -9,7 +9,6 @@ import numpy as np
 
 from data_prep.context import Context
 from data_prep.vocabulary import UNK
-from pcvae.decoding.generate import Candidate, generate
 from pcvae.evaluation.answers import Answers
 from pcvae.evaluation.eval_set import EvalSet, Scores
 from pcvae.evaluation.plans import plan_obeyed, plan_purity
@@ -18,7 +17,9 @@ from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.dullness import self_chat_lengths
 from pcvae.metrics.samples import precision_recall
 from pcvae.models.latent import Latent
-from pcvae.responder import Responder
+from pcvae.replies.candidate import Candidate
+from pcvae.replies.propose import generate
+from pcvae.replies.responder import Responder
 from pcvae.settings.fields import Decoding
 from pcvae.settings.resolve import changed
 
@@ -33,12 +34,13 @@ def has_latent(responder: Responder) -> bool:
 
 
 class ModelScorer:
-    """A model under one decoding, on one set of contexts."""
+    """A model under one decoding, on one set of contexts. Only `shown` withholds anything."""
 
     def __init__(self, responder: Responder, eval_set: EvalSet, decoding: Decoding) -> None:
         self.responder, self.eval_set, self.protocol = responder, eval_set, eval_set.protocol
         # With no latent and no sampled words, every candidate would be the same.
         self.varies = has_latent(responder) or decoding.strategy == "sample"
+        self.abstains, decoding = decoding.abstain, changed(decoding, {"abstain": False})
         self.decoding = decoding if self.varies else changed(decoding, {"candidates": 1})
         # The fair control for a latent model: as many candidates, varied by sampling words.
         count = decoding.candidates if decoding.candidates > 1 else Decoding().candidates
@@ -50,8 +52,16 @@ class ModelScorer:
 
     @cached_property
     def answers(self) -> Answers:
-        suggestions, decoding = self._suggestions(), self.decoding
-        if suggestions and self.responder.suggests_its_reply(_SUGGESTIONS, decoding):
+        return self._answers(abstain=False)
+
+    @cached_property
+    def shown(self) -> Answers:
+        return self._answers(abstain=True) if self.abstains else self.answers
+
+    def _answers(self, abstain: bool) -> Answers:
+        decoding = changed(self.decoding, {"abstain": abstain})
+        suggestions = self._suggestions(abstain)
+        if suggestions and self.responder.suggests_its_reply(_SUGGESTIONS, **decoding.model_dump()):
             return Answers(self.eval_set, [each[0] for each in suggestions], suggestions)
         return Answers(self.eval_set, self._best(self.eval_set.numbers, decoding), suggestions)
 
@@ -61,6 +71,7 @@ class ModelScorer:
             "model": self.responder.settings.model,
             "step": self.responder.step,
             "split": self.protocol.split,
+            **self.shown.answered(),
             **self._row(self.decoding, self.answers),
             **self.answers.by_confidence(),
         }
@@ -83,10 +94,12 @@ class ModelScorer:
             how["plans"] = len(self.responder.plans)
         return how | answers.scores()
 
-    def _suggestions(self) -> list[list[Candidate]]:
+    def _suggestions(self, abstain: bool) -> list[list[Candidate]]:
         if "suggestions" in self.protocol.skip:
             return []
-        settings = (self.decoding if self.varies else self.control).model_dump()
+        settings = (self.decoding if self.varies else self.control).model_dump() | {
+            "abstain": abstain
+        }
         batches = (
             self.responder.choices(c, [self.protocol.seed] * len(c), _SUGGESTIONS, **settings)
             for c in self._batches(self.eval_set.numbers)
@@ -131,7 +144,7 @@ class ModelScorer:
         """The metrics that need many replies for each context, on a smaller sample."""
         protocol, numbers = self.protocol, self.eval_set.sample(self.protocol.probe_limit)
         count = protocol.samples if self.varies else 1
-        drawn = self._generate(numbers, changed(self.decoding, {"candidates": count}), keep=None)
+        drawn = self._generate(numbers, changed(self.decoding, {"candidates": count}))
         references = [self.eval_set.split.references(number) for number in numbers]
         one_draw = self.decoding.model_dump() | {"candidates": 1}  # as in NEXUS
         lengths = self_chat_lengths(
@@ -152,10 +165,7 @@ class ModelScorer:
         numbers: Sequence[int],
         decoding: Decoding,
         pinned: list[list[int]] | None = None,
-        keep: int | None = 1,
     ) -> list[list[str]]:
         contexts = [self.examples.split.context(number) for number in numbers]
-        ranked = generate(
-            self.responder.model, contexts, decoding, self.protocol.seed, pinned, keep
-        )
+        ranked = generate(self.responder.model, contexts, decoding, self.protocol.seed, pinned)
         return [[candidate.text for candidate in candidates] for candidates in ranked]

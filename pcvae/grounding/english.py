@@ -31,6 +31,10 @@ BEFORE_AN_HOUR = frozenset(
 # The full stop after one of these ends no sentence.
 TITLES = frozenset(_words("mr mrs ms mx dr prof st"))
 
+# A field with one of these has no value, and a lookup with such a field has failed.
+BLANKS = frozenset(_words("null none nil nan n/a undefined unknown tbd - -- ?"))
+ERROR_FIELDS = frozenset(["error", "errors", "exception", "error message"])
+
 # What a word also says.
 IMPLIED = {
     **{month[:3]: month for month in MONTHS},

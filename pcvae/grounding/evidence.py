@@ -1,38 +1,64 @@
-"""The values that a reply states, checked against those that its context gives."""
+"""The values that a reply states, checked against those that the customer and the facts give."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from data_prep.context import Context
+from data_prep.readers.fields import ASSISTANT_ROLES
+from data_prep.turns import fold
 from pcvae.grounding import english
-from pcvae.grounding.tokens import Token, count_key, tokens
+from pcvae.grounding.lookups import Lookup, is_identifier
+from pcvae.grounding.tokens import CACHED_CHARACTERS, Token, count_key, tokens
 
-_SENTENCE_BREAK = re.compile(r"[.!?…:;\n。！？¿¡•|\U0001f300-\U0001faff\u2600-\u27bf]| [-–—*] ")
-_CACHED_CHARACTERS = 500
+SENTENCE_BREAK = re.compile(r"[.!?…:;\n。！？؟।¿¡•|\U0001f300-\U0001faff\u2600-\u27bf]| [-–—*] ")
+
+
+class Value(NamedTuple):
+    tokens: list[Token]
+    is_supported: bool
+
+    def text(self, reply: str) -> str:
+        return reply[self.tokens[0].start : self.tokens[-1].end]
 
 
 class Evidence:
-    """A conversation and its facts, read once for any number of replies."""
+    """A conversation and its facts, read once for any number of replies. What the assistant said
+    is none, since it may have guessed. Nor is a failed lookup, unless its error is in `fields`."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(
+        self, context: Context, fields: Container[str] = (), lookups: Sequence[Lookup] = ()
+    ) -> None:
+        self.said = customer_turns(context)
+        self.lookups = [
+            each.narrowed(self._identifiers) if len(each.rows) > 1 else each
+            for each in lookups or map(Lookup, context.facts)
+        ]
+        self.sound = [each for each in self.lookups if not each.error or each.error in fields]
+        self.has_rows = any(len(each.rows) > 1 for each in self.sound)
 
     def unsupported(self, reply: str) -> list[str]:
         """The values that the context does not give, once each, as the reply spells them."""
-        return list(dict.fromkeys(text for text, found in self._check(reply) if not found))
+        return list(dict.fromkeys(v.text(reply) for v in self.values(reply) if not v.is_supported))
 
     def supported(self, reply: str) -> list[str]:
-        return list(dict.fromkeys(text for text, found in self._check(reply) if found))
+        return list(dict.fromkeys(v.text(reply) for v in self.values(reply) if v.is_supported))
 
-    def _check(self, reply: str) -> Iterator[tuple[str, bool]]:
+    def values(self, reply: str) -> Iterator[Value]:
         for run, opens_sentence in _runs(reply):
             value = run
             if run[0].is_word and run[0].needs[0] not in english.WEEKDAYS:
                 value = self._name(reply, run, opens_sentence)
             if value:
-                yield reply[value[0].start : value[-1].end], self._supports(value)
+                yield Value(value, self._supports(value))
+
+    def gives(self, token: Token) -> bool:
+        return not self._keys.isdisjoint(token.needs)
+
+    def was_said(self, token: Token) -> bool:
+        return not self._said_keys.isdisjoint(token.needs)
 
     def _name(self, reply: str, run: list[Token], opens_sentence: bool) -> list[Token]:
         """Those of a run of capitalised words that make a name."""
@@ -59,15 +85,26 @@ class Evidence:
         return not (f"{words[0]} _" in keys and f"_ {words[1]}" in keys)
 
     @cached_property
+    def _identifiers(self) -> list[set[str]]:
+        """Those of each of the customer's turns, the latest first."""
+        named = ({t.needs[0] for t in tokens(turn) if is_identifier(t)} for turn in self.said[::-1])
+        return list(filter(None, named))
+
+    @cached_property
+    def _said_keys(self) -> set[str]:
+        return set().union(*map(_keys, self.said))
+
+    @cached_property
     def _keys(self) -> set[str]:
-        keys: set[str] = set()
-        texts = set(self._context.turns)
-        for facts in self._context.facts:
-            texts.update(text for row in facts.rows() for field in row for text in field)
-            keys.update(map(count_key, _list_lengths(facts.value)))
-        for text in texts:
-            keys.update(_remembered_keys(text) if len(text) <= _CACHED_CHARACTERS else _keys(text))
-        return keys
+        return self._said_keys.union(*map(_lookup_keys, self.sound))
+
+
+def customer_turns(context: Context) -> list[str]:
+    """With no roles given, the last turn is the customer's and the sides take turns."""
+    ours = [fold(speaker or "") in ASSISTANT_ROLES for speaker in context.speakers]
+    if not any(ours):
+        return list(context.turns[::-2][::-1])
+    return [turn for turn, is_ours in zip(context.turns, ours, strict=True) if not is_ours]
 
 
 def unsupported(reply: str, context: Context) -> list[str]:
@@ -78,7 +115,7 @@ def unsupported(reply: str, context: Context) -> list[str]:
 
 def mentions(reply: str, value: str) -> bool:
     """Whether the reply has the value's words in order, with numbers and times read by value."""
-    wanted, said = list(tokens(value)), list(tokens(reply))
+    wanted, said = tokens(value), tokens(reply)
     if not wanted:
         return value.strip() in reply
     return any(
@@ -108,15 +145,25 @@ def _runs(text: str) -> Iterator[tuple[list[Token], bool]]:
         elif capitalised:
             if not run:
                 after_title = previous is not None and previous.needs[0] in english.TITLES
-                opens_sentence = bool(_SENTENCE_BREAK.search(gap)) and not after_title
+                opens_sentence = bool(SENTENCE_BREAK.search(gap)) and not after_title
             run.append(token)
         previous = token
     if run:
         yield run, opens_sentence
 
 
+@lru_cache(maxsize=64)
+def _lookup_keys(lookup: Lookup) -> set[str]:
+    texts = {text for row in lookup.rows for field in row for text in field}
+    return set(map(count_key, lookup.counts)).union(*map(_keys, texts))
+
+
 def _keys(text: str) -> frozenset[str]:
-    read = list(tokens(text))
+    return _remembered_keys(text) if len(text) <= CACHED_CHARACTERS else _read_keys(text)
+
+
+def _read_keys(text: str) -> frozenset[str]:
+    read = tokens(text)
     keys = {key for token in read for key in token.gives}
     for left, right in pairwise(read):
         if left.is_word and right.is_word:
@@ -133,18 +180,9 @@ def _keys(text: str) -> frozenset[str]:
     return frozenset(keys)
 
 
-# Each turn and field is met again in every later context of its dialogue.
-_remembered_keys = lru_cache(maxsize=4096)(_keys)
+_remembered_keys = lru_cache(maxsize=2**13)(_read_keys)
 
 
 def _initials(words: list[str]) -> str:
     """SF supports San Francisco."""
     return "".join(f"{word[:1]}." for word in words)
-
-
-def _list_lengths(value: object) -> Iterator[int]:
-    if isinstance(value, list):
-        yield len(value)
-    elif isinstance(value, dict):
-        for item in value.values():
-            yield from _list_lengths(item)

@@ -5,11 +5,15 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date
+from functools import lru_cache
 from typing import NamedTuple
 
 from pcvae.grounding import english
 
 Keys = tuple[str, ...]
+
+PRIVATE = "<private>"  # stands for a word that an export has left out
+CACHED_CHARACTERS = 500  # a turn or a field is met again in every later context of its dialogue
 
 
 class Token(NamedTuple):
@@ -17,13 +21,22 @@ class Token(NamedTuple):
 
     start: int
     end: int
-    is_word: bool
+    kind: str  # a key of `_READERS`
     needs: Keys
     gives: Keys
+
+    @property
+    def is_word(self) -> bool:
+        return self.kind == "word"
 
 
 # The letters of the scripts that have capitals. Others, such as Chinese, may touch a number.
 _LETTER = "A-Za-zÀ-ÖØ-öø-ɏ\u0300-\u036fΆ-Ֆա-ևḀ-ῼ"
+# Those with spaces and no capitals: Hebrew, Arabic, the Indic ones, Georgian, Ethiopic and Korean.
+_UNCASED = (
+    "\u0591-\u05bd\u05bf-\u05f2\u0620-\u065f\u066e-\u06d3\u0900-\u0963\u0970-\u0dff"
+    "\u10a0-\u135f\uac00-\ud7af\u200c\u200d"
+)
 _END = rf"(?![{_LETTER}\d])"
 _CURRENCY = "$€£¥₹₩₽₺₪"
 _MONTH = "(?:{}|sept)".format("|".join(f"{m[:3]}(?:{m[3:]})?" for m in english.MONTHS))
@@ -67,7 +80,8 @@ _TOKEN = re.compile(
     | (?P<spelt> (?: {_SPELT} | a(?=\ (?:hundred|thousand)) ) {_END}
                  (?: (?: \ {_SCALE} | (?<=ty)[ -]{_SPELT}
                        | (?:(?<=dred)|(?<=sand)|(?<=lion)) \ (?:and\ )? {_SPELT} ) {_END} ){{0,9}} )
-    | (?P<word> [{_LETTER}]+ (?: ['’] (?!(?:s|d|m|ll|re|ve){_END}) [{_LETTER}]+ )* | [^\W_] )
+    | (?P<word> [{_LETTER}]+ (?: ['’] (?!(?:s|d|m|ll|re|ve){_END}) [{_LETTER}]+ )*
+              | (?: (?!\d) [{_UNCASED}] )+ | [^\W_] )
       (?: ['’] (?:s|d|m|ll|re|ve) {_END} )?
     """,
     re.VERBOSE | re.IGNORECASE,
@@ -76,7 +90,16 @@ _HOURS = frozenset(map(str, range(1, 25)))
 _PARTS = re.compile(r"\d+|[^\W\d_]+")
 
 
-def tokens(text: str) -> Iterator[Token]:
+def tokens(text: str) -> tuple[Token, ...]:
+    return _remembered(text) if len(text) <= CACHED_CHARACTERS else tuple(_read(text))
+
+
+@lru_cache(maxsize=2**13)
+def _remembered(text: str) -> tuple[Token, ...]:
+    return tuple(_read(text))
+
+
+def _read(text: str) -> Iterator[Token]:
     previous = ""
     for match in _TOKEN.finditer(text):
         kind = str(match.lastgroup)
@@ -90,7 +113,7 @@ def tokens(text: str) -> Iterator[Token]:
             hours = _clock(int(needs[0]), 0)
             needs, gives = needs + hours, gives + hours
         # "One" is more often a pronoun than a number.
-        yield Token(*match.span(kind), kind == "word" or spelling == "one", needs, gives)
+        yield Token(*match.span(kind), "word" if spelling == "one" else kind, needs, gives)
         previous = spelling
 
 
@@ -145,6 +168,8 @@ def _amounts(text: str) -> Keys:
         readings.append(digits.replace(",", ""))
     if re.search(r",\d\d?$|^[1-9]\d{0,2}(\.\d{3})+$", digits):
         readings.append(digits.replace(".", "").replace(",", "."))
+    if not readings:  # "079.123.456" is no amount
+        return (re.sub(r"\D", "", digits),)
     parts = (reading.partition(".") for reading in readings)
     return tuple(
         f"{whole.lstrip('0') or 0}.{rest}".rstrip("0").rstrip(".") for whole, _, rest in parts

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from data_prep.dataset import PreparedData
+from pcvae.backbones.attention.vocabulary import concealed
 from pcvae.backbones.spec import BackboneSpec, load_spec, spec_class
 from pcvae.errors import RunError, TrainingError
 from pcvae.models.dialogue import DialogueModel
@@ -83,7 +84,8 @@ def _inherit_weights(model: DialogueModel, parent: Checkpoint) -> None:
     weights = parent.tensors()
     their_ids = {word: index for index, word in enumerate(load_spec(parent).vocabulary.words)}
     own_words = model.backbone.spec.vocabulary.words
-    shared = [(index, their_ids[word]) for index, word in enumerate(own_words) if word in their_ids]
+    found = (their_ids.get(word, their_ids.get(concealed(word))) for word in own_words)
+    shared = [(index, theirs) for index, theirs in enumerate(found) if theirs is not None]
     for name, values in model.saved_state().items():
         owner = model.get_submodule(name.rpartition(".")[0])
         skip = 1 if isinstance(owner, WordEmbedding | WordOutput) else 0

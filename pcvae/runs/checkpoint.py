@@ -28,6 +28,7 @@ MOMENTS = "optimizer.safetensors"
 CODEWORD_EXAMPLES = "codeword_examples.json"
 PLANS = "plans.json"
 CONFIDENCE = "confidence.json"
+CHECKS = "checks.json"
 
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # never a path

@@ -6,6 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from data_prep.limits import CONTEXT_TURNS, MAX_TURN_TOKENS
 
+FALLBACK = "Sorry, I have no answer to that."
+
 
 def setting(default: Any, meaning: str, *, legacy: Any = ..., **bounds: Any) -> Any:
     """A setting added after a release gives `legacy`: what runs stored without it must get."""
@@ -166,7 +168,9 @@ class TrainingSettings(Group):
     clip_norm: float = setting(5.0, "Largest gradient norm; 0 for no limit.", ge=0)
     validate_every: int = setting(0, "Steps between validations; 0 for once an epoch.", ge=0)
     validation_size: int = setting(1000, "Most examples in the fixed validation sample.", ge=2)
-    fit_confidence: bool = setting(False, "Each validation fits `confidence`.", legacy=False)
+    fit_confidence: bool = setting(
+        False, "Learn the checks and `confidence`, as `abstain` also does.", legacy=False
+    )
 
 
 class Decoding(Group):
@@ -182,6 +186,13 @@ class Decoding(Group):
     prefer_supported: bool = setting(
         False, "A candidate with no unsupported value wins. On data with facts, true.", legacy=False
     )
+    abstain: bool = setting(
+        False, "Only what passes the checks is shown. Under `auto`, true.", legacy=False
+    )
+    min_confidence: float | None = setting(
+        None, "Below this a reply is withheld; by default, what training found.", legacy=None, ge=0
+    )
+    fallback: str = setting(FALLBACK, "The reply when none passes.", legacy=FALLBACK)
     code_temperature: float = setting(0.7, "Planner temperature; 0 takes its top code.", ge=0)
     z_scale: float = setting(1.0, "Scales the prior's spread; 0 takes its mean.", ge=0, le=100)
     beam_width: int = setting(5, "Hypotheses kept by `beam`.", ge=1, le=64)
@@ -227,6 +238,10 @@ class Settings(
     model: str = setting("pcvae", "The variant to train.")
     preset: str = setting("paper", "The sizes and budget that the other settings start from.")
     plugin_settings: dict[str, Any] = setting({}, "A plug-in model's own; give each by its name.")
+
+    @property
+    def learns_checks(self) -> bool:
+        return self.fit_confidence or self.abstain
 
     def decoding(self) -> Decoding:
         return Decoding(**{name: getattr(self, name) for name in Decoding.model_fields})

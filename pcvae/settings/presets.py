@@ -51,6 +51,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "fit_confidence": True,
         "candidates": 8,
         "prefer_supported": True,
+        "abstain": True,
         "z_scale": 0.0,
         "no_repeat_ngram": 6,
         "precision": "auto",

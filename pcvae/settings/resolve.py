@@ -92,13 +92,18 @@ def fine_tuned(parent: Settings, choices: Mapping[str, Any], data: PreparedData)
 
 def stored(values: Mapping[str, Any]) -> Settings:
     """Settings that this or an earlier release wrote."""
-    return checked(Settings, {**Settings.legacy_values(), **values})
+    return checked(Settings, {**_legacy(values), **values})
 
 
 def without_legacy(values: Mapping[str, Any]) -> dict[str, Any]:
     """The inverse of `stored`: names hashed from this do not change when a setting is added."""
-    legacy = Settings.legacy_values()
+    legacy = _legacy(values)
     return {name: value for name, value in values.items() if legacy.get(name, ...) != value}
+
+
+def _legacy(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A default model abstains, whenever it was trained."""
+    return Settings.legacy_values() | {"abstain": values.get("preset") == "auto"}
 
 
 def changed(settings: G, changes: Mapping[str, Any]) -> G:

@@ -1,34 +1,39 @@
-"""What a checkpoint says of its model beyond the weights: plans, examples and confidence."""
+"""What a checkpoint says of its model beyond the weights: plans, examples and checks."""
 
 import json
 from collections.abc import Sequence
 from functools import cache
 from typing import cast
 
-from pcvae.decoding.confidence import Confidence
+from data_prep.dataset import PreparedData
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
 from pcvae.likelihood import Fit, fit
 from pcvae.models.dialogue import DialogueModel
 from pcvae.models.prior_context.plans import NamedPlans
 from pcvae.plans.names import name_plans
-from pcvae.runs.checkpoint import CODEWORD_EXAMPLES, CONFIDENCE, PLANS, Checkpoint, json_bytes
+from pcvae.replies.verify import Verifier
+from pcvae.runs.checkpoint import CODEWORD_EXAMPLES, PLANS, Checkpoint, json_bytes
 from pcvae.runs.plans import Plan, plans_file, read_plans
+from pcvae.training.checks import learnt_verifier
 from pcvae.training.validation import Validation, in_chunks
 from pcvae.workers import Workers
 
 _EXAMPLES_A_CODEWORD = 3
 _NAMING_REPLIES = 8000
-_KNOWN_TURNS = 50_000
 
 
 class Descriptions:
     """`files` go into every checkpoint. Plans are named once, before the first step."""
 
-    def __init__(self, examples: Examples, saved: Checkpoint | None) -> None:
+    def __init__(self, data: PreparedData, examples: Examples, saved: Checkpoint | None) -> None:
         self.examples, self.settings = examples, examples.settings
-        lasting = [CONFIDENCE, *([PLANS, CODEWORD_EXAMPLES] if self.settings.named_plans else [])]
+        lasting = [PLANS, CODEWORD_EXAMPLES] if self.settings.named_plans else []
         self.files = {name: saved.read(name) for name in lasting if saved and name in saved.files}
+        self.verifier = Verifier.of(saved) if saved else Verifier()
+        if self.settings.learns_checks and self.verifier.checks is None:
+            self.verifier = learnt_verifier(data, self.settings)
+        self.files |= self.verifier.files()
 
     def begin(self, model: DialogueModel, parent: Checkpoint | None) -> None:
         if self.settings.named_plans:
@@ -38,20 +43,14 @@ class Descriptions:
         self, model: DialogueModel, validation: Validation, is_kept: bool, workers: Workers
     ) -> dict[str, bytes]:
         """After a validation. Returns the files that only this step's checkpoint gets."""
-        if self.settings.fit_confidence:
-            self.files[CONFIDENCE] = self._confidence().fitted(*validation[1:]).to_bytes()
+        self.verifier = validation.verifier
+        self.files |= self.verifier.files()
         if self.settings.named_plans:
             if self.settings.refine_plans:
                 self._plans(model, [plan["name"] for plan in json.loads(self.files[PLANS])])
         elif model.latent.code_sizes and is_kept:
             return {CODEWORD_EXAMPLES: json_bytes(self._codeword_examples(model, workers))}
         return {}
-
-    def _confidence(self) -> Confidence:
-        if CONFIDENCE in self.files:
-            return Confidence(**json.loads(self.files[CONFIDENCE]))
-        split, sample = self.examples.split, fixed_sample(len(self.examples), _KNOWN_TURNS)
-        return Confidence.knowing(split.text(split.window(n).reply - 1) for n in sample)
 
     def _plans(self, model: DialogueModel, names: Sequence[str]) -> None:
         latent, sample = (
@@ -62,7 +61,13 @@ class Descriptions:
         groups: list[list[str]] = [[] for _ in range(1 + int(latent.plans.max()))]
         for reply, code in zip(replies, latent.plans_of(replies), strict=True):
             groups[code].append(reply)
-        names = names or name_plans(groups, cache(latent.knows))
+        checks = self.verifier.checks
+
+        @cache
+        def may_name(word: str) -> bool:
+            return latent.knows(word) and (checks is None or checks.own.may_keep(word))
+
+        names = names or name_plans(groups, may_name)
         shares = (round(len(group) / len(replies), 5) for group in groups)
         self.files[PLANS] = plans_file(
             [Plan(*pair, []) for pair in zip(names, shares, strict=True)]

@@ -103,6 +103,7 @@ def describe_validation(record: Record) -> str:
         f"score {record['score']:.2f}" + (" (best)" if record["best"] else ""),
         f"BLEU {record['bleu']:.2f}",
         f"Distinct-2 {record['distinct_2']:.3f}",
+        *([f"answered {record['answered']:.0%}"] if "answered" in record else []),
         f"loss {record['nll_bound']:.2f}",
         *([f"KL {record['kl']:.2f}"] if "kl" in record else []),
         *_usage(record),
@@ -122,7 +123,7 @@ def _usage(record: Record) -> list[str]:
 def show_ending(job: Job) -> None:
     """Sample replies from the best checkpoint, and how to go on."""
     from pcvae.inputs.order import fixed_sample
-    from pcvae.responder import load
+    from pcvae.replies.responder import load
 
     responder = load(job.run)
     split = job.open_data().split("validation")

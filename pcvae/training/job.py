@@ -11,7 +11,7 @@ from data_prep.word_vectors import GLOVE_NAMES, read_word_vectors
 from pcvae.backbones.hub import is_folder
 from pcvae.backbones.spec import spec_class
 from pcvae.errors import DamagedError, RunError, TrainingError
-from pcvae.runs.checkpoint import DataReference
+from pcvae.runs.checkpoint import CHECKS, DataReference
 from pcvae.runs.find import Place, find_checkpoint, new_run_location
 from pcvae.runs.heartbeat import check_holder, heartbeat
 from pcvae.runs.run import Run
@@ -53,6 +53,11 @@ class Job:
         except DamagedError:
             return False
         return True
+
+    def lacks_checks(self) -> bool:
+        """Whether a checkpoint was stored by a release that learnt none."""
+        saved = Run(self.run).checkpoints() if self.settings.learns_checks else ()
+        return any(CHECKS not in each.files for each in saved)
 
     def describe_data(self) -> DataReference:
         return {"location": str(self.data), "fingerprint": self.fingerprint}

@@ -60,7 +60,7 @@ class Trainer:
         self.vocabulary = backbone.spec.vocabulary
         self.examples = backbone.examples(data, "train")
         self.held_out = backbone.examples(data, "validation")
-        self.descriptions = Descriptions(self.examples, saved)
+        self.descriptions = Descriptions(data, self.examples, saved)
         if saved is None:
             self.descriptions.begin(self.model, parent)
         self.order = batch_order(self.examples)
@@ -158,7 +158,7 @@ class Trainer:
     def _validate_and_save(self, scheduled: bool) -> None:
         progress = self.progress
         with self.engine.evaluating() as model:
-            validation = validate(model, self.held_out, self.workers)
+            validation = validate(model, self.held_out, self.workers, self.descriptions.verifier)
             figures = validation.figures
             if not math.isfinite(figures["nll_bound"]):
                 symptom = "its validation has no finite loss"

@@ -1,15 +1,13 @@
 """Scoring a fixed sample, with the work shared among the workers."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from data_prep.context import Context
 from data_prep.tokenizer import tokenize
-from pcvae.decoding.consensus import ngram_rows
-from pcvae.decoding.generate import Candidate, generate
-from pcvae.decoding.suggestions import pick
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
 from pcvae.inputs.tokens import spaced
@@ -18,34 +16,45 @@ from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.diversity import distinct
 from pcvae.metrics.rouge import best_rouge
 from pcvae.models.dialogue import DialogueModel
+from pcvae.replies.candidate import Candidate
+from pcvae.replies.consensus import ngram_rows
+from pcvae.replies.propose import generate
+from pcvae.replies.select import suggested
+from pcvae.replies.verify import Verifier
 from pcvae.workers import Workers
 
 T = TypeVar("T")
 
 _CHUNK = 128
 _SHUFFLES = 20
+_UNCHECKED = Verifier()
 
 
 class Validation(NamedTuple):
     figures: dict[str, Any]
-    contexts: list[Context]
-    replies: list[Candidate]
-    overlaps: list[float]  # each reply's weighted ROUGE against the true one
+    verifier: Verifier  # with the threshold that suits this model and data
 
 
-def validate(model: DialogueModel, examples: Examples, workers: Workers) -> Validation:
+def validate(
+    model: DialogueModel, examples: Examples, workers: Workers, verifier: Verifier = _UNCHECKED
+) -> Validation:
+    """Nothing is withheld from the scores, so that silence cannot raise them."""
     settings = model.settings
     sample = fixed_sample(len(examples), settings.validation_size)
-    contexts = {number: examples.split.context(number) for number in sample}
+    decoding = settings.decoding().model_copy(update={"abstain": False})
 
-    def measure(numbers: Sequence[int]) -> tuple[Fit, list[tuple[Candidate, list[str]]]]:
-        ranked = generate(model, [contexts[n] for n in numbers], settings.decoding(), 0, keep=None)
-        three = ([each.text for each in pick(r, 3, settings.prefer_supported)] for r in ranked)
-        return fit(model, examples, numbers), list(zip((r[0] for r in ranked), three, strict=True))
+    def measure(numbers: Sequence[int]) -> tuple[Fit, list[tuple[list[Candidate], float]]]:
+        contexts, found = list(map(examples.split.context, numbers)), []
+        for context, proposed in zip(contexts, generate(model, contexts, decoding, 0), strict=True):
+            checked = list(verifier.checked(context, proposed, decoding))
+            surest = max(each.confidence or 0 for each in checked)
+            found.append((suggested(checked, decoding, 3), surest))
+        return fit(model, examples, numbers), found
 
     parts = in_chunks(measure, sample, workers)
-    best, suggestions = zip(*(pair for _, pairs in parts for pair in pairs), strict=True)
-    replies = [each.text for each in best]
+    threes, surest = zip(*(pair for _, pairs in parts for pair in pairs), strict=True)
+    suggestions = [[each.text for each in three] for three in threes]
+    replies = [three[0] for three in suggestions]
     references = [examples.split.references(number) for number in sample]
     as_words = spaced if settings.attention else str  # as the model counts them
     figures = {
@@ -56,10 +65,13 @@ def validate(model: DialogueModel, examples: Examples, workers: Workers) -> Vali
         "replies": len(replies),
         **Fit.join([part for part, _ in parts]).figures(),
     }
-    overlaps = [
-        best_rouge([[r]], [true]) / 100 for r, true in zip(replies, references, strict=True)
-    ]
-    return Validation(figures, list(contexts.values()), list(best), overlaps)
+    if verifier.confidence is not None and verifier.checks is not None:
+        confidence = verifier.confidence
+        if not settings.fact_tokens:
+            confidence = confidence.for_chat(surest, verifier.checks.wording.coverage)
+        figures["answered"] = fmean(0 < each >= confidence.threshold for each in surest)
+        verifier = replace(verifier, confidence=confidence)
+    return Validation(figures, verifier)
 
 
 def validation_score(replies: Iterable[str], references: Iterable[str]) -> dict[str, float]:

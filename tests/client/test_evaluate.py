@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from data_prep.prepare import prepare
-from pcvae.decoding.generate import Candidate
 from pcvae.metrics.bleu import corpus_bleu
+from pcvae.replies.candidate import Candidate
 from tests.toy import train_tiny, write_toy_data
 
 FIXED = "bleu distinct_1 distinct_2 meteor dull_rate legacy_bleu_1 legacy_bleu_4 codewords_used"
@@ -80,7 +80,7 @@ def test_values_by_label_and_the_file_of_replies(pcvae_command, toy_run, tmp_pat
     def scripted(model, contexts, *_):
         return [[Candidate(answers[context.turns[-1]][1], (), (), 1)] for context in contexts]
 
-    monkeypatch.setattr("pcvae.responder.generate", scripted)
+    monkeypatch.setattr("pcvae.replies.responder.generate", scripted)
     arguments = ("evaluate", toy_run, "--data", "data", "--by")
     scores = json.loads(pcvae_command(*arguments, "service", "--replies", "r.jsonl", "--json")[1])
     keys = ("replies", "value_recall", "unsupported_rate", "true_unsupported_rate")

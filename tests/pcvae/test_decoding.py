@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from data_prep.vocabulary import BOS, EOS
-from pcvae.decoding.consensus import agreement
-from pcvae.decoding.words import decode, forbid
 from pcvae.inputs.noise import Noise, mix
 from pcvae.models import sampling
+from pcvae.replies.consensus import agreement
+from pcvae.replies.decode import decode, forbid
 from pcvae.settings.fields import Decoding
 from pcvae.settings.resolve import resolve
 from tests.toy import untrained_model
@@ -27,7 +27,7 @@ def untrained(words, rows=6):
 def test_a_model_that_wants_only_special_tokens_still_says_a_word(strategy):
     backbone, state, noise = untrained(12)
     backbone.output.bias[:5] = 50
-    for reply in decode(backbone, state, noise, Decoding(strategy=strategy)):
+    for reply, _ in decode(backbone, state, noise, Decoding(strategy=strategy)):
         assert len(reply) == 1
         assert reply[0] >= 5
 
@@ -37,7 +37,7 @@ def test_a_model_that_wants_only_special_tokens_still_says_a_word(strategy):
 def test_no_ngram_is_repeated(strategy, n):
     backbone, state, noise = untrained(8)
     backbone.output.bias[EOS] = -50
-    for reply in decode(backbone, state, noise, Decoding(strategy=strategy, no_repeat_ngram=n)):
+    for reply, _ in decode(backbone, state, noise, Decoding(strategy=strategy, no_repeat_ngram=n)):
         grams = list(zip(*(reply[offset:] for offset in range(n)), strict=False))
         assert len(grams) == len(set(grams)) >= 3
 
@@ -55,7 +55,7 @@ def test_a_wide_beam_finds_the_best_of_all_replies():
 
     replies = [list(r) for n in (1, 2, 3) for r in itertools.product((5, 6, 7), repeat=n)]
     decoding = Decoding(strategy="beam", beam_width=64, max_reply_tokens=3, no_repeat_ngram=0)
-    for row, found in enumerate(decode(backbone, state, noise, decoding)):
+    for row, (found, _) in enumerate(decode(backbone, state, noise, decoding)):
         assert found == max(replies, key=lambda r: mean_log_probability(row, [*r, EOS][:3]))
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from pcvae.decoding.generate import Candidate
-from pcvae.decoding.suggestions import Suggestion, pick
+from pcvae.replies.candidate import Candidate
+from pcvae.replies.select import Suggestion, pick
 
 
 def candidates(*rows):

@@ -14,7 +14,7 @@ from pcvae.devices import choose_device
 from pcvae.errors import SettingsError
 from pcvae.evaluation.eval_set import EvalSet, context_turns
 from pcvae.evaluation.scorer import ModelScorer
-from pcvae.responder import load
+from pcvae.replies.responder import load
 from pcvae.runs.find import Place
 from pcvae.runs.run import Record, Run
 from pcvae.training.job import Job, plan

@@ -17,7 +17,7 @@ from client.chat.store import shortened
 from client.chat.widgets.text import flagged, plain
 
 if TYPE_CHECKING:
-    from pcvae.decoding.generate import Candidate
+    from pcvae.replies.candidate import Candidate
 
 _EXAMPLE_CHARACTERS = 500
 

@@ -15,7 +15,7 @@ from client.chat.session import Session
 from client.chat.widgets.text import flagged, plain
 
 if TYPE_CHECKING:
-    from pcvae.decoding.generate import Candidate
+    from pcvae.replies.candidate import Candidate
 
 _BAR = 10
 
@@ -65,6 +65,8 @@ class Panel(Vertical):
         row, title = (
             (_suggestion, "Suggestions") if session.plans else (_alternative, "Alternatives")
         )
+        if found and found[0].abstained:
+            found, chosen = [], None
         rows = [row(n, one, one == chosen) for n, one in enumerate(found, 1)]
         place = found.index(chosen) if chosen else 0 if found else None
         view = self.query_one(Alternatives)
@@ -87,15 +89,20 @@ def _suggestion(number: int, candidate: "Candidate", chosen: bool) -> Content:
     return Content.assemble(
         (f"{'✓ ' if chosen else ''}{key} ", "bold $text-accent"),
         plain(candidate.plan or "", "bold $text-primary"),
-        (f" {percent(candidate.code_probabilities[0])}\n", "dim"),
+        (f" {percent(candidate.code_probabilities[0])}{_sure(candidate)}\n", "dim"),
         flagged(candidate.text, candidate.unsupported),
     )
+
+
+def _sure(candidate: "Candidate") -> str:
+    return "" if candidate.confidence is None else f" · confidence {percent(candidate.confidence)}"
 
 
 def _alternative(number: int, candidate: "Candidate", chosen: bool) -> Content:
     row = Content.assemble(
         (f"{'✓ ' if chosen else ''}{number}. ", "bold $text-accent"),
         flagged(candidate.text, candidate.unsupported),
+        (_sure(candidate), "dim"),
     )
     codes = [
         Content.assemble((codeword_name(book, code), "$text-primary"), (f":{percent(p)}", "dim"))

@@ -9,6 +9,7 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
+from client.chat.codewords import percent
 from client.chat.export import SPEAKERS
 from client.chat.store import Chat, Message, is_facts, shortened
 from client.chat.widgets.text import occurrences, plain
@@ -32,10 +33,12 @@ class _Turn(NamedTuple):
     unknown: tuple[str, ...] = ()
     unread: int = 0
     unsupported: tuple[str, ...] = ()
+    confidence: float | None = None
+    reasons: tuple[str, ...] = ()  # why there is no answer
 
     @classmethod
     def of(cls, message: Message, seen: bool) -> "_Turn":
-        unread = message.get("unread_tokens")
+        unread, confidence = message.get("unread_tokens"), message.get("confidence")
         return cls(
             message["role"],
             message["content"],
@@ -43,6 +46,8 @@ class _Turn(NamedTuple):
             _texts(message.get("unknown_words")),
             unread if isinstance(unread, int) else 0,
             _texts(message.get("unsupported")),
+            confidence if isinstance(confidence, float) and 0 <= confidence <= 1 else None,
+            _texts(message.get("reasons")),
         )
 
 
@@ -150,7 +155,11 @@ class Transcript(ScrollView, can_focus=False):
                     body.stylize(style, *span)
                 body.append(f"\n{heading}: {_listed(words)}", remark)
         if turn.unread:
-            body.append(f"\nToo long: the model skips the first {turn.unread:,} tokens.", remark)
+            body.append(f"\nToo long: the model skips {turn.unread:,} of its tokens.", remark)
+        if turn.confidence is not None:
+            body.append(f"\nConfidence {percent(turn.confidence)}", faint)
+        if turn.reasons:
+            body.append(f"\nNo answer. {printable(' '.join(turn.reasons))}", remark)
         lines = body.wrap(self.app.console, self._width - _GUTTER, overflow="fold", tab_size=4)
         colour = self._style(turn.role) if turn.seen else faint
         names = [SPEAKERS[turn.role], *[""] * (len(lines) - 1)]

@@ -152,6 +152,17 @@ class _Shared:
         spellings = [token, *self.spellings.get(folded(token), ())] if any_spelling else [token]
         return next((self.columns[s] for s in spellings if self.first.get(s, end) < end), -1)
 
+    def outputs(self, text: str, vocabulary: CopyVocabulary) -> list[int]:
+        """The ids by which the model would write a text, in the nearest spelling that it has."""
+
+        def output(token: str) -> int:
+            copied = (self.columns[each] for each in self.spellings.get(folded(token), ()))
+            own = map(vocabulary.output_id, (folded(token), token.capitalize()))
+            ways = [self.columns.get(token, vocabulary.output_id(token)), *copied, *own]
+            return next((id for id in ways if id != UNK), UNK)
+
+        return list(map(output, split(text)))
+
 
 def _age(turns: int) -> int:
     """Past the last ages, only whose turn it was is kept."""

@@ -113,6 +113,7 @@ class AttentionBackbone(Backbone):
             sources,
             [zlib.crc32(text.encode(errors="replace")) for text in texts],
             lambda n, reply: self.vocabulary.text(reply, sources.copied[collation.owners[n]]),
+            lambda n, text: collation.shared[collation.owners[n]].outputs(text, self.vocabulary),
         )
 
     def encode(self, contexts: Packed, noise: Noise) -> "Encoded":

@@ -1,8 +1,9 @@
 """The words that a model writes by itself, and those that it only reads."""
 
+import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Self
@@ -14,10 +15,12 @@ from data_prep.dataset import Split
 from data_prep.vocabulary import SEP, SPECIALS, UNK
 from pcvae.backbones.attention.segments import fact_segments
 from pcvae.errors import DamagedError, RunError
+from pcvae.grounding.lookups import has_identifier
+from pcvae.grounding.tokens import PRIVATE
 from pcvae.inputs.tokens import JOIN, SENTENCE_ENDS, folded, is_word, join, split
 from pcvae.settings.fields import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # in which a word may be `concealed`
 
 _ABBREVIATION = re.compile(r"(?:[^\W\d]\.){2,}")
 _MOST_DIALOGUES = 15_000  # that are counted
@@ -43,7 +46,9 @@ class CopyVocabulary:
         return id if id < self.size else UNK
 
     def input_id(self, token: str) -> int:
-        return SEP if token == SPECIALS[SEP] else self._ids.get(folded(token), UNK)
+        if token == SPECIALS[SEP]:
+            return SEP
+        return self._ids.get(word := folded(token)) or self._ids.get(concealed(word), UNK)
 
     def read(self, text: str) -> np.ndarray:
         return np.array([self.output_id(token) for token in split(text)], np.int64)
@@ -64,6 +69,17 @@ class CopyVocabulary:
             tokens.append(token)
         return join(tokens)
 
+    def shareable(self, may_keep: Callable[[str], bool]) -> Self:
+        """With no text but the team's own. The customers' ordinary words are still recognised."""
+
+        def kept(id: int, word: str) -> str:
+            if may_keep(word):
+                return word
+            return PRIVATE if id < self.size or has_identifier(word) else concealed(word)
+
+        words = [kept(*pair) for pair in enumerate(self.words)]
+        return type(self)(words, self.size, self.hiding)
+
     def to_json(self) -> dict[str, Any]:
         content = {"words": self.words, "size": self.size, "hiding": self.hiding}
         return {"format": "pcvae-copy-vocabulary", "format_version": FORMAT_VERSION, **content}
@@ -78,21 +94,30 @@ class CopyVocabulary:
         raise DamagedError("The checkpoint's vocabulary.json is damaged. Restore it.")
 
     @classmethod
-    def from_split(cls, train: Split, settings: Settings) -> Self:
+    def from_split(
+        cls, train: Split, settings: Settings, may_keep: Callable[[str], bool] = bool
+    ) -> Self:
         """A value, such as a name or a code, that replies always take from their context cannot be
-        written from memory. So it is never invented, and an unseen one is treated alike."""
+        written from memory. So it is never invented, and an unseen one is treated alike. Nor can a
+        word that fails `may_keep`, as a customer's detail does."""
         counts = _WordCounts(train, settings.fact_tokens)
         least = 1 if counts.dialogues < 200 else 2
 
         def is_written(word: str) -> bool:
+            if counts.replied[word] < least or not may_keep(word):
+                return False
             is_common = counts.replied[word] > _COMMON_WORD * counts.dialogues
             if settings.copying and counts.is_value(folded(word)) and not is_common:
                 return counts.uncopied[word] > least
-            return counts.replied[word] >= least
+            return True
+
+        def is_read(word: str) -> bool:
+            is_detail = has_identifier(word) or 2 * counts.told[word] > counts.seen[word]
+            return counts.seen[word] > least and (not is_detail or may_keep(word))
 
         written = _commonest(counts.replied, filter(is_written, counts.replied))
         written = written[: settings.max_vocabulary - len(SPECIALS)]
-        read = _commonest(counts.seen, (word for word in counts.seen if counts.seen[word] > least))
+        read = _commonest(counts.seen, filter(is_read, counts.seen))
         forms = [*written, *map(folded, written), *read[: 2 * settings.max_vocabulary]]
         words = list(dict.fromkeys([*SPECIALS, *forms]))
         rare = _RARE_VALUE * counts.dialogues + 2
@@ -103,6 +128,11 @@ class CopyVocabulary:
 
         rates = [0.0] * len(SPECIALS) + [hiding(word) for word in words[len(SPECIALS) :]]
         return cls(words, len(SPECIALS) + len(written), rates)
+
+
+@lru_cache(maxsize=2**14)
+def concealed(word: str) -> str:
+    return f"<{hashlib.sha256(word.encode(errors='replace')).hexdigest()[:10]}>"
 
 
 def _commonest(counts: Counter[str], words: Iterable[str]) -> list[str]:
@@ -117,6 +147,7 @@ class _WordCounts:
         self.as_value: Counter[str] = Counter()  # folded: in a field, or a capital in mid-sentence
         self.replied: Counter[str] = Counter()
         self.uncopied: Counter[str] = Counter()  # in a reply, and nowhere before it
+        self.told: Counter[str] = Counter()  # the same, folded
         starts = [*train.dialogue_starts().tolist(), len(train)]
         parts = [
             (start, range(first, min(end, first + _MOST_REPLIES)))
@@ -169,3 +200,4 @@ class _WordCounts:
         self.as_value.update(values)
         self.replied.update(replied)
         self.uncopied.update(uncopied)
+        self.told.update(set(map(folded, uncopied)))

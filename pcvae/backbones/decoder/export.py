@@ -38,7 +38,7 @@ def write_merged(
         except Exception as error:  # safetensors raises its own for a full disk
             raise RunError(f"Cannot write the model in {draft}: {error}") from error
         _copy(Path(draft), out)
-    lost = ["suggestions", "the check for unsupported values", "confidence"]
+    lost = ["suggestions", "the checks that withhold false or private replies", "confidence"]
     lost += ["plans and steering (it replies with no plan)"] * bool(restored.latent.size)
     lost += [
         'the writing of facts (add a line "Facts: name: value; name: value" to a user turn)'

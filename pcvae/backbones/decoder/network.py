@@ -1,7 +1,6 @@
 """A decoder-only model joined to the latent part. The prompt is read with no latent, so that
 every reply and candidate can share it; the latent joins only the reply's inputs and logits."""
 
-import zlib
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple, Protocol, Self
@@ -25,7 +24,7 @@ from pcvae.backbones.spec import BackboneSpec
 from pcvae.devices import is_mixed
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
-from pcvae.inputs.packing import Ids, Packed, pack
+from pcvae.inputs.packing import Ids, Packed
 from pcvae.models.mlp import MLP
 
 _LAST_STATES = 24  # e_c pools about the last turn
@@ -126,9 +125,7 @@ class DecoderBackbone(Backbone):
         return ChatExamples(data, split, self.writer)
 
     def prompts(self, contexts: Sequence[Context]) -> Prompts:
-        ids = [self.writer.ids(context) for context in contexts]
-        checksums = [zlib.crc32(row.astype("<i8").tobytes()) for row in ids]
-        return Prompts(pack(ids), checksums, lambda _, reply: self.tokenizer.text(reply))
+        return Prompts.of([self.writer.ids(context) for context in contexts], self.tokenizer)
 
     @torch.no_grad()
     def initialise(self, examples: Examples, warn: Callable[[str], None]) -> Tensor:

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 import pcvae
-from pcvae.responder import Responder
+from pcvae.replies.responder import Responder
 from tests.toy import train_tiny
 
 # Every setting that the screens show, so that a new default changes no test. Words are sampled

@@ -15,7 +15,7 @@ from client.chat.export import markdown
 from client.chat.paste import WholePasteParser
 from client.chat.store import Chat
 from client.chat.widgets.composer import MAX_DRAFT_CHARACTERS
-from pcvae.responder import Responder
+from pcvae.replies.responder import Responder
 from pcvae.runs.find import find_checkpoint
 from pcvae.terminal import printable
 from tests.client.chat.driver import TRAINS, chatting, saved_turns, write_chat

@@ -9,7 +9,7 @@ from data_prep.context import Context, Facts
 from data_prep.dataset import PreparedData
 from data_prep.dialogue import SPLITS
 from data_prep.prepare import prepare
-from pcvae.responder import Responder
+from pcvae.replies.responder import Responder
 from tests.client.chat.driver import FOOD, HOTEL, SEED, TRAINS, chatting, saved
 from tests.toy import train_tiny
 

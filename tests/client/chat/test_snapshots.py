@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from data_prep.storage import Location
-from pcvae.decoding.generate import Candidate
-from pcvae.responder import Responder
+from pcvae.replies.candidate import Candidate
+from pcvae.replies.responder import Responder
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import find_checkpoint
 from pcvae.runs.progress import Progress

@@ -9,7 +9,7 @@ import pytest
 from client.chat.actions import Actions
 from client.chat.commands import COMMANDS
 from client.chat.model import Model, Request
-from pcvae.responder import Responder
+from pcvae.replies.responder import Responder
 from tests.client.chat.driver import (
     FOOD,
     HOTEL,

@@ -11,13 +11,13 @@ from data_prep.dataset import PreparedData
 from data_prep.prepare import prepare
 from data_prep.vocabulary import BOS, EOS, UNK
 from pcvae.backbones.attention.vocabulary import CopyVocabulary
-from pcvae.decoding.generate import generate
 from pcvae.errors import SettingsError
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.order import BatchOrder
 from pcvae.inputs.tokens import is_word
 from pcvae.models.build import first_model
 from pcvae.models.latent import Step
+from pcvae.replies.propose import generate
 from pcvae.settings.resolve import resolve
 from pcvae.training.job import plan
 from pcvae.variants import VARIANTS
@@ -81,8 +81,8 @@ def test_word_by_word_decoding_equals_teacher_forcing(untrained, choices):
 def test_a_reply_ignores_its_neighbours_and_later_turns(untrained):
     model, examples = untrained(strategy="sample", candidates=3, max_reply_tokens=8)
     contexts, decoding = [examples.split.context(row) for row in ROWS], model.settings.decoding()
-    alone = [generate(model, [context], decoding, 0, keep=None)[0] for context in contexts]
-    assert generate(model, contexts, decoding, 0, keep=None) == alone
+    alone = [generate(model, [context], decoding, 0)[0] for context in contexts]
+    assert generate(model, contexts, decoding, 0) == alone
 
 
 def test_a_model_that_wants_an_unknown_word_writes_a_word_and_leaves_no_hole(untrained):

@@ -10,12 +10,12 @@ from data_prep.context import Context
 from pcvae.backbones.decoder import tree
 from pcvae.backbones.decoder.memory import ActivationBudget
 from pcvae.backbones.decoder.template import OFFSET
-from pcvae.decoding.generate import batch_size, generate
 from pcvae.errors import SettingsError, TrainingError
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.order import BatchOrder
 from pcvae.models.build import first_model
 from pcvae.models.latent import Step
+from pcvae.replies.propose import batch_size, generate
 from pcvae.settings.resolve import changed
 from pcvae.training.loop import Trainer
 from tests.cluster.steps import assert_identical, relative_error, take_steps, with_settings
@@ -86,7 +86,7 @@ def test_trees_give_the_gradients_and_the_beams_of_single_rows(
         model, examples = new(job)
         model.load_saved(start.weights)
         decoding = changed(job.settings.decoding(), {"strategy": "beam", "candidates": 3})
-        found = generate(model, [*map(examples.split.context, EXAMPLES)], decoding, 0, keep=None)
+        found = generate(model, [*map(examples.split.context, EXAMPLES)], decoding, 0)
         texts = [sorted(each.text for each in candidates) for candidates in found]
         return take_steps(job, 1, start=start).gradients(), texts
 

@@ -4,13 +4,13 @@ import pytest
 
 import pcvae
 from data_prep.dataset import PreparedData
-from pcvae.decoding.generate import Candidate
 from pcvae.evaluation import evaluate
 from pcvae.evaluation.answers import Answers
 from pcvae.evaluation.eval_set import EvalSet
 from pcvae.evaluation.plans import purity
 from pcvae.evaluation.protocol import Protocol
 from pcvae.metrics.rouge import suggestion_scores
+from pcvae.replies.candidate import Candidate
 from tests.toy import REPLIES
 from tests.toy_dialogues import write_dialogues
 

@@ -9,12 +9,12 @@ import torch
 import pcvae
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import BOS
-from pcvae.decoding.generate import generate
-from pcvae.decoding.words import decode
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import pack
 from pcvae.likelihood import fit
+from pcvae.replies.decode import decode
+from pcvae.replies.propose import generate
 from pcvae.runs import checkpoint
 from pcvae.runs.run import Run
 from pcvae.settings.resolve import changed
@@ -87,7 +87,7 @@ def test_validation_replies_ignore_the_true_reply_its_act_and_the_future(
         starts.append((hidden[:, ::2], keys[::2].tolist()))
         return decode(backbone, state, noise, decoding)
 
-    monkeypatch.setattr("pcvae.decoding.generate.decode", watched)
+    monkeypatch.setattr("pcvae.replies.propose.decode", watched)
     one, other = (
         validate(responder.model, held_out(responder, source), Workers()).figures
         for source in (data, other_endings)
@@ -103,12 +103,12 @@ def test_generation_needs_no_part_that_has_read_a_reply(responder, data, selecti
     examples, model = held_out(responder, data), copy.deepcopy(responder.model)
     contexts = [examples.split.context(number) for number in range(4)]
     decoding = changed(model.settings.decoding(), {"selection": selection})
-    before = generate(model, contexts, decoding, 0, keep=None)
+    before = generate(model, contexts, decoding, 0)
     fit(model, examples, range(4))
     for part, values in model.state_dict().items():
         if values.is_floating_point() and not part.startswith(BLIND_TO_THE_REPLY):
             values.fill_(math.nan)
-    assert generate(model, contexts, decoding, 0, keep=None) == before
+    assert generate(model, contexts, decoding, 0) == before
 
 
 def test_an_examples_score_ignores_its_neighbours(responder, data):

@@ -13,7 +13,6 @@ from torch.testing import assert_close
 from data_prep.context import Context
 from data_prep.vocabulary import BOS, EOS
 from pcvae.bench.plain import PlainSeq2Seq, padded
-from pcvae.decoding.generate import generate
 from pcvae.inputs.examples import Batch
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import pack
@@ -22,6 +21,7 @@ from pcvae.models.build import store_by_columns
 from pcvae.models.gru import PackedGRU
 from pcvae.models.latent import Step
 from pcvae.models.prior_context import quantiser
+from pcvae.replies.propose import generate
 from pcvae.settings.resolve import resolve
 from tests.toy import untrained_model
 
@@ -195,7 +195,7 @@ def test_weights_stored_by_columns_give_the_same_replies(monkeypatch, onednn):
     contexts = [Context((text,)) for text in texts]
 
     def replies():
-        found = generate(model, contexts, model.settings.decoding(), seed=0, keep=None)
+        found = generate(model, contexts, model.settings.decoding(), seed=0)
         return [(candidate.text, candidate.codes) for each in found for candidate in each]
 
     by_rows = replies()

@@ -1,9 +1,8 @@
 """A trained model that replies."""
 
-import json
 import secrets
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -11,15 +10,16 @@ import numpy as np
 
 from data_prep.context import Context
 from pcvae.backbones.spec import load_spec
-from pcvae.conversation import Conversation, read_context
-from pcvae.decoding.confidence import Confidence
-from pcvae.decoding.generate import Candidate, generate, next_code_chances
-from pcvae.decoding.suggestions import Suggestion, pick
+from pcvae.conversation import MAX_TURN_CHARACTERS, Conversation, read_context
 from pcvae.devices import choose_device
 from pcvae.errors import ConversationError, SettingsError
 from pcvae.models.build import restored_model, store_by_columns
 from pcvae.models.prior_context.plans import NamedPlans
-from pcvae.runs.checkpoint import CONFIDENCE, Checkpoint
+from pcvae.replies.candidate import Candidate, Suggestion, Verdict
+from pcvae.replies.propose import as_candidates, generate, next_code_chances
+from pcvae.replies.select import shown, suggested
+from pcvae.replies.verify import Verifier
+from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place, find_checkpoint
 from pcvae.runs.plans import plan_code, read_plans
 from pcvae.settings.fields import Decoding
@@ -57,9 +57,7 @@ class Responder:
         self._examples = checkpoint.codeword_examples()
         self.plans = read_plans(checkpoint)
         self.code_sizes = (len(self.plans),) if self.plans else model.latent.code_sizes
-        self._confidence = None
-        if CONFIDENCE in checkpoint.files:
-            self._confidence = Confidence(**json.loads(checkpoint.read(CONFIDENCE)))
+        self._verifier = Verifier.of(checkpoint)
 
     def reply(
         self,
@@ -78,13 +76,14 @@ class Responder:
     def best(
         self, conversations: Iterable[Conversation], seed: int | None = None, **decoding: Any
     ) -> list[Candidate]:
-        """The winning candidate for each conversation."""
-        return [best for (best,) in self._generate(conversations, seed, decoding)]
+        """The winning candidate for each conversation, or else the fallback."""
+        contexts, seeds = self._read(conversations, seed)
+        return [best for (best,) in self.choices(contexts, seeds, 1, **decoding)]
 
     def suggest(
         self, conversation: Conversation, n: int = 3, facts: Any = None, **decoding: Any
     ) -> list[Suggestion]:
-        """Up to `n` different replies, the best first. The same input gives the same ones."""
+        """Up to `n` different replies that pass, the best first; the same for the same input."""
         return self.suggest_batch([read_context(conversation, facts)], n, **decoding)[0]
 
     def suggest_batch(
@@ -94,24 +93,42 @@ class Responder:
         seed: int | None = 0,
         **decoding: Any,
     ) -> list[list[Suggestion]]:
-        varied = self._varied(n, decoding)
-        ranked = self._generate(conversations, seed or 0, varied, keep=None)
-        return [[*map(Suggestion.of, pick(each, n, varied["prefer_supported"]))] for each in ranked]
+        contexts, seeds = self._read(conversations, seed or 0)
+        return list(map(Suggestion.all_of, self.suggestions(contexts, seeds, n, **decoding)))
 
     def choices(
         self, contexts: Sequence[Context], seeds: Sequence[int], n: int, **decoding: Any
     ) -> list[list[Candidate]]:
         """Each context's reply, or its `n` suggestions, under a seed of its own."""
-        if n == 1:
-            return self._ranked(contexts, seeds, decoding)
-        varied = self._varied(n, decoding)
-        ranked = self._ranked(contexts, seeds, varied, keep=None)
-        return [pick(each, n, varied["prefer_supported"]) for each in ranked]
+        if n != 1:
+            return self.suggestions(contexts, seeds, n, **decoding)
+        return [shown(*each, most=1) for each in self._checked(contexts, seeds, decoding)]
 
-    def suggests_its_reply(self, n: int, decoding: Decoding) -> bool:
+    def suggestions(
+        self, contexts: Sequence[Context], seeds: Sequence[int], n: int, **decoding: Any
+    ) -> list[list[Candidate]]:
+        checked = self._checked(contexts, seeds, self._varied(n, decoding))
+        return [suggested(*each, n) for each in checked]
+
+    def check(
+        self, conversation: Conversation, reply: str, facts: Any = None, **decoding: Any
+    ) -> Verdict:
+        """Whether any text, such as an agent's draft, would be shown as the reply."""
+        if not (isinstance(reply, str) and reply.strip()):
+            raise ConversationError("Give the reply to check, as a text that is not empty.")
+        if len(reply) > MAX_TURN_CHARACTERS:
+            raise ConversationError(f"The reply is over {MAX_TURN_CHARACTERS:,} characters.")
+        context = self._context(read_context(conversation, facts))
+        chosen = changed(self.settings.decoding(), decoding)
+        ways = as_candidates(self.model, context, reply, chosen)
+        found = next(self._verifier.checked(context, ways, chosen))
+        return Verdict(not found.reasons, found.reasons, found.confidence, found.unsupported)
+
+    def suggests_its_reply(self, n: int, **decoding: Any) -> bool:
         """Whether the first of `n` suggestions is the reply, as they share their candidates."""
-        own = decoding.model_dump()
-        return self._varied(n, dict(own)) == {**own, "plan": None}
+        plan = decoding.pop("plan", None)
+        own = changed(self.settings.decoding(), decoding).model_dump() | {"plan": plan}
+        return self._varied(n, decoding | {"plan": plan}) == own
 
     def candidates(
         self,
@@ -121,7 +138,8 @@ class Responder:
         facts: Any = None,
         **decoding: Any,
     ) -> list[Candidate]:
-        """Every reply drawn, the winner first. `pinned` maps a codebook to the code it must use."""
+        """Every reply that may be shown, the winner first, or else the fallback. `pinned` maps a
+        codebook to the code it must use."""
         for book, code in (pinned or {}).items():
             if book not in range(len(self.code_sizes)) or code not in range(self.code_sizes[book]):
                 raise SettingsError(
@@ -129,7 +147,8 @@ class Responder:
                     f"codebooks are {list(self.code_sizes)}, and both count from 0."
                 )
         codes = [[pinned.get(book, -1) for book in range(len(self.code_sizes))]] if pinned else None
-        return self._generate([read_context(conversation, facts)], seed, decoding, codes, None)[0]
+        contexts, seeds = self._read([read_context(conversation, facts)], seed)
+        return shown(*next(self._checked(contexts, seeds, decoding, codes)))
 
     def likely_codes(
         self, conversation: Conversation, seed: int, before: Sequence[int]
@@ -175,48 +194,38 @@ class Responder:
             chosen["candidates"] = max(16, 2 * n)
         return {**chosen, "plan": plan}
 
-    def _generate(
-        self,
-        conversations: Iterable[Conversation],
-        seed: int | None,
-        changes: Mapping[str, Any],
-        pinned: list[list[int]] | None = None,
-        keep: int | None = 1,
-    ) -> list[list[Candidate]]:
+    def _read(
+        self, conversations: Iterable[Conversation], seed: int | None
+    ) -> tuple[list[Context], list[int]]:
         if not isinstance(seed, int | np.integer | None):
             raise SettingsError(f"The seed must be a whole number, not {seed!r}.")
         if isinstance(conversations, str | Mapping | Context):
             raise ConversationError(
                 "reply_batch takes a list of conversations; for one, use reply."
             )
-        seed = secrets.randbits(63) if seed is None else int(seed)
-        return self._ranked(conversations, seed, changes, pinned, keep)
+        contexts = list(map(read_context, conversations))
+        return contexts, [secrets.randbits(63) if seed is None else int(seed)] * len(contexts)
 
-    def _ranked(
+    def _checked(
         self,
-        conversations: Iterable[Conversation],
-        seed: int | Sequence[int],
+        contexts: Sequence[Context],
+        seeds: Sequence[int],
         changes: Mapping[str, Any],
         pinned: list[list[int]] | None = None,
-        keep: int | None = 1,
-    ) -> list[list[Candidate]]:
+    ) -> Iterator[tuple[Iterator[Candidate], Decoding]]:
+        """Every reply comes this way: each context's candidates are proposed, and then checked."""
         changes = dict(changes)
         plan = changes.pop("plan", None)
         decoding = changed(self.settings.decoding(), changes)
         self._spec.check_decoding(decoding)
-        contexts = [self._context(conversation) for conversation in conversations]
+        contexts = list(map(self._context, contexts))
         if plan is not None:
             pinned = [[plan_code(self.plans, plan)]] * len(contexts)
-        ranked = generate(self.model, contexts, decoding, seed, pinned, keep)
-        return [self._described(*pair) for pair in zip(contexts, ranked, strict=True)]
-
-    def _described(self, context: Context, found: list[Candidate]) -> list[Candidate]:
-        if self.plans:
-            found = [replace(each, plan=self.plans[each.codes[0]].name) for each in found]
-        if self._confidence is not None:
-            pairs = zip(found, self._confidence.of(context, found), strict=True)
-            found = [replace(each, confidence=confidence) for each, confidence in pairs]
-        return found
+        proposed = generate(self.model, contexts, decoding, seeds, pinned)
+        for context, found in zip(contexts, proposed, strict=True):
+            if self.plans:
+                found = [replace(each, plan=self.plans[each.codes[0]].name) for each in found]
+            yield self._verifier.checked(context, found, decoding), decoding
 
     def _context(self, conversation: Conversation) -> Context:
         context = read_context(conversation)

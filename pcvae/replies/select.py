@@ -1,30 +1,44 @@
-"""A few replies that differ, and between them cover what is likely to be wanted."""
+"""Of the candidates that pass, a few that differ and cover what is likely to be wanted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple, Self
 
 import numpy as np
 
-from pcvae.decoding.generate import Candidate
 from pcvae.inputs.tokens import folded, split
 from pcvae.metrics.rouge import weighted_rouge
+from pcvae.replies.candidate import Candidate
+from pcvae.settings.fields import Decoding
 
 _ALIKE = 0.6  # the weighted ROUGE above which two replies say the same
 _SAME_PLAN = 0.3  # what a plan's second wording is worth beside a new plan
 
 
-class Suggestion(NamedTuple):
-    reply: str
-    plan: str | None
-    probability: float  # its part of its plan's; with no plans, the share of candidates nearest it
-    unsupported: list[str]
-    confidence: float | None
+def shown(
+    checked: Iterable[Candidate], decoding: Decoding, most: int | None = None
+) -> list[Candidate]:
+    """Those that may be shown, the best first. If there is none, the fallback alone."""
+    good: list[Candidate] = []
+    others: list[Candidate] = []
+    for each in checked:
+        flaws = each.reasons if decoding.abstain else decoding.prefer_supported and each.unsupported
+        (others if flaws else good).append(each)
+        if len(good) == most:
+            break
+    if not decoding.abstain:
+        return [*good, *others][:most]
+    return good or [_fallback(others[0], decoding.fallback)]
 
-    @classmethod
-    def of(cls, picked: Candidate) -> Self:
-        probability = picked.probability or 0.0
-        return cls(picked.text, picked.plan, probability, picked.unsupported, picked.confidence)
+
+def _fallback(best: Candidate, text: str) -> Candidate:
+    return Candidate(
+        text, best.codes, best.code_probabilities, reasons=best.reasons, abstained=True
+    )
+
+
+def suggested(checked: Iterable[Candidate], decoding: Decoding, count: int) -> list[Candidate]:
+    ranked = shown(checked, decoding)
+    return ranked if ranked[0].abstained else pick(ranked, count, decoding.prefer_supported)
 
 
 def pick(candidates: Sequence[Candidate], count: int, prefer_supported: bool) -> list[Candidate]:

@@ -1,8 +1,8 @@
-"""Draw latents for each context, decode them together, and rank them."""
+"""Candidates from the model: draw latents for each context, and decode them together."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,31 +10,17 @@ import torch
 from data_prep.context import Context
 from data_prep.vocabulary import SEP
 from pcvae.backbones.interface import EncodedContext, Prompts
-from pcvae.decoding.consensus import agreement
-from pcvae.decoding.words import decode
 from pcvae.devices import one_thread
-from pcvae.grounding import Evidence
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import Packed, pack
 from pcvae.models.dialogue import DialogueModel
 from pcvae.models.prior_context.plans import NamedPlans
+from pcvae.replies.candidate import Candidate
+from pcvae.replies.consensus import agreement
+from pcvae.replies.decode import decode, follow
 from pcvae.settings.fields import Decoding
 
 _ROWS = {"cpu": 512, "cuda": 8192}
-
-
-@dataclass(frozen=True)
-class Candidate:
-    text: str
-    codes: tuple[int, ...]  # one for each codebook; empty for a model without codes
-    code_probabilities: tuple[float, ...]  # the planner's, each given the codes before it
-    agreement: float  # mean n-gram F1 against the other candidates
-    unsupported: list[str] = field(default_factory=list, hash=False)  # values not in the context
-    plan: str | None = None  # these three are None for a model that has none
-    probability: float | None = None  # of the plan
-    confidence: float | None = None
-    weight: float = 1.0  # how much it counts among the candidates
-    tokens: int = 0  # that were written; as many as `max_reply_tokens` if it was cut
 
 
 @torch.inference_mode()
@@ -44,9 +30,8 @@ def generate(
     decoding: Decoding,
     seed: int | Sequence[int],
     pinned: Sequence[Sequence[int]] | None = None,
-    keep: int | None = 1,
 ) -> list[list[Candidate]]:
-    """The best `keep` candidates for each context. `pinned` fixes its codes; -1 leaves one free.
+    """Each context's candidates, the best first. `pinned` fixes its codes; -1 leaves one free.
 
     A candidate's noise depends on its own context and that context's seed, never on its neighbours.
     """
@@ -64,45 +49,59 @@ def generate(
             fixed = fixed.repeat_interleave(count, 0)
 
         packed = prompts.inputs.to(device)
-        is_small = len(noise.keys) <= model.backbone.one_thread_rows
-        with one_thread() if is_small and torch.get_num_threads() > 1 else nullcontext():
+        with _threads(model, len(noise.keys)):
             encoded = model.backbone.encode(packed, noise)
             e_c, draw = model.latent.propose(encoded, packed, noise, decoding, fixed)
-            replies = decode(model.backbone, encoded.start(e_c, draw.vector), noise, decoding)
+            written = decode(model.backbone, encoded.start(e_c, draw.vector), noise, decoding)
 
+        replies = [each.ids for each in written]
         codes, chances, weights = (_rows(t, len(replies)) for t in draw[1:])
         similar = (
             _similarity(encoded, packed, replies) if decoding.selection == "similarity" else []
         )
-        for number, context in enumerate(chunk):
-            rows, evidence = range(number * count, (number + 1) * count), Evidence(context)
+        for number in range(len(chunk)):
+            rows = range(number * count, (number + 1) * count)
             agreed = agreement([replies[i] for i in rows], [w for i in rows for w in weights[i]])
             merits = similar[rows.start : rows.stop] or agreed
-            order = [i for _, i in sorted(zip(merits, rows, strict=True), key=lambda p: -p[0])]
-            ranked, fit = [], 0
-            for i in order:
-                text = prompts.text(number, replies[i])
-                found = Candidate(
-                    text,
+            ranked = [
+                Candidate(
+                    prompts.text(number, replies[i]),
                     codes[i],
                     chances[i],
                     agreed[i - rows.start],
-                    evidence.unsupported(text),
-                    weight=1 / count,
+                    probability=chances[i][0] if weights[i] else None,
+                    weight=weights[i][0] if weights[i] else 1 / count,
                     tokens=len(replies[i]),
+                    log_probabilities=written[i].log_probabilities,
                 )
-                if weights[i]:
-                    found = replace(found, probability=chances[i][0], weight=weights[i][0])
-                ranked.append(found)
-                fit += not (decoding.prefer_supported and found.unsupported)
-                if fit == keep and pinned is None:  # none of the rest can be kept
-                    break
+                for _, i in sorted(zip(merits, rows, strict=True), key=lambda pair: -pair[0])
+            ]
             if pinned is not None and isinstance(model.latent, NamedPlans):
                 ranked = _obedient_first(model.latent, ranked)
-            if decoding.prefer_supported:
-                ranked.sort(key=lambda candidate: bool(candidate.unsupported))
-            results.append(ranked[:keep])
+            results.append(ranked)
     return results
+
+
+@torch.inference_mode()
+def as_candidates(
+    model: DialogueModel, context: Context, text: str, decoding: Decoding
+) -> list[Candidate]:
+    """A given text as if the model had written it, once under each latent that it would draw."""
+    if not model.latent.size:
+        decoding = decoding.model_copy(update={"candidates": 1})
+    prompts, count = model.backbone.prompts([context]), decoding.candidates
+    packed, noise = prompts.inputs.to(next(model.parameters()).device), _noise(prompts, count, [0])
+    ids = prompts.ids(0, text)[: decoding.max_reply_tokens]
+    with _threads(model, count):
+        encoded = model.backbone.encode(packed, noise)
+        e_c, draw = model.latent.propose(encoded, packed, noise, decoding, None)
+        scores = follow(model.backbone, encoded.start(e_c, draw.vector), count, ids).tolist()
+    chances, weights = _rows(draw.code_probabilities, count), _rows(draw.weights, count)
+    found = Candidate(text, tokens=len(ids))
+    return [
+        replace(found, probability=chance[0] if weight else None, log_probabilities=tuple(own))
+        for chance, weight, own in zip(chances, weights, scores, strict=True)
+    ]
 
 
 def batch_size(model: DialogueModel, decoding: Decoding) -> int:
@@ -127,6 +126,11 @@ def next_code_chances(
     _, draw = model.latent.propose(encoded, packed, noise, decoding, pinned)
     codes, chances = (_rows(t, len(pinned)) for t in (draw.codes, draw.code_probabilities))
     return {code[book]: chance[book] for code, chance in zip(codes, chances, strict=True)}
+
+
+def _threads(model: DialogueModel, rows: int) -> AbstractContextManager:
+    is_small = rows <= model.backbone.one_thread_rows
+    return one_thread() if is_small and torch.get_num_threads() > 1 else nullcontext()
 
 
 def _obedient_first(latent: NamedPlans, ranked: list[Candidate]) -> list[Candidate]:

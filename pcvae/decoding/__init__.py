@@ -1,1 +1,0 @@
-"""From a context alone to replies."""

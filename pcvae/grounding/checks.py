@@ -1,0 +1,176 @@
+"""The checks of a reply's text. Most are learnt from the training logs, and need no labels."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple, Self
+
+from pydantic import TypeAdapter
+
+from data_prep.context import Context
+from data_prep.dataset import PreparedData, Split
+from pcvae.errors import NewerError
+from pcvae.grounding import logs
+from pcvae.grounding.conditions import Conditions
+from pcvae.grounding.evidence import Evidence
+from pcvae.grounding.own_words import OwnWords
+from pcvae.grounding.pieces import Piece, Sentence, mixes_rows, sentences
+from pcvae.grounding.situation import LOOKUP, Situation, Use, situation
+from pcvae.grounding.tokens import PRIVATE
+from pcvae.grounding.wording import Wording, sayings, trigrams, wording
+
+FORMAT_VERSION = 1
+
+NO_SOURCE = "The reply has a value or a name that is not in the conversation or the facts."
+NOT_OURS = "The reply has a word that is not the team's own, and that nothing here gives."
+MISPLACED = "The reply has a value in a place that the logs fill from elsewhere."
+MIXED_ROWS = "The reply mixes the fields of different rows."
+FAILED_LOOKUP = "The lookup failed."
+NO_RESULT = "The logs say this only after a lookup that ended otherwise."
+NO_LOOKUP = "The logs say this only after a lookup, and there is none."
+NEW_SENTENCE = "The team answers in set sentences, and the reply has one that is new."
+
+# The coverage from which every rule holds strictly, and that from which no new sentence passes.
+_MOSTLY_SET, _SET = 0.6, 0.8
+
+
+class Findings(NamedTuple):
+    reasons: list[str]  # each rules the reply out; they name fields, and never quote a value
+    unsupported: list[str]
+    coverage: float = 1.0  # of the logs; see `Wording`
+    new_phrases: float = 0.0  # the share of its trigrams that the logs lack
+    new_fields: bool = False  # whether the facts have a field that the logs lack
+    repeats: bool = False  # whether a new wording has one value twice
+
+
+def plain_findings(reply: str, evidence: Evidence) -> Findings:
+    """The checks that need no training data."""
+    unsupported = evidence.unsupported(reply)
+    faults = {
+        FAILED_LOOKUP: evidence.lookups and evidence.lookups[-1].error,
+        NO_SOURCE: unsupported or PRIVATE in reply,
+        MIXED_ROWS: evidence.has_rows and mixes_rows(sentences(reply, evidence)),
+    }
+    return Findings([reason for reason, holds in faults.items() if holds], unsupported)
+
+
+@dataclass(frozen=True)
+class Checks:
+    """Holds the names of fields and checksums of the team's phrases, and no text of the logs."""
+
+    capitals: bool  # whether they mark names
+    own: OwnWords
+    wording: Wording
+    conditions: Conditions
+
+    @classmethod
+    def learn(cls, train: Split, with_facts: bool) -> Self:
+        capitals = logs.capitals_mark_names(train)
+        conversations = logs.conversations(train, with_facts, capitals)
+        said = [
+            [each for reply in replies for each in reply.sentences] for replies in conversations
+        ]
+        own = OwnWords.learn(said)
+        uses = [
+            Use(number, *sayings(reply.sentences, own), *reply[1:], _quoted(reply.sentences))
+            for number, replies in enumerate(conversations if with_facts else [])
+            for reply in replies
+        ]
+        return cls(capitals, own, Wording.learn(said, own), Conditions.learn(uses))
+
+    def evidence(self, context: Context) -> Evidence:
+        return Evidence(context, self.conditions.usual)
+
+    def findings(self, reply: str, evidence: Evidence) -> Findings:
+        read, now = sentences(reply, evidence, self.capitals), situation(evidence)
+        worded = [wording(sentence, self.own) for sentence in read]
+        is_new = not all(map(self.wording.knows, worded))
+        coverage, new_fields = self.wording.coverage, not now.keys() <= self.conditions.usual.keys()
+        strange = [pair for sentence in read for pair in self._without_source(sentence)]
+        reasons = [NO_SOURCE if is_value else NOT_OURS for _, is_value in strange]
+        reasons += [NO_SOURCE] * (PRIVATE in reply)
+        for sentence, words in zip(read, worded, strict=True):
+            for reason, is_sure in self._breaches(sentence, words, now, new_fields):
+                reasons += [reason] * (is_sure or coverage >= _MOSTLY_SET)
+        reasons += [MIXED_ROWS] * (evidence.has_rows and mixes_rows(read))
+        reasons += [NEW_SENTENCE] * (is_new and coverage >= _SET and not reasons)
+        grams = [gram for words in worded for gram in trigrams(words)]
+        values = [piece.key for sentence in read for piece in sentence if piece.is_value]
+        return Findings(
+            list(dict.fromkeys(reasons))[:4],
+            list(dict.fromkeys(piece.text for piece, is_value in strange if is_value)),
+            coverage,
+            sum(gram not in self.wording.trigrams for gram in grams) / max(1, len(grams)),
+            new_fields,
+            is_new and len(set(values)) < len(values),
+        )
+
+    def _without_source(self, sentence: Sentence) -> Iterator[tuple[Piece, bool]]:
+        """What is neither given nor the team's own, and whether it stands as a value."""
+        details = self.own.details(sentence)
+        for at, piece in enumerate(sentence):
+            if piece.is_supported:
+                continue
+            if piece.is_value:
+                yield from [] if self.own.is_constant(sentence, at) else [(piece, True)]
+            elif at in details or not self.own.has(piece.key):
+                yield piece, at in details
+
+    def _breaches(
+        self, sentence: Sentence, words: list[str], now: Situation, new_fields: bool
+    ) -> Iterator[tuple[str, bool]]:
+        """Each rule of the logs that a sentence breaks, and whether it holds for free text too.
+        There, a new kind of lookup may have other names for the same fields."""
+        whole, parts = sayings([sentence], self.own)
+        for keys in (whole, parts) if whole.isdisjoint(self.conditions.well_known) else [whole]:
+            for field in self.conditions.unmet(keys, now):
+                is_sure = field in now or field == LOOKUP or not new_fields
+                yield _unmet(field, now), is_sure
+        for is_exact in self.wording.misplaced(sentence, words):
+            yield MISPLACED, is_exact and not new_fields
+
+    def to_bytes(self) -> bytes:
+        heading = {"format": "pcvae-checks", "format_version": FORMAT_VERSION}
+        content = heading | _adapter().dump_python(self)
+        return json.dumps(content, separators=(",", ":"), sort_keys=True, default=sorted).encode()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Checks":
+        stored = json.loads(content)
+        if stored["format_version"] > FORMAT_VERSION:
+            raise NewerError("The run's checks were written by a newer pcvae. Upgrade pcvae.")
+        return _adapter().validate_python(stored)
+
+
+_latest: dict[tuple[str, bool], Checks] = {}
+
+
+def learnt_checks(data: PreparedData, with_facts: bool) -> Checks:
+    """A new run needs them for its vocabulary, and again for its checkpoints."""
+    if (key := (data.fingerprint, with_facts)) not in _latest:
+        _latest.clear()
+        _latest[key] = Checks.learn(data.split("train"), with_facts)
+    return _latest[key]
+
+
+@cache
+def _adapter() -> TypeAdapter[Checks]:
+    return TypeAdapter(Checks)
+
+
+def _quoted(reply: list[Sentence]) -> set[str]:
+    return {name for each in reply for piece in each if piece.is_value for name in piece.sources}
+
+
+def _unmet(field: str, now: Situation) -> str:
+    if LOOKUP not in now:
+        return NO_LOOKUP
+    if any(state.value == "failed" for state in now[LOOKUP]):
+        return FAILED_LOOKUP
+    if field == LOOKUP:
+        return NO_RESULT
+    name = f'the field "{field}"' if field else "the text of the facts"
+    if field in now:
+        return f"The logs do not say this when {name} has such a value."
+    return f"The logs say this only with {name}, which is missing or empty."

@@ -1,0 +1,183 @@
+"""What must be in the facts for a sentence or a phrase to be said, learnt from when the logs do."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from pcvae.grounding.situation import (
+    LOOKUP,
+    FieldUse,
+    Situation,
+    Use,
+    field_uses,
+    state_keys,
+)
+
+K = TypeVar("K", bound=Hashable)
+
+_SENTENCE_USES, _PHRASE_USES = 4, 12  # conversations, below which nothing is learnt
+_WELL_KNOWN = 30  # uses, from which a sentence's own needs replace those of its phrases
+_SURPRISE = 7.0  # nats, from which something is no coincidence
+_ALWAYS = 0.95
+_MOST_STATES = 32
+# The share of its uses in which agents may have said it wrongly. A phrase may also be part of
+# quite another sentence, so it gets less benefit of the doubt.
+_SENTENCE_SLIPS, _PHRASE_SLIPS = 0.16, 0.03
+_USES, _FRESH = ":uses", ":fresh"
+
+
+class Need(NamedTuple):
+    field: str
+    states: tuple[int, ...]  # that allow it; if there are none, any that is usual for the field
+    if_absent: Literal["refused", "refused with facts", "allowed"]
+
+
+class _Tally(NamedTuple):
+    """The uses of one sentence or phrase."""
+
+    is_sentence: bool
+    uses: int
+    fresh: int
+    present: dict[str, int]
+    states: dict[str, dict[int, int]]
+
+
+@dataclass(frozen=True)
+class Conditions:
+    usual: dict[str, list[int]]  # of each field
+    needs: list[Need]
+    needs_of: dict[int, list[int]]  # each sentence's and phrase's, by number
+    well_known: frozenset[int]
+
+    @classmethod
+    def learn(cls, uses: Sequence[Use]) -> Self:
+        fields = field_uses(uses)
+        numbers: dict[Need, int] = {}
+        needs_of, well_known = {}, set()
+        for key, tally in _tallies(uses, fields):
+            if found := list(_needs(tally, fields, len(uses))):
+                needs_of[key] = [numbers.setdefault(need, len(numbers)) for need in found]
+            if tally.is_sentence and tally.uses >= _WELL_KNOWN:
+                well_known.add(key)
+        usual = {name: field.usual for name, field in fields.items()}
+        return cls(usual, list(numbers), needs_of, frozenset(well_known))
+
+    def unmet(self, keys: Iterable[int], now: Situation) -> Iterator[str]:
+        """The fields that stand in the way of these sentences or phrases."""
+        for number in sorted({n for key in keys for n in self.needs_of.get(key, ())}):
+            field, states, if_absent = self.needs[number]
+            if field in now:
+                if state_keys(now[field]).isdisjoint(states or self.usual[field]):
+                    yield field
+            elif if_absent == "refused" or (if_absent == "refused with facts" and LOOKUP in now):
+                yield field
+
+
+def _tallies(uses: Sequence[Use], fields: dict[str, FieldUse]) -> Iterator[tuple[int, _Tally]]:
+    sentences = _recurring(((u.conversation, u.sentences) for u in uses), _SENTENCE_USES)
+    kept = sentences | _recurring(((u.conversation, u.phrases) for u in uses), _PHRASE_USES)
+
+    def marks(use: Use) -> Iterator[tuple[str, int | None]]:
+        yield from [(_USES, None), *[(_FRESH, None)] * use.is_fresh]
+        for name in use.situation.keys() & fields.keys():
+            yield name, None
+            if len(states := use.situation[name]) == 1:
+                known = fields[name].values, fields[name].kinds
+                yield from ((name, k) for k in state_keys(states) if k in known[0] or k in known[1])
+
+    keys, by_key = _matrix((use.sentences | use.phrases) & kept for use in uses)
+    names, by_mark = _matrix(map(marks, uses))
+    together = sparse.csr_array(by_key.T @ by_mark)
+    for key, row in sorted(zip(keys, range(len(keys)), strict=True)):
+        part = slice(*together.indptr[row : row + 2])
+        present: dict[str, int] = {}
+        states: dict[str, dict[int, int]] = defaultdict(dict)
+        counts = zip(together.indices[part].tolist(), together.data[part].tolist(), strict=True)
+        for (name, state), count in ((names[column], count) for column, count in counts):
+            if state is None:
+                present[name] = count
+            else:
+                states[name][state] = count
+        totals = present.pop(_USES), present.pop(_FRESH, 0)
+        yield key, _Tally(key in sentences, *totals, present, states)
+
+
+def _recurring(said: Iterable[tuple[int, set[int]]], least: int) -> set[int]:
+    conversations: dict[int, set[int]] = defaultdict(set)
+    for conversation, keys in said:
+        conversations[conversation] |= keys
+    counts = Counter(key for keys in conversations.values() for key in keys)
+    return {key for key, count in counts.items() if count >= least}
+
+
+def _matrix(rows: Iterable[Iterable[K]]) -> tuple[list[K], sparse.csr_array]:
+    """What each column stands for, and a row of ones for each of `rows`."""
+    columns: dict[K, int] = {}
+    indices: list[int] = []
+    starts = [0]
+    for row in rows:
+        indices += [columns.setdefault(key, len(columns)) for key in row]
+        starts.append(len(indices))
+    ones, shape = np.ones(len(indices), np.int32), (len(starts) - 1, max(1, len(columns)))
+    return list(columns), sparse.csr_array((ones, indices, starts), shape)
+
+
+def _needs(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> Iterator[Need]:
+    """It needs the states that it goes with. If it answers a lookup, it also needs the rarest of
+    the fields that were always there, and the others to be as usual."""
+    is_result = tally.fresh >= tally.uses / 2
+    slips = _SENTENCE_SLIPS if tally.is_sentence and is_result else _PHRASE_SLIPS
+    always = {name for name, count in tally.present.items() if count >= (1 - slips) * tally.uses}
+    rarest = min((fields[name].replies for name in always), default=0)
+    for name in sorted(name for name, count in tally.present.items() if count >= tally.uses / 4):
+        field, seen = fields[name], tally.states.get(name, {})
+        states: tuple[int, ...] = ()
+        if is_result or name in always:  # or else the field is left over from an earlier subject
+            states = _goes_with(seen, field.values, slips) or _goes_with(seen, field.kinds, slips)
+        if name not in always:
+            yield from [Need(name, states, "allowed")] * bool(states)
+        elif states and (is_result or len(states) == 1):
+            yield Need(name, states, "refused")
+        elif is_result and name:
+            share, is_rarest = field.replies / replies, field.replies <= 1.1 * rarest
+            if is_rarest and _surprise(tally.present[name], tally.uses, share) > _SURPRISE:
+                yield Need(name, (), "refused")
+            elif is_rarest and share > _ALWAYS:
+                is_outcome = len(field.values) == 1 and name != LOOKUP
+                yield Need(name, (), "refused" if is_outcome else "refused with facts")
+            else:
+                yield Need(name, (), "allowed")
+
+
+def _goes_with(seen: dict[int, int], overall: Counter[int], slips: float) -> tuple[int, ...]:
+    """The few states of a field that something is said in, if chance would have given others."""
+    if not (counts := {state: count for state, count in seen.items() if state in overall}):
+        return ()
+    total = max(sum(counts.values()), sum(seen.values()) - sum(counts.values()))
+    commonest = max(sorted(counts), key=counts.__getitem__)
+    rate = counts[commonest] / overall[commonest]
+    states, covered = [], 0
+    for state in sorted(counts, key=lambda state: (-counts[state] / overall[state], state)):
+        if covered >= (1 - slips) * total and 5 * counts[state] < rate * overall[state]:
+            break
+        states.append(state)
+        covered += counts[state]
+    if covered < (1 - slips) * total or len(states) > min(_MOST_STATES, total / 4):
+        return ()
+    chance = sum(overall[state] for state in states) / overall.total()
+    least = _SURPRISE + (len(states) - 1) * math.log(len(overall))  # the states were picked to fit
+    is_telling = chance < 0.97 and _surprise(covered, total, chance) > least
+    return tuple(sorted(states)) if is_telling else ()
+
+
+def _surprise(hits: int, tries: int, chance: float) -> float:
+    """Chernoff's bound, in nats, on so many hits by chance."""
+    if hits <= chance * tries:
+        return 0.0
+    parts = (hits, chance), (tries - hits, 1 - chance)
+    return sum(count * math.log(count / tries / share) for count, share in parts if count)

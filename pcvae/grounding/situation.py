@@ -1,0 +1,91 @@
+"""The state of the facts when a reply is said, and what is usual for each field."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from pcvae.grounding.evidence import Evidence
+from pcvae.grounding.lookups import State, has_identifier
+from pcvae.grounding.pieces import digest
+
+LOOKUP = ":lookup"  # stands among the fields, and says how the latest lookup ended
+_MOST_VALUES = 8  # of a field that has only a few
+
+Situation = dict[str, set[State]]
+
+
+class Use(NamedTuple):
+    """A training reply."""
+
+    conversation: int
+    sentences: set[int]
+    phrases: set[int]
+    situation: Situation
+    is_fresh: bool  # the first reply to its facts
+    quoted: set[str]  # the fields that it has as values
+
+
+class FieldUse(NamedTuple):
+    """A field, over all training replies."""
+
+    replies: int
+    values: Counter[int]  # the recurring ones, less the names and numbers that replies quote
+    kinds: Counter[int]
+    usual: list[int]  # its values if it has only a few, or else its kinds
+
+
+def situation(evidence: Evidence) -> Situation:
+    """The facts of the whole conversation and of the latest lookup. A later field wins."""
+    lookups = evidence.lookups
+    current = [each for each in lookups if each.position in (0, lookups[-1].position)]
+    found = {name: states for each in current for name, states in each.states.items()}
+    # A text at the start is a system prompt, and no result.
+    if results := [e for e in current if e.position or e.error or e.states.keys() != {""}]:
+        outcome = "failed" if results[-1].error else "found" if results[-1].rows else "empty"
+        found[LOOKUP] = {State("words", outcome)}
+    return found
+
+
+def state_keys(states: Iterable[State]) -> set[int]:
+    return {key for kind, value in states for key in (digest("kind", kind), digest(value))}
+
+
+def field_uses(uses: Sequence[Use]) -> dict[str, FieldUse]:
+    replies: Counter[str] = Counter()
+    alone: dict[str, Counter[State]] = defaultdict(Counter)  # where the rows agree
+    met: dict[str, set[tuple[int, State]]] = defaultdict(set)
+    quoted: dict[str, set[tuple[int, State]]] = defaultdict(set)
+    for use in uses:
+        replies.update(use.situation.keys())
+        for name, states in use.situation.items():
+            for state in states:
+                met[name].add((use.conversation, state))
+                alone[name][state] += len(states) == 1
+        for name in use.quoted & use.situation.keys():
+            quoted[name].update((use.conversation, state) for state in use.situation[name])
+    found = {}
+    for name, seen in met.items():
+        conversations = len({conversation for conversation, _ in seen})
+        if conversations >= 3 and not has_identifier(name):  # or the name may be someone's value
+            spreads = (Counter(state for _, state in each) for each in (seen, quoted[name]))
+            found[name] = _field_use(replies[name], +alone[name], *spreads)
+    return found
+
+
+def _field_use(
+    replies: int, counts: Counter[State], spread: Counter[State], quoted: Counter[State]
+) -> FieldUse:
+    """Each state's replies, its conversations, and those of them that quote it."""
+    values: Counter[int] = Counter()
+    kinds: Counter[int] = Counter()
+    for state, count in counts.items():
+        kinds[digest("kind", state.kind)] += count
+        is_prose = state.value.count(" ") > 3
+        if spread[state] > 1 and (is_prose or 2 * quoted[state] < spread[state]):
+            values[digest(state.value)] += count
+    is_worded = all(state.kind in ("words", "name", "text") for state in spread)
+    once = sum(count == 1 for count in spread.values())
+    has_few = len(spread) <= (_MOST_VALUES if is_worded else 3) and once <= spread.total() / 20
+    if has_few and 2 * quoted.total() < spread.total():
+        return FieldUse(replies, values, kinds, sorted({digest(each.value) for each in spread}))
+    return FieldUse(replies, values, kinds, sorted({digest("kind", each.kind) for each in spread}))

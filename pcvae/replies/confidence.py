@@ -1,0 +1,89 @@
+"""The chance that a reply can be sent as it is."""
+
+import base64
+import json
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from data_prep.context import Context
+from pcvae.grounding.checks import Findings
+from pcvae.plans.terms import hashed, masked, word_pairs
+from pcvae.replies.candidate import Candidate
+
+_BITS = 2**20
+_THRESHOLD = 0.65
+_UNLEARNT = 0.1  # the threshold of a stored run with no checks, which may be an open-ended chat
+# How much of an open-ended chat may go unanswered, at these coverages of its logs.
+_COVERAGES, _SILENCES = (0.3, 0.6), (0.02, 0.5)
+
+
+def chance(reply: Candidate, findings: Findings) -> float:
+    """A logistic regression, fitted to model-labelled suggestions for STAR and SGD. The plan's
+    probability tells most where a plan is one set sentence."""
+    surprise = -sum(min(0, max(score, -12)) for score in reply.log_probabilities)
+    plan = 1.0 if reply.probability is None else max(reply.probability, 1e-6)
+    logit = (
+        3.25
+        - 0.84 * math.sqrt(surprise)
+        + 0.8 * findings.coverage**2 * math.log(plan)
+        - 1.4 * findings.new_phrases
+        - 0.43 * findings.new_fields
+        - 2.1 * findings.repeats
+    )
+    return 0.5 + math.tanh(logit / 2) / 2
+
+
+@dataclass(frozen=True)
+class Confidence:
+    """What confidence needs of a run's own data."""
+
+    seen_pairs: str  # a bit for each hashed pair of words in the turns that were answered
+    usual: float = 1.0  # the familiarity below which `factor` falls
+    threshold: float = _THRESHOLD  # below which a reply is withheld
+
+    @classmethod
+    def learn(cls, turns: Iterable[str], held_out: Iterable[str]) -> Self:
+        bits = np.zeros(_BITS, bool)
+        bits[hashed({pair for turn in turns for pair in word_pairs(masked(turn))}, _BITS)] = True
+        known = cls(base64.b64encode(np.packbits(bits).tobytes()).decode())
+        familiar = list(map(known.familiarity, held_out))
+        return replace(known, usual=float(np.clip(np.percentile(familiar, 3), 0.01, 0.8)))
+
+    def for_chat(self, surest: Sequence[float], coverage: float) -> Self:
+        """With no facts and few set sentences, many replies fit and none is likely. The threshold
+        then follows `surest`: each validation context's highest confidence."""
+        if coverage >= _COVERAGES[-1] or not any(surest):
+            return self
+        silence = np.interp(coverage, _COVERAGES, _SILENCES)
+        threshold = np.quantile([each for each in surest if each], silence)
+        return replace(self, threshold=min(_THRESHOLD, float(threshold)))
+
+    def factor(self, context: Context) -> float:
+        """Falls to 0 for a turn unlike any in training, where the model's own odds mean little.
+        A lookup that follows the turn shows that it was understood."""
+        if context.facts and context.facts[-1].position == len(context.turns):
+            return 1.0
+        return min(1, self.familiarity(context.turns[-1]) / self.usual) ** 3
+
+    def familiarity(self, turn: str) -> float:
+        """The share of its word pairs, values masked, that training had. One more counts as known,
+        so that a slip in a short turn does not decide it."""
+        known = self._bits[hashed(word_pairs(masked(turn)), _BITS)]
+        return (1 + int(known.sum())) / (1 + len(known))
+
+    @cached_property
+    def _bits(self) -> np.ndarray:
+        return np.unpackbits(np.frombuffer(base64.b64decode(self.seen_pairs), np.uint8))
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(asdict(self)).encode()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        stored = json.loads(content)
+        return cls(stored["seen_pairs"], stored["usual"], stored.get("threshold", _UNLEARNT))
