@@ -171,3 +171,26 @@ def helpdesk_run(helpdesk_data, shared_folder):
         Trainer(plan({}, helpdesk_data, folder / "run")).train()
 
     return shared_folder("run-helpdesk", train) / "run"
+
+
+@pytest.fixture(scope="session")
+def bank_data(shared_folder):
+    from data_prep.prepare import prepare
+    from tests.bank import write_bank
+
+    def write(folder):
+        prepare(write_bank(folder / "bank.jsonl"), folder / "data")
+
+    return shared_folder("bank", write) / "data"
+
+
+@pytest.fixture(scope="session")
+def bank_run(bank_data, shared_folder):
+    """The default model, on logs with customers' details and lookups that go wrong."""
+    from pcvae.training.job import plan
+    from pcvae.training.loop import Trainer
+
+    def train(folder):
+        Trainer(plan({}, bank_data, folder / "run")).train()
+
+    return shared_folder("run-bank", train) / "run"

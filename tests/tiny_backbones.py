@@ -70,15 +70,15 @@ _DECODER = {
 }
 
 
-def write_decoder(folder, family="llama", template=CHAT_TEMPLATE, **sizes):
-    """A decoder-only model whose byte-level tokeniser knows the toy corpus's words."""
+def write_decoder(folder, family="llama", template=CHAT_TEMPLATE, texts=_TEXTS, **sizes):
+    """A decoder-only model whose byte-level tokeniser knows the words of `texts`."""
     import transformers
     from tokenizers import ByteLevelBPETokenizer, Tokenizer
 
     transformers.logging.disable_progress_bar()
     pieces = ByteLevelBPETokenizer()
     specials = ["<|text|>", "<|start|>", "<|end|>"]
-    texts = [*_TEXTS, "user assistant", "assistant"]
+    texts = [*texts, "user assistant", "assistant"]
     pieces.train_from_iterator(texts, 500, 1, show_progress=False, special_tokens=specials)
     tokenizer = transformers.PreTrainedTokenizerFast(
         tokenizer_object=Tokenizer.from_str(pieces.to_str()), eos_token=specials[0]

@@ -129,7 +129,8 @@ def _print_shown(results: Sequence[dict[str, Any]]) -> None:
     for scores in results:
         out.print(printable(f"{scores['run']} answers {scores['answered']:.1%} of the contexts."))
     if any(scores["answered"] < 1 for scores in results):
-        _print_groups("What is shown", {s["run"]: s["shown"] for s in results if s["answered"]})
+        out.print("\nWhat is shown:", end="")
+        _print_groups("", {s["run"]: s["shown"] for s in results if s["answered"]})
         out.print("\nWith nothing withheld:")
 
 

@@ -72,12 +72,16 @@ def open_places(conversations: Sequence[Conversation]) -> OpenPlaces:
 
 
 def _narrow_words(sentences: list[Words]) -> set[str]:
-    neighbours: dict[str, set[tuple[str, str]]] = defaultdict(set)
+    """Those with few neighbours, or only in sentences that begin alike."""
+    neighbours: dict[str, set[Words]] = defaultdict(set)
+    openings: dict[str, set[Words]] = defaultdict(set)
     for words in sentences:
         for before, word, after in zip(words[1:], words[2:], words[3:], strict=False):
             if len(neighbours[word]) <= _NARROW:
                 neighbours[word].add((before, after))
-    narrow = {word for word, pairs in neighbours.items() if len(pairs) <= _NARROW}
+            if len(openings[word]) <= _FEW:
+                openings[word].add(words[2:4])
+    narrow = {w for w in neighbours if len(neighbours[w]) <= _NARROW or len(openings[w]) <= _FEW}
     return narrow - {BLANK, _EDGE, *english.COMMON}
 
 

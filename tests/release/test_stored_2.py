@@ -3,7 +3,9 @@
 import json
 import shutil
 import zlib
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -44,8 +46,10 @@ def assert_is_as_released(place, released):
     find_checkpoint(place).verify()
     model = pcvae.load(place)
     assert_keeps(program_2.described(model), released["model"])
+    # The upgrade step for a program that wants every candidate.
+    unchecked = SimpleNamespace(candidates=partial(model.candidates, abstain=False))
     for case in released["cases"]:
-        assert program_2.candidates(model, case["conversation"]) == case["candidates"]
+        assert program_2.candidates(unchecked, case["conversation"]) == case["candidates"]
     return model
 
 
@@ -84,6 +88,39 @@ def test_repeating_the_command_of_a_finished_run_trains_nothing():
     program_2.train("auto")
     assert (program.weights("runs/auto"), program.loss_curve("runs/auto")) == before
     assert_gives_the_released_replies(assert_is_as_released("runs/auto", expected("auto")))
+
+
+def test_a_stored_run_has_the_plain_checks_at_once_and_the_rest_when_train_is_repeated():
+    case = next(
+        each for each in expected("auto")["cases"] if "refunded" in str(each["conversation"])
+    )
+    *turns, tool = case["conversation"]
+    failed = [*turns, tool | {"content": '{"error": "timeout", "refund_amount": "$504"}'}]
+    denied = [*turns, tool | {"content": tool["content"].replace("refunded", "denied")}]
+    model = pcvae.load("runs/auto")
+    assert model.suggest(failed) == []
+    assert not model.check(turns, "You will get $504 back soon.").passed
+    assert model.check(denied, case["reply"], min_confidence=0).passed
+    program_2.train("auto")
+    model = pcvae.load("runs/auto")
+    assert model.suggest(denied) == []
+    assert not model.check(denied, case["reply"], min_confidence=0).passed
+
+
+@pytest.mark.parametrize("has_data", [True, False])
+def test_a_stored_run_is_exported_without_its_customers_details(has_data):
+    file = find_checkpoint("runs/auto").location.local_path / "vocabulary.json"
+    before, stored = file.read_bytes(), json.loads(file.read_bytes())
+    stored["words"][stored["size"] - 1], stored["words"][-1] = "ann@example.org", "hunter2x"
+    file.write_text(json.dumps(stored))
+    manifest, sums = file.with_name("checkpoint.json"), map(zlib.crc32, (before, file.read_bytes()))
+    manifest.write_text(manifest.read_text().replace(*map(str, sums)))
+    if not has_data:
+        shutil.rmtree("data")
+    program.command("export", "runs/auto", "--out=again")
+    words = json.loads(Path("again/vocabulary.json").read_bytes())["words"]
+    assert "order" in words
+    assert not {"ann@example.org", "hunter2x"} & set(words)
 
 
 @pytest.mark.parametrize("name", program_2.RUNS)

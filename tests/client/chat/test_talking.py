@@ -109,7 +109,7 @@ async def test_what_the_model_cannot_read_is_pointed_out(run, model):
         assert [s.text for s in first_line if s.style.underline] == ["Zanzibar", "or"]
         await user.paste("trains " * (model.settings.turn_tokens + 5))
         await user.press("enter")
-        await user.sees("skips the first 5 tokens", "Transcript")
+        await user.sees("skips 5 of its tokens", "Transcript")
 
 
 @pytest.mark.parametrize("by_key", [True, False])

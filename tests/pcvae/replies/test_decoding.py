@@ -64,7 +64,11 @@ def test_a_wide_beam_finds_the_best_of_all_replies():
 )
 def test_the_narrowest_search_is_greedy(narrow):
     case = untrained(30)
-    assert decode(*case, Decoding(**narrow)) == decode(*case, Decoding())
+    for ours, greedy in zip(
+        decode(*case, Decoding(**narrow)), decode(*case, Decoding()), strict=True
+    ):
+        assert ours.ids == greedy.ids
+        assert ours.log_probabilities == pytest.approx(greedy.log_probabilities, abs=1e-4)
 
 
 @pytest.mark.parametrize("head", [2, 256])

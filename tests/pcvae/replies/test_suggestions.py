@@ -1,7 +1,7 @@
 import pytest
 
-from pcvae.replies.candidate import Candidate
-from pcvae.replies.select import Suggestion, pick
+from pcvae.replies.candidate import Candidate, Suggestion
+from pcvae.replies.select import pick
 
 
 def candidates(*rows):
@@ -15,7 +15,7 @@ def candidates(*rows):
 def test_a_new_plan_beats_a_likelier_second_wording_unless_it_is_far_less_likely():
     bye = [("Have a good day.", 0, 0.8, 0.6), ("Goodbye now!", 0, 0.8, 0.2)]
     _, second = pick(candidates(*bye, ("Anything else?", 1, 0.1, 0.1)), 2, True)
-    assert Suggestion.of(second)[:3] == ("Anything else?", "1", 0.1)
+    assert Suggestion.all_of([second])[0][:3] == ("Anything else?", "1", 0.1)
     first, second = pick(candidates(*bye, ("Which city?", 1, 0.01, 0.01)), 2, True)
     assert second.text == "Goodbye now!"
     assert (first.probability, second.probability) == pytest.approx((0.6, 0.2))
