@@ -1,6 +1,7 @@
 """The model's side of the server: a batch of jobs in, an answer or an error for each out."""
 
 import asyncio
+from bisect import bisect_right
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -50,10 +51,13 @@ class ServedModel:
                 return [ApiError(400, str(error), "plan", "invalid_value")] * len(jobs)
         contexts, seeds = [job.context for job in jobs], [job.seed for job in jobs]
         decoding = self._settings(options)
+        longest = min(filter(None, [options.max_tokens, self._decoding.max_reply_tokens]))
+        if not self._decoding.abstain:  # or else a reply is checked whole, and then cut
+            decoding["max_reply_tokens"] = longest
         found = self._responder.choices(contexts, seeds, options.n, **decoding)
         return [
             Answer(
-                [self._choice(job, each, decoding["max_reply_tokens"]) for each in candidates],
+                [self._choice(job, each, longest) for each in candidates],
                 self._prompt_tokens(job.context),
             )
             for job, candidates in zip(jobs, found, strict=True)
@@ -68,30 +72,27 @@ class ServedModel:
         elif options.temperature or options.top_p not in (None, 1):
             asked = {"temperature": options.temperature, "top_p": options.top_p}
             changes |= {"strategy": "sample"} | {k: v for k, v in asked.items() if v is not None}
-        longest = min(filter(None, [options.max_tokens, self._decoding.max_reply_tokens]))
-        return changes | {"plan": options.plan, "max_reply_tokens": longest}
+        return changes | {"plan": options.plan}
 
     def _choice(self, job: Job, found: Candidate, longest: int) -> Choice:
-        choice = Choice(
-            found.text,
-            found.tokens,
-            "length" if found.tokens >= longest else "stop",
+        text, tokens = found.text, min(found.tokens, longest)
+        if found.tokens > longest:
+            fitting = bisect_right(range(len(text)), longest, key=lambda n: self._count(text[:n]))
+            text = text[: fitting - 1].rstrip()
+        stops = [] if found.abstained else [text.index(stop) for stop in job.stop if stop in text]
+        if stops:
+            text = text[: min(stops)]
+            tokens = min(tokens, self._count(text))
+        return Choice(
+            text,
+            tokens,
+            "length" if found.tokens >= longest and not stops else "stop",
             found.plan,
             found.probability,
-            found.unsupported,
+            [value for value in found.unsupported if value in text],
             found.confidence,
             found.abstained,
             found.reasons if found.abstained else [],
-        )
-        stops = [found.text.index(stop) for stop in job.stop if stop in found.text]
-        if found.abstained or not stops:
-            return choice
-        text = found.text[: min(stops)]
-        return choice._replace(
-            text=text,
-            tokens=min(found.tokens, self._count(text)),
-            finish_reason="stop",
-            unsupported=[value for value in found.unsupported if value in text],
         )
 
     def _prompt_tokens(self, context: Context) -> int:

@@ -93,6 +93,8 @@ def _is_phrase(place: Words) -> bool:
 
 def _is_open(place: Words, odd: Counter[Words], others: Counter[Words]) -> bool:
     """A few synonyms recur, so they are neither met only once nor many."""
+    if min(len({filler[end] for filler in odd}) for end in (0, -1)) < _FEW:
+        return False  # it has words of the phrase at its edge
     total, once = odd.total() + others.total(), sum(count == 1 for count in odd.values())
     is_varied = place[2] == "1" and len(odd) >= _MANY and odd.total() >= total / 2
     return is_varied or (once >= max(_FEW, total / 5) and odd.total() >= total / 2)

@@ -81,7 +81,7 @@ _TOKEN = re.compile(
                  (?: (?: \ {_SCALE} | (?<=ty)[ -]{_SPELT}
                        | (?:(?<=dred)|(?<=sand)|(?<=lion)) \ (?:and\ )? {_SPELT} ) {_END} ){{0,9}} )
     | (?P<word> [{_LETTER}]+ (?: ['’] (?!(?:s|d|m|ll|re|ve){_END}) [{_LETTER}]+ )*
-              | (?: (?!\d) [{_UNCASED}] )+ | [^\W_] )
+              | (?: (?!\d) [{_UNCASED}] )+ | [^\W_] | [{_CURRENCY}] )
       (?: ['’] (?:s|d|m|ll|re|ve) {_END} )?
     """,
     re.VERBOSE | re.IGNORECASE,

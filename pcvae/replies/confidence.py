@@ -3,19 +3,24 @@
 import base64
 import json
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from statistics import fmean
 from typing import Self
 
 import numpy as np
 
 from data_prep.context import Context
 from pcvae.grounding.checks import Findings
+from pcvae.grounding.english import COMMON
+from pcvae.inputs.tokens import is_word
 from pcvae.plans.terms import hashed, masked, word_pairs
 from pcvae.replies.candidate import Candidate
 
 _BITS = 2**20
+_FAMILIAR = 0.5  # a turn with this share of known words is never held to be strange
 _THRESHOLD = 0.65
 _UNLEARNT = 0.1  # the threshold of a stored run with no checks, which may be an open-ended chat
 # How much of an open-ended chat may go unanswered, at these coverages of its logs.
@@ -42,17 +47,18 @@ def chance(reply: Candidate, findings: Findings) -> float:
 class Confidence:
     """What confidence needs of a run's own data."""
 
-    seen_pairs: str  # a bit for each hashed pair of words in the turns that were answered
+    seen_pairs: str  # a bit for each hashed word, and pair of words, that answered turns repeat
     usual: float = 1.0  # the familiarity below which `factor` falls
     threshold: float = _THRESHOLD  # below which a reply is withheld
 
     @classmethod
     def learn(cls, turns: Iterable[str], held_out: Iterable[str]) -> Self:
+        counts = Counter(t for words in map(masked, turns) for t in {*words, *word_pairs(words)})
         bits = np.zeros(_BITS, bool)
-        bits[hashed({pair for turn in turns for pair in word_pairs(masked(turn))}, _BITS)] = True
+        bits[hashed((term for term, count in counts.items() if count > 1), _BITS)] = True
         known = cls(base64.b64encode(np.packbits(bits).tobytes()).decode())
         familiar = list(map(known.familiarity, held_out))
-        return replace(known, usual=float(np.clip(np.percentile(familiar, 3), 0.01, 0.8)))
+        return replace(known, usual=float(np.percentile(familiar, 2)))
 
     def for_chat(self, surest: Sequence[float], coverage: float) -> Self:
         """With no facts and few set sentences, many replies fit and none is likely. The threshold
@@ -68,13 +74,19 @@ class Confidence:
         A lookup that follows the turn shows that it was understood."""
         if context.facts and context.facts[-1].position == len(context.turns):
             return 1.0
-        return min(1, self.familiarity(context.turns[-1]) / self.usual) ** 3
+        usual = min(self.usual, _FAMILIAR)
+        return min(1, (self.familiarity(context.turns[-1]) + 0.1) / (usual + 0.1)) ** 3
 
     def familiarity(self, turn: str) -> float:
-        """The share of its word pairs, values masked, that training had. One more counts as known,
-        so that a slip in a short turn does not decide it."""
-        known = self._bits[hashed(word_pairs(masked(turn)), _BITS)]
-        return (1 + int(known.sum())) / (1 + len(known))
+        """The share of its telling words, values apart, that training had."""
+        words = masked(turn)
+        pairs = [*word_pairs(words), ""]
+        known = [
+            self._bits[hashed(filter(None, [word, *pairs[at : at + 2]]), _BITS)].any()
+            for at, word in enumerate(words)
+            if is_word(word) and word != "'s" and word.partition("'")[0] not in COMMON
+        ]
+        return fmean(known) if known else 1.0
 
     @cached_property
     def _bits(self) -> np.ndarray:

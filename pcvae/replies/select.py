@@ -31,9 +31,9 @@ def shown(
 
 
 def _fallback(best: Candidate, text: str) -> Candidate:
-    return Candidate(
-        text, best.codes, best.code_probabilities, reasons=best.reasons, abstained=True
-    )
+    """It keeps the withheld reply's confidence and reasons, and nothing that it said."""
+    silent = Candidate(text, best.codes, best.code_probabilities, abstained=True)
+    return replace(silent, confidence=best.confidence, reasons=best.reasons)
 
 
 def suggested(checked: Iterable[Candidate], decoding: Decoding, count: int) -> list[Candidate]:

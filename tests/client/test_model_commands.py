@@ -70,7 +70,7 @@ def test_reply_names_the_cause_of_bad_input(command, toy_run, stdin, options, ca
 
 
 def test_a_bad_line_costs_only_itself(command, toy_run, monkeypatch):
-    monkeypatch.setattr("client.commands.reply.MAX_RECORD_BYTES", 200)
+    monkeypatch.setattr("client.commands.lines.MAX_RECORD_BYTES", 200)
     lines = [
         (json.dumps({"id": 1.5, "messages": [TRAINS]}).encode(), None),
         (b"caf\xe9", "Line 2: This is not utf-8 text"),
@@ -114,7 +114,7 @@ def test_reply_suggests_and_follows_a_plan(command, toy_plans_run):
     plain = command("reply", toy_plans_run, "--suggestions", 3, stdin=stdin)[1]
     assert plain == "\t".join(one.reply for one in expected) + "\n\n"
 
-    plan = list(model.plan_probabilities(TRAINS))[-1]
+    plan = expected[-1].plan
     out = command("reply", toy_plans_run, "--plan", plan, "--json", stdin=TRAINS.encode())[1]
     assert (json.loads(out)["plan"], json.loads(out)["reply"]) == (
         plan,

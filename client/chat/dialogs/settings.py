@@ -15,6 +15,7 @@ from client.chat.session import Session
 from client.chat.widgets.text import plain
 from data_prep.errors import PcvaeError
 from pcvae.settings.fields import Decoding
+from pcvae.settings.resolve import parse_assignments
 
 
 class Settings(Dialog[None]):
@@ -30,7 +31,7 @@ class Settings(Dialog[None]):
 
     def compose(self) -> ComposeResult:
         rows = [
-            HorizontalGroup(Label(name), Line(value, name=name, max_length=20, compact=True))
+            HorizontalGroup(Label(name), Line(value, name=name, max_length=500, compact=True))
             for name, value in self._values().items()
         ]
         form = VerticalScroll(*rows, Static(id="meaning"), can_focus=False)
@@ -46,7 +47,7 @@ class Settings(Dialog[None]):
         if event.value == self._values()[name] or not self.is_active:
             return
         try:
-            self._apply({name: event.value.strip()})
+            self._apply(parse_assignments([f"{name}={event.value}"]))
             self._explain(_meaning(str(self.focused.name)) if self.focused else "")
         except PcvaeError as error:
             # Late, so that it outlasts the meaning of a line that has just taken the focus.
@@ -66,5 +67,5 @@ def _meaning(name: str) -> str:
     if name == "seed":
         return "The same seed and settings give the same replies."
     field = Decoding.model_fields[name]
-    choices = ", ".join(get_args(field.annotation))
+    choices = ", ".join(each for each in get_args(field.annotation) if isinstance(each, str))
     return str(field.description).replace("`", "") + (f" One of {choices}." if choices else "")

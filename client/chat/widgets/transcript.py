@@ -156,7 +156,7 @@ class Transcript(ScrollView, can_focus=False):
                 body.append(f"\n{heading}: {_listed(words)}", remark)
         if turn.unread:
             body.append(f"\nToo long: the model skips {turn.unread:,} of its tokens.", remark)
-        if turn.confidence is not None:
+        if turn.confidence is not None and not turn.reasons:
             body.append(f"\nConfidence {percent(turn.confidence)}", faint)
         if turn.reasons:
             body.append(f"\nNo answer. {printable(' '.join(turn.reasons))}", remark)

@@ -27,19 +27,21 @@ async def test_each_suggestion_has_a_name_and_a_key(toy_plans_run):
 async def test_answer_as_any_plan(toy_plans_run):
     model = pcvae.load(toy_plans_run)
     names = list(model.plan_probabilities(TRAINS))
-    async with chatting(toy_plans_run) as user:
+    async with chatting(toy_plans_run, abstain=False) as user:
         await user.send(TRAINS)
         suggested = user.session.alternatives[:]
         await user.press("f4")
         await user.sees(names[1], "OptionList")
         await user.press("down", "enter")
-        await user.until(lambda: user.turns[-1] == model.reply(TRAINS, plan=names[1]))
+        await user.until(
+            lambda: user.turns[-1] == model.reply(TRAINS, plan=names[1], abstain=False)
+        )
 
         await user.press("f4")
         await user.sees(names[1], "OptionList")
         await user.send(names[-1].upper())
         await user.until(lambda: saved()[0]["messages"][-1]["plan"] == names[-1])
-        assert user.turns[-1] == model.reply(TRAINS, plan=names[-1])
+        assert user.turns[-1] == model.reply(TRAINS, plan=names[-1], abstain=False)
         assert [one.text for one in user.session.alternatives[:3]] == [s.text for s in suggested]
 
         await user.send(HOTEL)

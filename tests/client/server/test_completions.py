@@ -4,6 +4,7 @@ import openai
 import pytest
 
 import pcvae
+from pcvae.inputs.tokens import split
 from tests.helpdesk import tickets
 
 QUESTION = "Any trains to Ely?"
@@ -91,13 +92,15 @@ def test_a_token_limit_cuts_the_reply(server, limit):
         "length",
         2,
     )
+    assert 0 < len(texts(completion)[0].split()) <= 2
+    assert texts(server.ask())[0].startswith(texts(completion)[0])
     assert texts(server.ask(**{limit: 100_000})) == texts(server.ask())
 
 
 def test_the_first_stop_sequence_ends_the_reply(server):
     first, second, third, *_ = texts(server.ask())[0].split()
     stopped = server.ask(stop=[f" {third}", f" {second}", "", "never said"])
-    assert (texts(stopped), stopped.usage.completion_tokens) == ([first], 1)
+    assert (texts(stopped), stopped.usage.completion_tokens) == ([first], len(split(first)))
     assert texts(server.ask(stop=f" {second}")) == [first]
 
 

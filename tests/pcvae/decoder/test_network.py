@@ -70,7 +70,7 @@ def test_losses_and_replies_are_those_of_transformers_alone(family, helpdesk_dat
     ours = generate(model, contexts, changed(model.settings.decoding(), {"candidates": 2}), 0)
     barred = [0, 1, *range(len(backbone.tokenizer) - OFFSET, stock.config.vocab_size)]
     how = {"eos_token_id": end, "suppress_tokens": barred, "min_new_tokens": 1, "max_new_tokens": 6}
-    for prompt, (best,) in zip(prompts, ours, strict=False):
+    for prompt, (best, _) in zip(prompts, ours, strict=False):
         ids = stock.generate(prompt[None], **how)[0, len(prompt) :] + OFFSET
         assert best.text == backbone.tokenizer.text(ids.tolist())
 

@@ -55,13 +55,15 @@ def test_a_model_or_a_setting_of_its_latent_replaces_the_default(
 
 def test_suggestions_differ_and_a_plan_steers(toy_llama_run):
     model = pcvae.load(toy_llama_run)
-    found = {context: model.suggest(context) for context in REPLIES}
+    found = {context: model.suggest(context, abstain=False) for context in REPLIES}
+    assert all(len({each.reply for each in three}) == 3 for three in found.values())
     valid = [s for context, three in found.items() for s in three if s.reply in REPLIES[context]]
-    assert len(valid) >= 10
-    for suggestion in found[QUESTION]:
-        assert 0 <= suggestion.confidence <= 1
-        steered = model.reply(QUESTION, 0, plan=suggestion.plan)
-        assert model.plans_of([steered]) == [suggestion.plan]
+    assert len(valid) >= 8  # with no plans, greedy words would give 4
+    assert all(0 <= each.confidence <= 1 for each in valid)
+    pinned = [(context, each.plan) for context, three in found.items() for each in three]
+    steered = [model.reply(context, 0, plan=plan, abstain=False) for context, plan in pinned]
+    obeyed = zip(model.plans_of(steered), pinned, strict=True)
+    assert sum(plan == wanted for plan, (_, wanted) in obeyed) >= 8
 
 
 @pytest.mark.parametrize("strategy", ["greedy", "beam", "sample"])

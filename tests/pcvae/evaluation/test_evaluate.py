@@ -57,7 +57,7 @@ def test_the_scores_are_those_of_the_replies_that_a_user_gets(responder, full):
 def test_a_reply_is_the_same_with_suggestions_and_without(run, changes, is_shared, data, request):
     responder = pcvae.load(request.getfixturevalue(run))
     decoding = changed(responder.settings.decoding(), changes)
-    assert responder.suggests_its_reply(3, decoding) == is_shared
+    assert responder.suggests_its_reply(3, **changes) == is_shared
     scorer = ModelScorer(responder, EvalSet(data, Protocol(seed=3)), decoding)
     assert scorer.answers.texts == responder.reply_batch(CONTEXTS, 3, **changes)
 

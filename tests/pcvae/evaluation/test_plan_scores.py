@@ -21,11 +21,13 @@ REFERENCES = [[reply] for _, reply in PAIRS]
 def test_suggestions_and_steering_are_those_that_a_user_gets(toy_plans_run, toy_data):
     model = pcvae.load(toy_plans_run)
     scores = evaluate(model, PreparedData(toy_data))
-    suggested = {text: [one.reply for one in model.suggest(text)] for text in REPLIES}
+    suggested = {
+        text: [one.reply for one in model.suggest(text, abstain=False)] for text in REPLIES
+    }
     expected = suggestion_scores([suggested[context] for context, _ in PAIRS], REFERENCES)
     assert {key: scores[key] for key in expected} == pytest.approx(expected)
     obeyed = [
-        model.plans_of([model.reply(text, plan=plan)]) == [plan]
+        model.plans_of([model.reply(text, plan=plan, abstain=False)]) == [plan]
         for text in REPLIES
         for plan in list(model.plan_probabilities(text))[:5]
     ]

@@ -69,6 +69,7 @@ FALSE = [
     (REPORT, {"outcome": "Report could not be filed."}, SUBMITTED),
     (WEATHER, {"fahrenheit": 21, "has_lift": True}, WARM.format("has a lift")),
     (WEATHER, {"celsius": 21, "has_lift": False}, WARM.format("has a lift")),
+    (BALANCE, {"bank": "Harbour", "balance": 20}, IN_CREDIT.format("20") + " $"),
     (bank.FEE[0], None, "A transfer costs $9.50 and takes 3 days."),
     (BALANCE, {"bank": "Harbour", "balance": 20}, IN_CREDIT.format("$2.50")),
 ]

@@ -103,7 +103,13 @@ def test_a_pinned_plan_that_does_not_fit_and_a_cut_reply_abstain(bank_run):
     hours, fee = model.plans_of([HOURS[1], bank.FEE[1]])
     assert [model.reply(HOURS[0], plan=each) for each in (hours, fee)] == [HOURS[1], FALLBACK]
     assert model.reply(HOURS[0], max_reply_tokens=6) == FALLBACK
+
+
+def test_a_strange_message_abstains_and_a_few_new_words_do_not(bank_run):
+    model = pcvae.load(bank_run)
     assert model.reply("What is the capital of Peru?") == FALLBACK
+    assert model.reply("When do you feed the zebras and open their cages?") == FALLBACK
+    assert model.reply("Hello there, when do you open today?") == HOURS[1]
 
 
 def test_an_export_has_no_customers_detail_and_replies_as_its_run(bank_run, tmp_path):
