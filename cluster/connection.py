@@ -78,18 +78,28 @@ def join(address: str, runtime_env: dict[str, Any]) -> None:
         raise ConnectionError(error) from error
 
 
+def is_on_loopback() -> bool:
+    """Whether the connected cluster is one that no other machine can join."""
+    import ray
+
+    return all(node["NodeManagerAddress"].startswith("127.") for node in ray.nodes())
+
+
 def local_resources() -> dict[str, float]:
     """What a private cluster has. Ray alone would count GPUs that this torch cannot use."""
     import torch
-    from ray._private.utils import get_num_cpus
 
-    return {"CPU": get_num_cpus(), "GPU": torch.cuda.device_count()}
+    from cluster.ray_internals import usable_cpus
+
+    return {"CPU": usable_cpus(), "GPU": torch.cuda.device_count()}
 
 
 def _start() -> None:
     import ray
-    from ray._private import ray_constants
 
+    from cluster.ray_internals import prepare_private_head
+
+    prepare_private_head()
     private = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # binds to loopback, on Linux too
         "RAY_USAGE_STATS_ENABLED": "0",
@@ -101,7 +111,6 @@ def _start() -> None:
         "HOME": str(_head_home()),
         **_users_token(),
     }
-    ray_constants.ENABLE_RAY_CLUSTER = False  # this process may have read that variable already
     variables, resources = _forwarded() | {"HOME": str(Path.home())}, local_resources()
     with _environment(private), hangups_blocked():
         try:
@@ -129,9 +138,6 @@ def _head_home() -> Path:
 
 def _users_token() -> dict[str, str]:
     """Lets a head with another home use the token that the `ray` command would."""
-    from ray._private.authentication import authentication_token_setup as tokens
-
-    tokens.ensure_token_if_auth_enabled()
     default = Path.home() / ".ray" / "auth_token"
     named = os.environ.keys() & {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}
     return {} if named or not default.exists() else {"RAY_AUTH_TOKEN_PATH": str(default)}

@@ -197,10 +197,10 @@ def configured_nodes(config: Mapping[str, Any]) -> list[Nodes] | None:
 def _monitor_options() -> dict[str, str] | None:
     """Every head runs a monitor process, which autoscales if it was given a file."""
     import psutil
-    import ray
 
-    node: Any = ray._private.worker._global_node
-    ours = f"--logs-dir={node.get_logs_dir_path()}"
+    from cluster.ray_internals import logs_folder
+
+    ours = f"--logs-dir={logs_folder()}"
     for process in psutil.process_iter(["cmdline"]):
         words = process.info["cmdline"] or []
         if ours in words and any(Path(word).name == "monitor.py" for word in words):

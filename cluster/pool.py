@@ -1,6 +1,5 @@
 """Ray Train's workers, watched from the driver. Training, searches and studies all use a pool."""
 
-import hashlib
 import os
 import pickle
 import tempfile
@@ -12,10 +11,12 @@ from contextlib import closing
 from typing import Any
 
 import ray
-from ray.train.v2.api.config import RunConfig, ScalingConfig
+from ray import train
 
-from cluster.controller import SupervisedTrainer, Supervisor
+from cluster.connection import is_on_loopback
 from cluster.layout import Layout, capacity
+from cluster.ray_internals import SupervisedTrainer, Supervisor
+from cluster.rendezvous import FileRendezvous
 from cluster.work_queue import (
     ControllerStarted,
     SegmentEnded,
@@ -74,20 +75,24 @@ class WorkerPool:
         if len(ray.nodes()) == 1 and capacity().possible == []:  # there is nowhere to move to
             os.environ.setdefault("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
         least, most = layout.workers
-        scaling = ScalingConfig(
+        api: Any = train  # type checkers see its older classes
+        scaling = api.ScalingConfig(
             num_workers=least if least == most else (least, most),
             use_gpu=layout.gpus > 0,
             resources_per_worker=layout.resources,
             elastic_resize_monitor_interval_s=RESIZE_SECONDS,
         )
-        storage = RunConfig(storage_path=self._scratch.name)  # the loop writes the checkpoints
-        trainer = SupervisedTrainer(serve, scaling_config=scaling, run_config=storage)
+        storage = api.RunConfig(storage_path=self._scratch.name)  # the loop saves for itself
+        local = FileRendezvous("nccl" if layout.gpus else "gloo", folder=self._scratch.name)
+        trainer = SupervisedTrainer(
+            serve,
+            torch_config=local if is_on_loopback() else None,
+            scaling_config=scaling,
+            run_config=storage,
+        )
         trainer.supervisor = Supervisor(queue, attempts)
         if name is not None:
-            # Ray keeps a killed job's claim on the cluster for three minutes, under this id. With
-            # the same id, its successor replaces that claim and does not queue behind it.
-            run_id = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:32]
-            object.__setattr__(trainer.train_run_context, "run_id", run_id)
+            trainer.identify(name)
         threading.Thread(target=self._fit, args=(trainer,), daemon=True).start()
 
     def train(

@@ -17,10 +17,12 @@ Request = Literal["save", "stop"]
 
 @dataclass(frozen=True, repr=False)
 class TrainingSegment:
-    """A job's steps from its latest checkpoint up to `until`, or to its end."""
+    """A job's steps from its latest checkpoint up to `until`, or to its end. One that `continues`
+    the pool's last segment is trained on the model that the workers still hold."""
 
     job: Job
     until: int | None = None
+    continues: bool = False
 
 
 class ControllerStarted(NamedTuple):

@@ -1,6 +1,7 @@
 """What each worker of a pool runs: the one training loop, for one segment after another."""
 
 import gc
+import math
 import os
 import socket
 from typing import Any
@@ -10,7 +11,7 @@ import ray.train.torch
 import torch
 
 from cluster.group import Group
-from cluster.work_queue import Request, TrainingSegment
+from cluster.work_queue import Request
 from data_prep.errors import PcvaeError, StorageError
 from data_prep.storage import OutageError
 from pcvae.runs.heartbeat import last_beat
@@ -33,34 +34,37 @@ def serve(threads: int, queue: Any) -> None:
         if record["kind"] == "validation":
             ray.train.report(record)
 
-    def train(segment: TrainingSegment) -> None:
-        def must_stop() -> bool:
-            reached = segment.until is not None and trainer.progress.step >= segment.until
-            return reached or "stop" in requests
-
-        _check_storage(segment.job, workers.rank)
+    def start(job: Job) -> Trainer:
+        _check_storage(job, workers.rank)
         identity = {"host": socket.gethostname(), "pid": os.getpid(), "device": str(device)}
         report({"kind": "workers", "workers": workers.share(identity)})
-        trainer: Any = Trainer(segment.job, workers, DeepSpeedEngine, report)
-        try:
-            if segment.until is None or trainer.progress.step < segment.until:
-                trainer.train(must_stop, lambda: "save" in requests)
-        finally:
-            trainer.engine.close()
+        return Trainer(job, workers, DeepSpeedEngine, report)
+
+    def train(trainer: Trainer, until: float) -> None:
+        if (progress := trainer.progress).step < until:
+            trainer.train(
+                lambda: progress.step >= until or "stop" in requests, lambda: "save" in requests
+            )
 
     gc.freeze()  # so that collecting a finished model does not visit every library
+    trainer: Any = None
     number, segment = ray.get(queue.take.remote(0))
     while segment is not None:
+        if trainer is not None and not segment.continues:
+            trainer.engine.close()
+            trainer = None
+            gc.collect()
+            torch.cuda.empty_cache()  # other trials may share the card
         try:
-            train(segment)
+            trainer = trainer or start(segment.job)
+            trainer.job = segment.job  # with its present claim
+            train(trainer, segment.until or math.inf)
             if workers.leads:
                 queue.end.remote(number, None)
         except OutageError:
             raise  # Ray starts the workers again, which would cure no other of our errors
         except PcvaeError as error:
             queue.end.remote(number, error)
-        gc.collect()
-        torch.cuda.empty_cache()  # other trials may share the card
         number, segment = ray.get(queue.take.remote(number))
 
 

@@ -74,12 +74,12 @@ def tune(
     from tune.searches.display import show_results
     from tune.searches.execute import check_outcome, has_work, run_search
     from tune.searches.leaderboard import summary, write_results
-    from tune.searches.plan import plan_search
+    from tune.searches.setup import set_up_search
     from tune.trials.resources import Resources
 
     require_extra("A search")
     flags = given(model=model, backbone=backbone, preset=preset, max_steps=max_steps, seed=seed)
-    search = plan_search(
+    search = set_up_search(
         chosen_settings(config, flags, assignments),
         None if data is None else submission.lasting_data(data),
         None if run is None else submission.lasting(run),

@@ -16,8 +16,9 @@ from ray.serve.handle import DeploymentHandle
 from client.server.errors import ApiError, ServeError
 from client.server.jobs import Answer, Job
 from client.server.model import ServedModel
-from cluster.connection import cluster_address, connect
+from cluster.connection import cluster_address, connect, is_on_loopback
 from cluster.layout import capacity
+from cluster.ray_internals import bind_replica
 from data_prep.storage import Location
 from pcvae.backbones.spec import load_spec
 from pcvae.runs.checkpoint import Checkpoint
@@ -33,6 +34,8 @@ class Replica(ServedModel):
     still training may have pruned the checkpoint by the time that a replica is replaced."""
 
     def __init__(self, files: ray.ObjectRef, decoding: Decoding, device: str) -> None:
+        if is_on_loopback():
+            bind_replica(ray.util.get_node_ip_address())
         with tempfile.TemporaryDirectory() as folder:
             for name, content in ray.get(files).items():
                 Path(folder, name).write_bytes(content)

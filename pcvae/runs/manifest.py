@@ -18,7 +18,7 @@ VERSIONS = {
     "run": 1,
     "plan names": 1,
     "heartbeat": 1,
-    "search": 2,  # likewise
+    "search": 3,
     "cell": 1,
     "study plan": 1,
     "ranking": 1,

@@ -11,6 +11,7 @@ from data_prep.word_vectors import GLOVE_NAMES, read_word_vectors
 from pcvae.backbones.hub import is_folder
 from pcvae.backbones.spec import spec_class
 from pcvae.errors import DamagedError, RunError, TrainingError
+from pcvae.inputs.order import BatchOrder
 from pcvae.runs.checkpoint import CHECKS, DataReference
 from pcvae.runs.find import Place, find_checkpoint, new_run_location
 from pcvae.runs.heartbeat import check_holder, heartbeat
@@ -72,6 +73,11 @@ class Job:
         if data.fingerprint != self.fingerprint:
             raise TrainingError(f"{self.data} changed after the run began. Start a new run.")
         return data
+
+    def validation_interval(self) -> int:
+        settings, examples = self.settings, len(self.open_data().split("train"))
+        epoch = BatchOrder(examples, settings.batch_size, settings.seed).steps_per_epoch
+        return settings.validate_every or epoch
 
     def check_workers(self, workers: int) -> None:
         batch = min(self.settings.batch_size, len(self.open_data().split("train")))

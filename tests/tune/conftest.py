@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.cluster.processes import private_cluster
 from tests.tune.study_recipe import arguments
 
 
@@ -19,6 +20,14 @@ def finished(toy_data, tmp_path_factory):
     assert first.startswith("Runs: 6 in all, 0 finished, 4 to do, 2 left out")
     assert "of training" in second and "MB of checkpoints" in second
     return folder
+
+
+@pytest.fixture(scope="module")
+def ray():
+    import ray
+
+    with private_cluster():
+        yield ray
 
 
 @pytest.fixture

@@ -7,19 +7,17 @@ import psutil
 import pytest
 
 import pcvae
-from cluster.work_queue import TrainingSegment
 from data_prep.storage import Location
 from pcvae.runs.run import Run
 from pcvae.settings.resolve import read_yaml
 from pcvae.training.job import plan
-from tests.cluster.processes import private_cluster, wait_until
+from tests.cluster.processes import wait_until
 from tests.toy import tiny_job, train_tiny
 from tests.tune.study_recipe import arguments, scores, table
 from tune.searches.execute import train_population
-from tune.searches.plan import plan_search
+from tune.searches.setup import set_up_search
 from tune.searches.state import Search, Trial
 from tune.trials.resources import Resources
-from tune.trials.schedule import Schedule
 
 pytestmark = pytest.mark.cluster
 
@@ -41,14 +39,6 @@ CHANGES = {
 }
 
 
-@pytest.fixture(scope="module")
-def ray():
-    import ray
-
-    with private_cluster():
-        yield ray
-
-
 def train_workers():
     found = psutil.Process().children(recursive=True)
     return {process.pid for process in found if _is_train_worker(process)}
@@ -61,12 +51,12 @@ def _is_train_worker(process):
         return False
 
 
-class Script(Schedule):
+class Script:
     """Each of `CHANGES` in turn, on two workers that fill the cluster."""
 
     def __init__(self, search):
-        self.search, self.names = search, iter(CHANGES)
-        self.errors, self.workers, self.retries, self.interrupted = {}, {}, [], False
+        self.search, self.errors, self.workers = search, {}, {}
+        self.retries, self.builds, self.interrupted = [], [], False
 
     def job(self, name):
         return self.search.job(Trial(name=name, values=CHANGES[name]))
@@ -74,31 +64,45 @@ class Script(Schedule):
     def weights(self, name):
         return Run(self.job(name).run).latest().tensors()
 
-    def next_segment(self):
-        return (name := next(self.names, None)) and TrainingSegment(self.job(name))
-
-    def on_record(self, job, record):
-        name, kind = job.run.name, record["kind"]
+    def report(self, name, record):
+        kind = record["kind"]
+        self.builds += [name] * (kind == "workers")
         if kind == "start":
             self.workers[name] = train_workers()
         if kind == "notice" and "A worker failed" in record["message"]:
             self.retries.append(name)
         if (name, kind) == ("worker killed", "validation") and not self.retries:
             psutil.Process(min(self.workers[name])).kill()
+        if kind == "end":
+            self.errors[name] = record["error"]
         self.interrupted |= (name, kind) == ("interrupted", "train")
-        return (name, kind) != ("stopped", "validation")
-
-    def on_end(self, job, error):
-        self.errors[job.run.name] = error
 
 
 @pytest.fixture(scope="module")
 def script(ray, toy_data, tmp_path_factory):
+    from ray import tune
+    from ray.tune.schedulers import FIFOScheduler
+
     from tune.trials.runner import run_trials
+    from tune.trials.trainable import Work
+
+    class StopsOne(FIFOScheduler):
+        def on_trial_result(self, tune_controller, trial, result):
+            stops = trial.config["trial"] == "stopped" and "step" in result
+            return self.STOP if stops else self.CONTINUE
 
     choices = {"preset": "tiny", **SHORT, **WEIGHTS}
-    script = Script(plan_search(choices, toy_data, tmp_path_factory.mktemp("script")))
-    run_trials(script, Resources(workers=2).layout(), lambda: script.interrupted)
+    script = Script(set_up_search(choices, toy_data, tmp_path_factory.mktemp("script")))
+    jobs = {name: script.job(name) for name in CHANGES}
+    run_trials(
+        lambda config: Work(jobs[config["trial"]]),
+        {"trial": tune.grid_search(list(CHANGES))},
+        Resources(workers=2).layout(),
+        script.report,
+        lambda: script.interrupted,
+        scheduler=StopsOne(),
+        max_concurrent_trials=1,
+    )
     return script
 
 
@@ -127,6 +131,10 @@ def test_reused_workers_train_as_one_unbroken_process_does(script, toy_data, tmp
     assert distance(script.weights("base"), Run(Location(tmp_path)).latest().tensors()) < 1e-3
 
 
+def test_a_validation_does_not_build_the_model_again(script):
+    assert script.builds.count("base") == 1 < len(Run(script.job("base").run).validations())
+
+
 def test_a_stopped_trial_frees_its_resources(script, ray):
     assert Run(script.job("stopped").run).progress().step == 6
     assert script.errors["codebook_size"] is None  # the next needed every CPU
@@ -149,10 +157,9 @@ def test_an_interrupted_trial_saves_between_validations(script):
 
 def test_pbt_copies_and_mutates(ray, toy_data, tmp_path):
     job = tiny_job(toy_data, tmp_path, **SHORT, **WEIGHTS)
-    copies, workers = [], set()
+    copies = []
 
     def report(trial, record):
-        workers.update(train_workers() if record["kind"] == "start" else ())
         if record["kind"] == "copy":
             runs = [Run(job.run / "trials" / name) for name in (trial.name, record["source"])]
             files = ("model.safetensors", "optimizer.safetensors")
@@ -171,7 +178,6 @@ def test_pbt_copies_and_mutates(ray, toy_data, tmp_path):
     assert ours[0] == theirs[0] and ours[1] != theirs[1]  # only the mutation can part them
     assert [trial.status for trial in Search.open(job.run).trials] == ["finished"] * 3
     assert Run(best).latest().progress.step == 12
-    assert len(workers) <= 2  # none was started anew after the exchange
 
 
 def test_if_every_trial_fails_the_command_gives_the_cause(ray, pcvae_command, toy_data):

@@ -2,8 +2,9 @@
 
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from typing import Any
 
 from rich.console import Group
 from rich.live import Live
@@ -12,6 +13,7 @@ from rich.text import Text
 from pcvae.runs.run import Record
 from pcvae.terminal import log, out, printable
 from tune.searches import leaderboard
+from tune.searches.confirmation import verdict
 from tune.searches.space import Values, heading, show
 from tune.searches.state import Search, Trial
 
@@ -21,8 +23,8 @@ _MOST_ROWS = 30
 class Display:
     """A live table on a terminal; elsewhere, such as a job's log, a line for each event."""
 
-    def __init__(self, search: Search) -> None:
-        self.search = search
+    def __init__(self, search: Search, names: Mapping[str, str] | None = None) -> None:
+        self.search, self._names = search, names or {}
         self._now: dict[str, tuple[str, int]] = {}
         self._live = Live(console=log, transient=True, auto_refresh=False)
         self._drawn_at = time.monotonic()
@@ -58,12 +60,13 @@ class Display:
                 elif trial.status != "unfinished":
                     self._say(trial, f"{trial.status} at step {trial.step:,}.")
 
-    def refresh(self) -> None:
-        """Call it often. It draws in the caller's thread, which alone changes the search."""
+    def refreshing(self, interrupted: Callable[[], bool]) -> bool:
+        """Draws whenever the search asks that, in the one thread that changes the search."""
         now = time.monotonic()
         if log.is_terminal and now - self._drawn_at > 0.5:
             self._drawn_at = now
             self._live.update(self._board(), refresh=True)
+        return interrupted()
 
     def _board(self) -> Group:
         search, room = self.search, max(3, log.height - 6)
@@ -79,7 +82,7 @@ class Display:
 
     def _say(self, trial: Trial, event: str, always: bool = False) -> None:
         if always or not log.is_terminal:
-            log.print(printable(f"{trial.name} {event}"))
+            log.print(printable(f"{self._names.get(trial.name, trial.name)} {event}"))
 
 
 def show_results(search: Search) -> None:
@@ -95,6 +98,8 @@ def show_results(search: Search) -> None:
                 f"At step {both['step']:,} its {search.method.metric} is {figure(both['best'])}, "
                 f"and the default's is {figure(both['default'])}."
             )
+    if again := verdict(search):
+        out.print(_confirmed(again, search.method.metric))
     folder, config = (
         printable(shlex.quote(str(place)))
         for place in (search.location, search.location / leaderboard.BEST_SETTINGS)
@@ -104,6 +109,15 @@ def show_results(search: Search) -> None:
     out.print(f"{files} are in {folder}")
     out.print(f"\nChat with the best, or train with its settings:\n  pcvae chat {folder}")
     out.print(f"  pcvae train --data {data} --config {config}")
+
+
+def _confirmed(again: Mapping[str, Any], metric: str) -> str:
+    best, default = (figure(again[name]) or "missing" for name in ("best", "default"))
+    outcome = "The lead held." if again["held"] else "The lead did not hold, so keep the default."
+    return (
+        f"Trained again on seed {again['seed']}, its {metric} is {best}, and the default's is "
+        f"{default}. {outcome}"
+    )
 
 
 def _table(

@@ -6,6 +6,7 @@ import yaml
 
 from pcvae.evaluation.tables import csv_bytes
 from pcvae.settings.resolve import changed, resolve
+from tune.searches.confirmation import verdict
 from tune.searches.space import DEFAULT_SPACE, value_of
 from tune.searches.state import DIRECTIONS, Search
 
@@ -58,6 +59,7 @@ def summary(search: Search) -> dict[str, Any]:
         "best": {name: value_of(settings, name) for name in (*DEFAULT_SPACE, *search.space)},
         "best_trial": best.name,
         "against_default": against_default(search),
+        "confirmation": verdict(search),
         "trials": len(search.trials),
         "seconds": round(search.seconds, 1),
         "leaderboard": rows(search),

@@ -1,5 +1,6 @@
 """Which settings a search varies, and over what."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -18,6 +19,8 @@ DEFAULT_SPACE: dict[str, dict[str, Any]] = {
 }
 _FEW_PLANS = {"codebook_size": {"min": 8, "max": MOST_PLANS, "log": True}}
 QUANTISER_WEIGHTS = ("lambda2", "beta")
+_RATE_FACTOR = 3
+_DROPOUT = {"min": 0.0, "max": 0.4}
 
 _THE_SAME_FOR_ALL = {
     *RuntimeSettings.model_fields,
@@ -65,6 +68,22 @@ Space = dict[str, Dimension]
 Values = dict[str, Any]
 
 
+def as_grid(space: Space) -> Space:
+    return {name: d.grid() if isinstance(d, Range) else d for name, d in space.items()}
+
+
+def size(space: Space) -> float:
+    """The number of its points."""
+    return math.prod(
+        len(d) if isinstance(d, list) else d.max - d.min + 1 if d.whole else math.inf
+        for d in space.values()
+    )
+
+
+def tidy(values: Values, space: Space) -> Values:
+    return {n: d.tidy(values[n]) if isinstance(d, Range) else values[n] for n, d in space.items()}
+
+
 def value_of(settings: Settings, name: str) -> Any:
     return settings.plugin_settings.get(name, getattr(settings, name, None))
 
@@ -84,9 +103,17 @@ def default_entries(settings: Settings) -> dict[str, Any]:
     else:
         names = [] if settings.model == "seq2seq" else ["lambda1"]
     space = DEFAULT_SPACE | (_FEW_PLANS if settings.named_plans else {})
-    if settings.named_plans and not settings.refine_plans:
-        names = [name for name in names if name not in QUANTISER_WEIGHTS]
     return {name: space[name] for name in names if getattr(settings, name)}
+
+
+def optimiser_entries(settings: Settings) -> dict[str, Any]:
+    """Under `auto`, these matter more than the paper's four."""
+    rate = "backbone_learning_rate" if settings.backbone else "learning_rate"
+    if settings.preset != "auto" or not (usual := getattr(settings, rate)):
+        return {}
+    low, high = (float(f"{usual * factor:.3g}") for factor in (1 / _RATE_FACTOR, _RATE_FACTOR))
+    entries = {rate: {"min": low, "max": high, "log": True}}
+    return entries if settings.backbone else entries | {"dropout": _DROPOUT}
 
 
 def parse_space(

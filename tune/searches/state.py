@@ -16,7 +16,7 @@ from pcvae.runs.run import Record, settings_in
 from pcvae.settings.fields import Group, Settings, setting
 from pcvae.settings.resolve import changed
 from pcvae.training.job import Job
-from tune.searches.space import Space, Values, value_of
+from tune.searches.space import Space, Values, as_grid, size, value_of
 
 MOST_TRIALS = 10_000
 
@@ -48,6 +48,10 @@ class Method(Group):
     interval: int = setting(1, "Steps before the scheduler first decides.", ge=1)
     trials: int = setting(16, "Trials in all, with the default.", ge=1, le=MOST_TRIALS)
     minutes: float | None = setting(None, "Time in all, over every resumption.", gt=0)
+
+    @property
+    def mode(self) -> str:
+        return "max" if DIRECTIONS[self.metric] > 0 else "min"
 
 
 class Validation(TypedDict):
@@ -86,6 +90,8 @@ class Search(BaseModel, arbitrary_types_allowed=True):
     trials: list[Trial] = []
     seconds: float = 0.0
     exchanged_at: int = 0  # the step of PBT's latest exchange
+    confirms: bool = False  # whether its winner is trained again
+    reserved_seconds: float = 0.0  # of the budget, for that
 
     @classmethod
     def open(cls, location: Location) -> "Search | None":
@@ -93,6 +99,8 @@ class Search(BaseModel, arbitrary_types_allowed=True):
         if not (location.is_dir() and file.exists()):
             return None
         stored: dict[str, Any] = read_manifest(file, "search")
+        if stored["format_version"] < 3:
+            stored |= {"confirms": False, "reserved_seconds": 0.0}
         settings = settings_in(file, as_shape(dict, stored.get("settings"), file))
         search = as_shape(cls, stored | {"location": location, "settings": settings}, file)
         # A lost field must not take its default: it could change whose checkpoints are deleted.
@@ -113,6 +121,26 @@ class Search(BaseModel, arbitrary_types_allowed=True):
     def add(self, values: Values) -> Trial:
         self.trials.append(Trial(name=_trial_name(len(self.trials)), values=values))
         return self.trials[-1]
+
+    def trial(self, name: str) -> Trial:
+        return self.trials[int(name.removeprefix("trial-"))]
+
+    def has_tried(self, values: Values) -> bool:
+        return any(trial.values == values for trial in self.trials)
+
+    def sampled_space(self) -> Space:
+        return as_grid(self.space) if self.method.sampler == "grid" else self.space
+
+    def is_in_space(self, values: Values) -> bool:
+        return all(values[name] in dimension for name, dimension in self.sampled_space().items())
+
+    def is_full(self) -> bool:
+        """Whether it has all its trials, or every point of its space."""
+        outside = sum(not self.is_in_space(trial.values) for trial in self.trials[:1])
+        return len(self.trials) >= min(self.method.trials, size(self.sampled_space()) + outside)
+
+    def has_unfinished(self) -> bool:
+        return any(trial.status == "unfinished" for trial in self.trials)
 
     def run_of(self, trial: Trial) -> Location:
         return self.location / "trials" / trial.name
@@ -146,7 +174,7 @@ class Search(BaseModel, arbitrary_types_allowed=True):
         return next(iter(self.scored()), None)
 
     def is_out_of_time(self) -> bool:
-        return self.method.minutes is not None and self.seconds >= 60 * self.method.minutes
+        return self.seconds + self.reserved_seconds >= 60 * (self.method.minutes or math.inf)
 
     def label(self, trial: Trial) -> str:
         return "default" if trial.name == self.trials[0].name else trial.name

@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
+from ray import tune
+
 from cluster.connection import connect
 from cluster.interruption import interruption
-from cluster.work_queue import TrainingSegment
+from cluster.layout import Layout
 from data_prep.storage import Location
 from pcvae.runs.run import Record
 from pcvae.training.job import Job
@@ -15,9 +17,9 @@ from tune.searches.execute import train_population
 from tune.studies.cells import Cell
 from tune.studies.execute import attempt, run_without_ray, show_failure, show_progress
 from tune.studies.work import Training, job_of, score_cell
-from tune.trials.resources import Resources
+from tune.trials.resources import Resources, most_at_once
 from tune.trials.runner import run_trials
-from tune.trials.schedule import Schedule
+from tune.trials.trainable import Work
 
 
 def run_on_ray(cells: Sequence[Cell], out: Location, runs: Location, resources: Resources) -> bool:
@@ -46,7 +48,7 @@ def run_on_ray(cells: Sequence[Cell], out: Location, runs: Location, resources: 
     with connect(), interruption() as interrupted, ThreadPoolExecutor(1) as scorer:
         layout = resources.layout(jobs[0][1].settings.device)
         if single := [(cell, job) for cell, job in jobs if cell.population == 1]:
-            run_trials(_StudySchedule(single, score), layout, interrupted, resources.concurrency)
+            _train(single, score, layout, interrupted, resources.concurrency)
         for cell, job in jobs:
             if cell.population > 1 and not interrupted():
                 attempt(cell, partial(evolve, cell, job))
@@ -55,29 +57,33 @@ def run_on_ray(cells: Sequence[Cell], out: Location, runs: Location, resources: 
         return interrupted()
 
 
-class _StudySchedule(Schedule):
-    """Each run in turn. Several cells may share one."""
+def _train(
+    jobs: Sequence[tuple[Cell, Job]],
+    score: Callable[..., None],
+    layout: Layout,
+    interrupted: Callable[[], bool],
+    concurrency: int | None,
+) -> None:
+    """Each run is a trial. Several cells may share one."""
+    runs = list({job.run: job for _, job in jobs}.values())
+    began: dict[int, tuple[float, int]] = {}
 
-    def __init__(self, jobs: Sequence[tuple[Cell, Job]], score: Callable[..., None]) -> None:
-        self.jobs, self.score = jobs, score
-        self.segments = iter({job.run: TrainingSegment(job) for _, job in jobs}.values())
-        self.began: dict[Location, tuple[float, int]] = {}
-
-    def next_segment(self) -> TrainingSegment | None:
-        return next(self.segments, None)
-
-    def on_record(self, job: Job, record: Record) -> bool:
+    def report(number: int, record: Record) -> None:
+        cells = [cell for cell, job in jobs if job.run == runs[number].run]
         if record["kind"] == "start":
-            self.began.setdefault(job.run, (time.monotonic(), record["step"]))
-        show_progress(self._cells(job)[0], record)
-        return True
-
-    def on_end(self, job: Job, error: str | None) -> None:
-        for cell in self._cells(job):
-            if error is None:
-                self.score(cell, job.run, *self.began.get(job.run, (time.monotonic(), 0)))
+            began.setdefault(number, (time.monotonic(), record["step"]))
+        show_progress(cells[0], record)
+        for cell in cells if record["kind"] == "end" else ():
+            if record["error"] is None:
+                score(cell, runs[number].run, *began.get(number, (time.monotonic(), 0)))
             else:
-                show_failure(cell, error)
+                show_failure(cell, record["error"])
 
-    def _cells(self, job: Job) -> list[Cell]:
-        return [cell for cell, its in self.jobs if its.run == job.run]
+    run_trials(
+        lambda config: Work(runs[config["trial"]]),
+        {"trial": tune.grid_search(list(range(len(runs))))},
+        layout,
+        report,
+        interrupted,
+        max_concurrent_trials=most_at_once(layout, concurrency),
+    )

@@ -3,14 +3,14 @@ import sys
 import pytest
 
 from client.cli import main
-from tune.searches.plan import plan_search
+from tune.searches.setup import set_up_search
 
 
 @pytest.fixture
 def planned(toy_data, tmp_path):
     def plan(entries=None, choices=None, **method):
         choices = {"preset": "tiny", "device": "cpu", **(choices or {})}
-        return plan_search(choices, toy_data, tmp_path / "search", entries, **method)
+        return set_up_search(choices, toy_data, tmp_path / "search", entries, **method)
 
     return plan
 

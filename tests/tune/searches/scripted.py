@@ -1,6 +1,15 @@
-"""Drive a schedule with scores from a formula, to test its decisions without training."""
+"""Searches with scores from a formula, to test their decisions without training."""
 
+from itertools import count, islice
+
+from tune.searches.execute import claimed
+from tune.searches.recorder import Recorder
+from tune.searches.samplers import Optuna
 from tune.searches.state import DIRECTIONS
+from tune.trials.trainable import Training
+
+FINISHED = {"kind": "end", "status": "finished", "error": None}
+FAILED = {"kind": "end", "status": "failed", "error": "=It diverged."}
 
 
 def validation(step, score):
@@ -8,19 +17,47 @@ def validation(step, score):
     return {"kind": "validation", "step": step, **figures}
 
 
-def carry_out(schedule, score, segments=10**6):
-    """`score` takes a trial's settings and a step. If it gives None, the trial fails."""
-    for _ in range(segments):
-        if (segment := schedule.next_segment()) is None:
+def script(job, score, after=0):
+    """A trial's records. `score` takes its settings and a step; if that gives None, it fails."""
+    job.record()
+    every = job.settings.validate_every
+    for step in range(after + every, job.settings.max_steps + 1, every):
+        (job.run / "checkpoints" / "weights").write_bytes(b"")
+        if (figure := score(job.settings, step)) is None:
+            yield FAILED
             return
-        job, every = segment.job, segment.job.settings.validate_every
-        job.record()
-        for step in range(every, job.settings.max_steps + 1, every):
-            (job.run / "checkpoints" / "weights").write_bytes(b"")
-            if (figure := score(job.settings, step)) is None:
-                schedule.on_end(job, "=It diverged.")
-                break
-            if not schedule.on_record(job, validation(step, figure)):
-                break
-        else:
-            schedule.on_end(job, None)
+        yield validation(step, figure)
+    yield FINISHED
+
+
+def carry_out(search, score, trials=None):
+    """Each trial to its end, with Optuna and no cluster."""
+    with claimed(search):
+        sampler, record = Optuna(search), Recorder(search)
+        for number in islice(count(), trials):
+            if (config := sampler.suggest(str(number))) == sampler.FINISHED:
+                return
+            trial = search.trial(config["trial"])
+            if trial.status == "unfinished":
+                for each in script(search.job(trial), score):
+                    record(trial.name, each)
+            sampler.on_trial_complete(str(number), search.peak(trial))
+
+
+def scripted_trainable(score):
+    """For the real Tuner. A paused trial goes on from the step that it noted in its run."""
+
+    class Scripted(Training):
+        def _train(self, job):
+            note = job.run / "step.json"
+            for record in script(job, score, note.read_json() if note.exists() else 0):
+                if self._stopping:
+                    return
+                if record["kind"] == "end":
+                    yield record | {"done": True}
+                    return
+                note.write_json(record["step"])
+                is_last = record["step"] == job.settings.max_steps
+                yield record | ({"done": True, "status": "finished"} if is_last else {})
+
+    return Scripted

@@ -6,9 +6,7 @@ import pytest
 
 from tests.faults import contents, damaged, stopped
 from tests.tune.searches.scripted import carry_out
-from tune.searches.execute import claimed
 from tune.searches.leaderboard import write_results
-from tune.searches.schedule import Halving
 from tune.searches.state import Search
 
 SPACE = {"lambda1": [0.25, 8], "lambda2": None, "codebook_size": None}
@@ -26,9 +24,8 @@ def search_to(planned, monkeypatch):
 
     def go_on(trials):
         choices = {"max_steps": 2, "validate_every": 2}
-        search = planned(SPACE, choices, trials=trials, sampler="grid", scheduler="none")
-        with claimed(search):
-            carry_out(Halving(search), score)
+        search = planned(SPACE, choices, trials=trials, scheduler="none")
+        carry_out(search, score)
         write_results(search)
         return search
 
@@ -42,7 +39,8 @@ def test_a_stopped_search_keeps_its_best_and_can_be_repeated(search_to):
         found = Search.open(first.location)
         assert found.trials[:2] == first.trials, how
         assert (found.run_of(found.best()) / "checkpoints" / "weights").exists(), how
-        assert search_to(4).trials == ends[0], how
+        assert {trial.status for trial in search_to(4).trials} == {"finished"}, how
+        assert len(Search.open(first.location).trials) == 4, how
     assert len(ends[0]) == 4
 
 

@@ -6,9 +6,9 @@ import pytest
 from pcvae.errors import TrainingError
 from pcvae.settings.resolve import read_yaml, resolve
 from tests.tune.searches.scripted import carry_out
-from tune.searches.execute import check_outcome, claimed, has_work
+from tune.searches.execute import check_outcome, has_work
 from tune.searches.pictures import unbeaten
-from tune.searches.schedule import Halving
+from tune.searches.recorder import Recorder
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 def test_repeating_a_finished_command_makes_the_results_without_ray(planned, command, tmp_path):
     entries = {"lambda1": [0.25, 0.5, 8], "lambda2": None, "codebook_size": None}
     search = planned(entries, {"max_steps": 40, "dropout": 0.1}, trials=6, sampler="grid")
-    carry_out(Halving(search), lambda s, step: None if s.lambda1 == 8 else step / s.lambda1)
+    carry_out(search, lambda s, step: None if s.lambda1 == 8 else step / s.lambda1)
 
     status, out, _ = command("--json")
     result, folder = json.loads(out), tmp_path / "search"
@@ -42,19 +42,18 @@ def test_the_front_holds_the_points_that_none_beats():
 
 def test_if_all_fail_the_cause_is_given_and_a_repeat_tries_again(planned):
     search = planned(trials=2)
-    carry_out(Halving(search), lambda settings, step: None)
+    carry_out(search, lambda settings, step: None)
     with pytest.raises(TrainingError, match=r"Every trial failed.*It diverged"):
         check_outcome(search)
     search = planned()
     assert has_work(search)
-    with claimed(search):
-        carry_out(Halving(search), lambda settings, step: 1.0)
+    carry_out(search, lambda settings, step: 1.0)
     assert [trial.status for trial in search.trials] == ["finished", "finished"]
 
 
 def test_time_counts_over_every_resumption(planned):
     search = planned(minutes=1)
     search.seconds = 61
-    assert Halving(search).is_out_of_time()
+    assert Recorder(search).must_stop()
     search.save()
     assert not has_work(planned()) and has_work(planned(minutes=2))

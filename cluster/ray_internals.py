@@ -1,12 +1,15 @@
-"""What a pool changes in Ray Train's controller, through Ray's private hooks: its public callback
-hears neither a failed start nor a resize."""
+"""Every use of Ray's private names, each because no public one does the job."""
 
+import hashlib
 import os
 from typing import Any
 
 import psutil
 import ray
 from ray import cloudpickle
+from ray._private import ray_constants
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+from ray._private.utils import get_num_cpus
 from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
@@ -22,8 +25,32 @@ from data_prep.errors import PcvaeError
 _SAVE_SECONDS = 60
 
 
+def usable_cpus() -> float:
+    """As a head would count them, within a container's limit."""
+    return get_num_cpus()
+
+
+def prepare_private_head() -> None:
+    ensure_token_if_auth_enabled()
+    ray_constants.ENABLE_RAY_CLUSTER = False  # read from the environment when Ray was imported
+
+
+def logs_folder() -> str:
+    node: Any = ray._private.worker._global_node
+    return node.get_logs_dir_path()
+
+
+def bind_replica(address: str) -> None:
+    """Call it as a Serve replica starts, which would open a gRPC port on every interface."""
+    from ray.serve._private import replica
+
+    add_port = replica.add_port_to_grpc_server
+    replica.add_port_to_grpc_server = lambda server, _: add_port(server, f"{address}:0")
+
+
 class Supervisor(DefaultFailurePolicy, ControllerCallback, WorkerGroupCallback):
-    """Reports to the queue, saves before the workers move, and decides when to give up."""
+    """Reports to the queue, saves before the workers move, and decides when to give up. Ray
+    Train's public callback hears neither a failed start nor a resize."""
 
     def __init__(self, queue: Any, attempts: int) -> None:
         super().__init__(FailureConfig(max_failures=-1))
@@ -71,6 +98,12 @@ class Supervisor(DefaultFailurePolicy, ControllerCallback, WorkerGroupCallback):
 
 class SupervisedTrainer(TorchTrainer):
     supervisor: Supervisor
+
+    def identify(self, name: str) -> None:
+        """Ray keeps a killed job's claim on the cluster for three minutes. With the same id, its
+        successor replaces that claim and does not queue behind it."""
+        run_id = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:32]
+        object.__setattr__(self.train_run_context, "run_id", run_id)
 
     def _initialize_and_run_controller(self, **options: Any) -> Any:
         # Each of these starts a process: to share out Ray Data, which is not used, and to remove

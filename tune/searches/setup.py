@@ -12,24 +12,27 @@ from pcvae.settings.fields import RuntimeSettings, Settings
 from pcvae.settings.resolve import changed, checked
 from pcvae.training.job import Job, plan
 from pcvae.variants import MOST_PLANS
-from tune.searches.proposals import grid_size
 from tune.searches.space import (
     QUANTISER_WEIGHTS,
     Range,
     Space,
+    Values,
+    as_grid,
     default_entries,
+    optimiser_entries,
     parse_space,
+    size,
     value_of,
 )
 from tune.searches.state import MOST_TRIALS, Method, Search, Trial, check_metric
-from tune.trials.schedule import validation_interval
 
 _LEAST_VALIDATIONS = 4
 _POPULATION = 8
+_FOR_POPULATIONS = (*QUANTISER_WEIGHTS, "learning_rate", "backbone_learning_rate")
 _ACT = Settings().lambda2
 
 
-def plan_search(
+def set_up_search(
     choices: Mapping[str, Any],
     data: Place | None = None,
     run: Place | None = None,
@@ -54,9 +57,9 @@ def plan_search(
             # Nothing was saved, so a corrected command may have the same name.
     choices = {"model": "pcvae", **choices}  # on any backbone: the usual space is its settings
     job = plan(choices, data)
-    needed = {"validate_every": _often_enough(job), **_for_plans(job, entries or {})}
-    job = plan({**needed, **choices}, job.data)
-    usual = {name: e for name, e in default_entries(job.settings).items() if name not in choices}
+    interval = {"validate_every": _often_enough(job)}
+    job = plan({**interval, **_plan_settings(job, entries or {}, method), **choices}, job.data)
+    usual = _usual_entries(job.settings, choices)
     return new_search(location, job, usual, entries or {}, **method)
 
 
@@ -70,14 +73,16 @@ def new_search(
     """A search around `job`'s settings, of the `usual` entries as changed by the user's."""
     method = checked(Method, options)
     if method.scheduler == "pbt":
-        usual = {name: entry for name, entry in usual.items() if name in QUANTISER_WEIGHTS}
+        usual = {name: entry for name, entry in usual.items() if name in _FOR_POPULATIONS}
     space = _space({**usual, **entries}, job)
     if "trials" not in options and method.scheduler == "pbt":
         method = changed(method, {"trials": _POPULATION})
     elif "trials" not in options and method.sampler == "grid":
-        if (size := grid_size(space)) >= MOST_TRIALS:
-            raise SettingsError(f"The grid has {size:,} points. Give fewer, or a part: --trials N.")
-        method = changed(method, {"trials": size + 1})
+        if (count := size(as_grid(space))) >= MOST_TRIALS:
+            raise SettingsError(
+                f"The grid has {count:,} points. Give fewer, or a part: --trials N."
+            )
+        method = changed(method, {"trials": count + 1})
     method = changed(method, {"interval": _at_a_validation(method.interval, job)})
     if method.scheduler == "pbt":
         _check_population(space, method, job)
@@ -94,8 +99,8 @@ def check_workers(search: Search, workers: int) -> None:
     """That the data is still there, and that the smallest batch can be shared."""
     sizes = search.space.get("batch_size", [])
     smallest = sizes.min if isinstance(sizes, Range) else min(sizes, default=None)
-    for size in filter(None, (search.settings.batch_size, smallest)):
-        search.job(Trial(name="any", values={"batch_size": size})).check_workers(workers)
+    for batch in filter(None, (search.settings.batch_size, smallest)):
+        search.job(Trial(name="any", values={"batch_size": batch})).check_workers(workers)
 
 
 def _is_occupied(location: Location) -> bool:
@@ -103,27 +108,38 @@ def _is_occupied(location: Location) -> bool:
     return bool(visible) or (location.exists() and not location.is_dir())
 
 
-def _for_plans(job: Job, entries: Mapping[str, Any]) -> dict[str, Any]:
-    """β and λ2 act only on plans that training moves, and named plans are few."""
+def _plan_settings(job: Job, entries: Mapping[str, Any], method: Mapping[str, Any]) -> Values:
+    """Named plans are few. The members of a population must all train them, or none."""
     if not job.settings.named_plans:
         return {}
     sizes = entries.get("codebook_size")
-    sizes = (
-        [sizes.get("max")] if isinstance(sizes, dict) else sizes if isinstance(sizes, list) else []
-    )
-    if entries.get("codebooks") or any(isinstance(n, int) and n > MOST_PLANS for n in sizes):
+    sizes = [sizes.get("max")] if isinstance(sizes, dict) else sizes
+    many = isinstance(sizes, list) and any(isinstance(n, int) and n > MOST_PLANS for n in sizes)
+    if many or entries.get("codebooks"):
         return {"named_plans": False}
-    return {"refine_plans": True, "lambda2": _ACT}
+    return {"refine_plans": True, "lambda2": _ACT} if method.get("scheduler") == "pbt" else {}
+
+
+def _usual_entries(settings: Settings, choices: Mapping[str, Any]) -> dict[str, Any]:
+    """β and λ2 act only on plans that training moves. The first trial leaves them still, as
+    `train` does, and the others move them."""
+    usual = default_entries(settings)
+    if settings.named_plans and not settings.refine_plans:
+        usual = {name: entry for name, entry in usual.items() if name not in QUANTISER_WEIGHTS}
+        if "refine_plans" not in choices:
+            usual = default_entries(changed(settings, {"lambda2": _ACT})) | {"refine_plans": [True]}
+    entries = usual | optimiser_entries(settings)
+    return {name: entry for name, entry in entries.items() if name not in choices}
 
 
 def _often_enough(job: Job) -> int:
     """A scheduler can act only at a validation."""
-    interval, steps = validation_interval(job), job.settings.max_steps
+    interval, steps = job.validation_interval(), job.settings.max_steps
     return interval if steps is None else min(interval, -(-steps // _LEAST_VALIDATIONS))
 
 
 def _at_a_validation(step: int, job: Job) -> int:
-    interval = validation_interval(job)
+    interval = job.validation_interval()
     return -(-step // interval) * interval
 
 

@@ -3,7 +3,7 @@ import pytest
 from pcvae.errors import DamagedError, RunError
 from pcvae.training.job import plan
 from tests.tune.searches.scripted import carry_out
-from tune.searches.schedule import Halving
+from tune.searches.setup import set_up_search
 from tune.searches.space import Range
 from tune.searches.state import Search
 
@@ -86,6 +86,19 @@ def test_the_default_space_follows_the_model_and_what_is_fixed(planned):
     assert list(planned(scheduler="pbt").space) == ["lambda2", "beta"]
 
 
+def test_under_auto_the_first_trial_is_plain_training_and_the_space_is_wider(
+    helpdesk_data, tmp_path
+):
+    search = set_up_search({}, helpdesk_data, tmp_path / "search")
+    four = {"lambda1", "lambda2", "beta", "codebook_size"}
+    assert search.space.keys() == four | {"refine_plans", "learning_rate", "dropout"}
+    assert search.space["learning_rate"] == Range(min=0.001, max=0.009, log=True)
+    plain = plan({"validate_every": search.settings.validate_every}, helpdesk_data)
+    assert search.settings == plain.settings
+    still = set_up_search({"refine_plans": False}, helpdesk_data, tmp_path / "search")
+    assert still.space.keys() == {"lambda1", "codebook_size", "learning_rate", "dropout"}
+
+
 def test_a_space_file_adds_changes_and_removes(planned):
     # YAML reads 1e-3 as text, and 1 as a whole number.
     entries = {"learning_rate": {"min": "1e-3", "max": 1}, "beta": None, "lambda1": [1, "1", 2]}
@@ -140,7 +153,7 @@ def test_a_damaged_record_is_named(planned):
 @pytest.mark.parametrize("way", ["../../mine", "absolute", "link"])
 def test_a_stored_trial_cannot_lead_outside_its_search(planned, command, tmp_path, way):
     search, mine = planned(trials=3), tmp_path / "mine"
-    carry_out(Halving(search), lambda settings, step: 1.0, segments=2)
+    carry_out(search, lambda settings, step: 1.0, trials=2)
     (mine / "checkpoints").mkdir(parents=True)
     if way == "link":
         search.run_of(search.trials[1]).remove()
