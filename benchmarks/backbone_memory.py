@@ -17,7 +17,7 @@ from torch import distributed as dist
 
 from cluster.group import Group
 from pcvae.training.feed import feed
-from pcvae.training.job import Job, plan
+from pcvae.training.job import Job, make_job
 from pcvae.training.loop import Trainer
 
 _WORKERS, _STEPS, _MB = 2, 3, 2**20
@@ -60,7 +60,9 @@ def main() -> None:
     for stage, checkpointing in _CASES:
         choices = {"zero_stage": stage, "activation_checkpointing": checkpointing, "device": "cpu"}
         with tempfile.TemporaryDirectory() as folder:
-            job = plan({"backbone": arguments.backbone, **choices}, arguments.data, f"{folder}/run")
+            job = make_job(
+                {"backbone": arguments.backbone, **choices}, arguments.data, f"{folder}/run"
+            )
             torch.multiprocessing.spawn(work, (job, f"{folder}/store"), _WORKERS)
 
 

@@ -9,8 +9,8 @@ import tempfile
 import time
 
 from pcvae.bench.training import tuned_step
-from pcvae.settings.resolve import parse_assignments
-from pcvae.training.job import plan
+from pcvae.recipes.resolve import parse_assignments
+from pcvae.training.job import make_job
 from pcvae.training.loop import Trainer
 from pcvae.training.validation import validate
 
@@ -31,7 +31,7 @@ def main() -> None:
     common = {"device": "cpu", "candidates": 1, **parse_assignments(options.set)}
     for way, choices in WAYS.items():
         with tempfile.TemporaryDirectory() as run:
-            trainer = Trainer(plan(common | choices, options.data, run))
+            trainer = Trainer(make_job(common | choices, options.data, run))
         step, spent = tuned_step(trainer), 0.0
         for reading in range(1, _READINGS + 1):
             while spent < options.seconds * reading / _READINGS:

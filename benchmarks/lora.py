@@ -19,13 +19,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from pcvae.backbones.decoder.template import OFFSET
+from pcvae.backbones.causal_lm.template import OFFSET
 from pcvae.bench.timing import alternate
 from pcvae.inputs.order import fixed_sample
 from pcvae.models.build import restored_model, store_by_columns
 from pcvae.replies.propose import generate
 from pcvae.training.feed import feed
-from pcvae.training.job import plan
+from pcvae.training.job import make_job
 from pcvae.training.loop import Trainer
 
 WAYS = ("ours, plain", "stock, whole dialogues", "ours, plans", "stock, one example a reply")
@@ -35,7 +35,7 @@ _IGNORED = -100
 
 def new_trainer(options: argparse.Namespace, plans: bool, run: str) -> Trainer:
     choices = {"backbone": options.backbone, "precision": "fp32", "device": "cpu"}
-    return Trainer(plan(choices | ({"model": "pcvae"} if plans else {}), options.data, run))
+    return Trainer(make_job(choices | ({"model": "pcvae"} if plans else {}), options.data, run))
 
 
 def stock_model(name: str) -> Any:

@@ -20,12 +20,12 @@ from typing import Any
 import torch
 import yaml
 
-from pcvae.backbones.attention.batch import CopyExamples
-from pcvae.backbones.attention.segments import Dialogue
+from pcvae.backbones.copying.batch import CopyExamples
+from pcvae.backbones.copying.segments import Dialogue
 from pcvae.bench.training import tuned_step
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
-from pcvae.training.job import plan
+from pcvae.training.job import make_job
 from pcvae.training.loop import Trainer
 
 _WARM_UP = 5
@@ -157,7 +157,7 @@ def main() -> None:
     for case in options.only:
         with tempfile.TemporaryDirectory() as scratch:
             folder, choices = Path(scratch), CASES[case] | {"device": "cpu", "precision": "fp32"}
-            trainer = Trainer(plan(choices, options.data, str(folder / "run")))
+            trainer = Trainer(make_job(choices, options.data, str(folder / "run")))
             write_corpus(trainer.examples, folder)
             config = eole_config(trainer.examples, steps)
             rounds = [

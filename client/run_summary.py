@@ -3,9 +3,10 @@
 from typing import Any
 
 from data_prep.storage import Location
+from pcvae.recipes.resolve import basis, resolve
 from pcvae.runs.find import find_checkpoint
 from pcvae.runs.run import Run
-from pcvae.settings.resolve import basis, resolve, stored
+from pcvae.settings.fields import Settings
 from pcvae.terminal import out, print_json, printable
 from pcvae.training.display import describe_validation
 from pcvae.training.health import collapse_warnings
@@ -31,7 +32,7 @@ def show_run(location: Location, as_json: bool) -> None:
 
 def _describe(summary: dict[str, Any]) -> list[str]:
     settings = summary["settings"]
-    usual = resolve(basis(stored(settings))).model_dump() | {"backbone": None}
+    usual = resolve(basis(Settings(**settings))).model_dump() | {"backbone": None}
     changes = [f"{name}={value}" for name, value in settings.items() if value != usual[name]]
     lines = [
         f"Model       {settings['model']}, preset {settings['preset']}",

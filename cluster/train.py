@@ -68,14 +68,14 @@ def train(
     from pcvae.runs.find import remember
     from pcvae.runs.run import Run
     from pcvae.training.display import Display, show_ending
-    from pcvae.training.job import plan
+    from pcvae.training.job import make_job
 
     count = None if workers is None else WorkerRange.parse(workers)
     alone = not extra_is_installed() if count is None else count.most == 0
     if not alone:
         require_extra("Training on workers", "Or train in this process, with --workers 0.")
     flags = given(model=model, backbone=backbone, preset=preset, max_steps=max_steps, seed=seed)
-    job = plan(
+    job = make_job(
         chosen_settings(config, flags, assignments),
         None if data is None else submission.lasting_data(data),
         None if run is None else submission.lasting(run),
@@ -110,7 +110,7 @@ def given(**options: Any) -> dict[str, Any]:
 def chosen_settings(
     config: str | None, flags: dict[str, Any], assignments: list[str] | None
 ) -> dict[str, Any]:
-    from pcvae.settings.resolve import parse_assignments, read_yaml
+    from pcvae.recipes.resolve import parse_assignments, read_yaml
 
     return (read_yaml(config) if config else {}) | flags | parse_assignments(assignments or [])
 

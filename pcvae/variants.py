@@ -3,37 +3,36 @@
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pcvae.errors import SettingsError, unknown
 from pcvae.plugins import VARIABLE, PluginError, load_plugins
 from pcvae.settings.fields import Group, Settings
 
-if TYPE_CHECKING:
-    from pcvae.models.latent import Latent
-
 
 @dataclass(frozen=True)
 class Variant:
-    # A class, or "module:Class" so that checking a command line does not import torch.
-    latent: "type[Latent] | str"
+    # A `Latent` class, or "module:Class" so that checking a command line does not import torch.
+    latent: type | str
     settings: Mapping[str, Any]
     needs_acts: bool = False
     needs_future: bool = False
     plugin_settings: type[Group] = Group
     needs_gru: bool = False
 
-    def latent_class(self, settings: Settings) -> "type[Latent]":
+    def latent_class(self, settings: Settings) -> Any:
         latent = NAMED_PLANS if settings.named_plans else self.latent
         return pkgutil.resolve_name(latent) if isinstance(latent, str) else latent
 
 
 VARIANTS: dict[str, Variant] = {}
+# Any other name that a plug-in gives to a setting is its own, whatever a later release adds.
+_RESERVED = {"model", "preset", "backbone", "seed", "max_steps", "plugin_settings"}
 
 
 def register(
     name: str,
-    latent: "type[Latent] | str",
+    latent: type | str,
     needs_acts: bool = False,
     needs_future: bool = False,
     plugin_settings: type[Group] = Group,
@@ -43,9 +42,7 @@ def register(
     """Make `name` a model. `settings` change its defaults; `plugin_settings` declares new ones."""
     if name in VARIANTS:
         raise PluginError(f"There is already a model {name!r}. Register yours by another name.")
-    # A plug-in keeps the name of a setting of its own that a later release has taken too.
-    reserved = Settings.model_fields.keys() - Settings.legacy_values().keys()
-    if taken := sorted(plugin_settings.model_fields.keys() & reserved):
+    if taken := sorted(plugin_settings.model_fields.keys() & _RESERVED):
         raise PluginError(f"There is already a setting {taken[0]!r}. Give yours another name.")
     VARIANTS[name] = Variant(latent, settings, needs_acts, needs_future, plugin_settings, needs_gru)
 

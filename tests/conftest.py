@@ -164,11 +164,11 @@ def helpdesk_data(shared_folder):
 @pytest.fixture(scope="session")
 def helpdesk_run(helpdesk_data, shared_folder):
     """The default model, trained with no setting: facts, copying, named plans and confidence."""
-    from pcvae.training.job import plan
+    from pcvae.training.job import make_job
     from pcvae.training.loop import Trainer
 
     def train(folder):
-        Trainer(plan({}, helpdesk_data, folder / "run")).train()
+        Trainer(make_job({}, helpdesk_data, folder / "run")).train()
 
     return shared_folder("run-helpdesk", train) / "run"
 
@@ -187,10 +187,10 @@ def bank_data(shared_folder):
 @pytest.fixture(scope="session")
 def bank_run(bank_data, shared_folder):
     """The default model, on logs with customers' details and lookups that go wrong."""
-    from pcvae.training.job import plan
+    from pcvae.training.job import make_job
     from pcvae.training.loop import Trainer
 
     def train(folder):
-        Trainer(plan({}, bank_data, folder / "run")).train()
+        Trainer(make_job({}, bank_data, folder / "run")).train()
 
     return shared_folder("run-bank", train) / "run"

@@ -7,7 +7,7 @@ from data_prep.storage import Location
 from data_prep.vocabulary import SPECIALS, Vocabulary
 from pcvae.backbones.gru.spec import GRUSpec
 from pcvae.models.build import new_model
-from pcvae.training.job import plan
+from pcvae.training.job import make_job
 from pcvae.training.loop import Trainer
 
 REPLIES = {
@@ -50,7 +50,7 @@ def write_toy_data(folder, replies=REPLIES):
 
 
 def tiny_job(data, run, init_from=None, **choices):
-    return plan({"preset": "tiny", "device": "cpu", **choices}, data, Location(run), init_from)
+    return make_job({"preset": "tiny", "device": "cpu", **choices}, data, Location(run), init_from)
 
 
 def train_tiny(data, run, init_from=None, **choices):

@@ -9,7 +9,7 @@ from torch import nn
 from pcvae.backbones.gru.spec import GRUSpec
 from pcvae.backbones.interface import Backbone
 from pcvae.backbones.spec import register_backbone
-from pcvae.models.words import WordEmbedding, WordOutput
+from pcvae.layers.words import WordEmbedding, WordOutput
 
 
 class State(NamedTuple):

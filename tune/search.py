@@ -70,7 +70,7 @@ def tune(
     """Search for the best settings, or resume the search in --run."""
     from cluster import submission
     from cluster.connection import require_extra
-    from pcvae.settings.resolve import read_yaml
+    from pcvae.recipes.resolve import read_yaml
     from tune.searches.display import show_results
     from tune.searches.execute import check_outcome, has_work, run_search
     from tune.searches.leaderboard import summary, write_results

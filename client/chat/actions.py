@@ -18,7 +18,7 @@ from client.chat.errors import ChatError
 from client.chat.export import export
 from client.chat.store import Chat
 from client.chat.themes import find_theme
-from pcvae.settings.resolve import parse_assignments
+from pcvae.recipes.resolve import parse_assignments
 from pcvae.terminal import printable
 
 if TYPE_CHECKING:

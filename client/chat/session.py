@@ -13,11 +13,11 @@ from data_prep.dialogue import Broken
 from data_prep.errors import PcvaeError
 from data_prep.facts import read_facts
 from data_prep.storage import Location
-from pcvae.conversation import read_context
+from pcvae.recipes.resolve import changed
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place, find_checkpoint
 from pcvae.settings.fields import Decoding
-from pcvae.settings.resolve import changed
+from pcvae.text.conversation import read_context
 
 if TYPE_CHECKING:
     from pcvae.replies.candidate import Candidate

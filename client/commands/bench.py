@@ -26,7 +26,7 @@ def bench(
     from cluster.connection import extra_is_installed
     from pcvae.bench.suite import Bench
     from pcvae.devices import choose_device
-    from pcvae.settings.resolve import parse_assignments
+    from pcvae.recipes.resolve import parse_assignments
 
     choices = {"preset": preset, **parse_assignments(assignments or [])}
     with TemporaryDirectory(prefix="pcvae-bench-") as scratch:

@@ -25,8 +25,8 @@ def chat(
 ) -> None:
     """Chat in the terminal, and see the other replies that each message allows."""
     from client.chat.session import Session
+    from pcvae.recipes.resolve import parse_assignments
     from pcvae.runs.find import newest_run
-    from pcvae.settings.resolve import parse_assignments
 
     session = Session(run or newest_run(), seed, parse_assignments(assignments or []))
     session.give_facts(facts)

@@ -68,7 +68,7 @@ def evaluate(
     """Generate replies to a split's contexts, and score them beside the baselines."""
     from pcvae.evaluation.protocol import Protocol
     from pcvae.evaluation.runs import open_runs
-    from pcvae.settings.resolve import checked, parse_assignments
+    from pcvae.recipes.resolve import checked, parse_assignments
 
     changes = parse_assignments(assignments or [])
     sample = {"split": split, "limit": limit, "seed": seed, "probe_limit": probe_limit}

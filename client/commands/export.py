@@ -27,14 +27,15 @@ def export(
 ) -> None:
     """Write a model without what only training needs."""
     from data_prep.storage import Location
-    from pcvae.backbones.spec import load_spec
-    from pcvae.runs.export import export as export_checkpoint
-    from pcvae.runs.export import own_words
+    from pcvae.exports.model import export as export_checkpoint
+    from pcvae.exports.model import own_words
     from pcvae.runs.find import find_checkpoint
 
     source, folder, lost = find_checkpoint(run, last), Location(out), []
     if form == "transformers":
-        lost = load_spec(source).export_transformers(source, folder)
+        from pcvae.exports.merged import write_merged
+
+        lost = write_merged(source, folder)
     else:
         export_checkpoint(source, folder, with_examples)
         if source.settings.learns_checks and not (with_examples or own_words(source)):

@@ -29,8 +29,8 @@ codecs.register_error("pcvae.nul", lambda error: ("\0", error.end))
 
 def open_model(run: str, assignments: list[str] | None) -> tuple["Responder", dict[str, Any]]:
     """The model, and the decoding settings that were given. A mistake is named before it loads."""
+    from pcvae.recipes.resolve import changed, parse_assignments
     from pcvae.runs.find import find_checkpoint
-    from pcvae.settings.resolve import changed, parse_assignments
 
     checkpoint, changes = find_checkpoint(run), parse_assignments(assignments or [])
     changed(checkpoint.settings.decoding(), changes)
@@ -49,7 +49,7 @@ def answer_lines(
 ) -> Iterator[Record]:
     """`answer` gets a line's context and the line as parsed. An empty or a bad line gets `blank`,
     so that the output lines up with the input."""
-    from pcvae.conversation import read_context
+    from pcvae.text.conversation import read_context
 
     failed = warned = False
     for number, line in enumerate(_input_lines(encoding), 1):

@@ -42,7 +42,7 @@ def rank(
         from client.rank.begin import begin
         from pcvae.evaluation.protocol import Protocol
         from pcvae.evaluation.runs import open_runs
-        from pcvae.settings.resolve import checked, parse_assignments
+        from pcvae.recipes.resolve import checked, parse_assignments
 
         changes = parse_assignments(assignments or [])
         protocol = checked(Protocol, {"split": split, "limit": limit, "seed": seed})

@@ -33,8 +33,8 @@ def serve(
     from client.server.app import build_app
     from client.server.batching import Batcher, Model
     from data_prep.storage import Location
+    from pcvae.recipes.resolve import changed, parse_assignments
     from pcvae.runs.find import find_checkpoint
-    from pcvae.settings.resolve import changed, parse_assignments
 
     checkpoint, name = find_checkpoint(run), Location(run).name
     decoding = changed(checkpoint.settings.decoding(), parse_assignments(assignments or []))

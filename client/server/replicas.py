@@ -21,8 +21,8 @@ from cluster.layout import capacity
 from cluster.ray_internals import bind_replica
 from data_prep.storage import Location
 from pcvae.backbones.spec import load_spec
+from pcvae.exports.model import export
 from pcvae.runs.checkpoint import Checkpoint
-from pcvae.runs.export import export
 from pcvae.settings.fields import Decoding
 from pcvae.terminal import log
 

@@ -12,8 +12,8 @@ from client.server.jobs import Job, Options
 from client.server.limits import MAX_CHOICES, MAX_MESSAGES, MAX_STOPS
 from data_prep.context import Context
 from data_prep.dialogue import Number
-from pcvae.conversation import Conversation, read_context
 from pcvae.errors import ConversationError
+from pcvae.text.conversation import Conversation, read_context
 
 # Options that would change the answer and cannot be honoured, with the values that ask for nothing.
 _UNSUPPORTED: dict[str, list[Any]] = {

@@ -10,11 +10,12 @@ from torch import Tensor, nn
 
 from data_prep.context import Context
 from data_prep.dataset import PreparedData
-from pcvae.backbones.spec import BackboneSpec, ModelVocabulary
+from pcvae.backbones.spec import BackboneSpec
 from pcvae.devices import is_mixed
 from pcvae.inputs.examples import Examples, context_ids
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import Ids, Packed, pack
+from pcvae.text.tokens import ModelVocabulary
 
 
 class Prompts(NamedTuple):

@@ -2,33 +2,17 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Protocol, Self
-
-import numpy as np
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
 
 from data_prep.dataset import PreparedData
-from data_prep.storage import Location
-from pcvae.errors import RunError
+from pcvae.errors import RunError, unknown
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.settings.fields import Decoding, Settings
+from pcvae.text.tokens import ModelVocabulary
 
 if TYPE_CHECKING:
     from torch import nn
-
-
-class ModelVocabulary(Protocol):
-    """Ids below `len()` are those that a model can write. The specials come first."""
-
-    words: list[str]
-
-    def __len__(self) -> int: ...
-
-    def read(self, text: str) -> np.ndarray: ...
-
-    def text(self, ids: Iterable[int]) -> str: ...
-
-    def unknown(self, text: str) -> list[str]: ...
 
 
 class BackboneSpec(ABC):
@@ -70,34 +54,42 @@ class BackboneSpec(ABC):
     def check_decoding(self, decoding: Decoding) -> None:  # noqa: B027
         """Refuse what cannot be generated."""
 
-    def export_transformers(self, checkpoint: Checkpoint, out: Location) -> list[str]:
-        """Write a folder that `transformers` loads. Returns what that cannot carry."""
-        raise RunError(
-            "Only a model with a decoder-only backbone can be written for transformers. "
-            "Leave out --format."
-        )
+
+_KINDS: dict[str, tuple[type[BackboneSpec] | str, Callable[[Settings], object]]] = {}
 
 
-_KINDS: list[tuple[type[BackboneSpec] | str, Callable[[Settings], object]]] = []
+def register_backbone(
+    spec: type[BackboneSpec] | str, when: Callable[[Settings], object], kind: str = ""
+) -> None:
+    """`spec`, a class or "module:Class", serves the new runs whose settings `when` accepts; the
+    last to register wins. Checkpoints store `kind`, which is otherwise the class's name."""
+    name = spec.rpartition(":")[2] if isinstance(spec, str) else spec.__name__
+    _KINDS[kind or name] = (spec, when)
 
 
-def register_backbone(spec: type[BackboneSpec] | str, when: Callable[[Settings], object]) -> None:
-    """`spec`, a class or "module:Class", serves the settings that `when` accepts. The last wins."""
-    _KINDS.insert(0, (spec, when))
+def backbone_kind(settings: Settings) -> str:
+    return next(kind for kind, (_, when) in reversed(_KINDS.items()) if when(settings))
 
 
-def spec_class(settings: Settings) -> type[BackboneSpec]:
-    spec = next(spec for spec, when in _KINDS if when(settings))
+def spec_class(settings: Settings, kind: str | None = None) -> type[BackboneSpec]:
+    if (kind := kind or backbone_kind(settings)) not in _KINDS:
+        raise RunError(f"{unknown('backbone', kind, _KINDS)} Import the code that registers it.")
+    spec, _ = _KINDS[kind]
     return pkgutil.resolve_name(spec) if isinstance(spec, str) else spec
 
 
+def stored_spec_class(checkpoint: Checkpoint) -> type[BackboneSpec]:
+    return spec_class(checkpoint.settings, checkpoint.backbone)
+
+
 def load_spec(checkpoint: Checkpoint) -> BackboneSpec:
-    return spec_class(checkpoint.settings).load(checkpoint.settings, checkpoint)
+    return stored_spec_class(checkpoint).load(checkpoint.settings, checkpoint)
 
 
-register_backbone("pcvae.backbones.gru.spec:GRUSpec", lambda settings: True)
-register_backbone("pcvae.backbones.attention.spec:AttentionSpec", lambda s: s.attention)
-register_backbone("pcvae.backbones.pretrained.spec:PretrainedSpec", lambda s: s.backbone)
-register_backbone(
-    "pcvae.backbones.decoder.spec:DecoderSpec", lambda s: s.backbone and s.decoder_only
-)
+for _kind, _class, _when in [
+    ("gru", "GRUSpec", lambda settings: True),
+    ("copying", "CopyingSpec", lambda settings: settings.attention),
+    ("encoder_decoder", "EncoderDecoderSpec", lambda settings: settings.backbone),
+    ("causal_lm", "CausalLMSpec", lambda settings: settings.backbone and settings.decoder_only),
+]:
+    register_backbone(f"pcvae.backbones.{_kind}.spec:{_class}", _when, _kind)

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from data_prep.vocabulary import BOS, PAD
 from pcvae.backbones.gru.network import GRUBackbone
 from pcvae.inputs.packing import Ids
-from pcvae.models.gru import PackedGRU
+from pcvae.layers.gru import PackedGRU
 
 
 class PlainSeq2Seq(nn.Module):

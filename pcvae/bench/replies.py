@@ -15,9 +15,9 @@ from data_prep.vocabulary import EOS
 from pcvae.bench.timing import seconds
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
+from pcvae.recipes.resolve import changed
 from pcvae.replies.propose import generate
 from pcvae.replies.responder import Responder
-from pcvae.settings.resolve import changed
 
 _CONTEXTS = 31
 

@@ -16,9 +16,9 @@ from pcvae.bench.training import compare
 from pcvae.devices import choose_device
 from pcvae.errors import SettingsError
 from pcvae.inputs.examples import Examples
+from pcvae.recipes.resolve import resolve
 from pcvae.replies.responder import load
-from pcvae.settings.resolve import resolve
-from pcvae.training.job import Job, plan
+from pcvae.training.job import Job, make_job
 from pcvae.training.loop import Trainer
 from pcvae.workers import Workers
 
@@ -45,7 +45,7 @@ class Bench:
     def brief_job(self, choices: Mapping[str, Any]) -> Job:
         """A run of a warm-up step and `rounds` more, each with its own record."""
         brief = {"max_steps": self.rounds + 1, "log_every": 1, "validation_size": 2}
-        return plan({**choices, **brief}, self.data, mkdtemp(dir=self.scratch))
+        return make_job({**choices, **brief}, self.data, mkdtemp(dir=self.scratch))
 
     def measure(self, announce: Callable[[str], None]) -> dict[str, Any]:
         job = self.job()

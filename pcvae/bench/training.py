@@ -11,8 +11,8 @@ from pcvae.backbones.gru.network import GRUBackbone
 from pcvae.bench.plain import PlainSeq2Seq, padded
 from pcvae.bench.timing import alternate
 from pcvae.devices import is_mixed
+from pcvae.layers.products import product
 from pcvae.models.build import new_model
-from pcvae.models.products import product
 from pcvae.settings.fields import Settings
 from pcvae.training.feed import feed
 from pcvae.training.loop import Trainer

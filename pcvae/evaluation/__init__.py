@@ -22,7 +22,7 @@ def evaluate(
     the other fields of `Protocol`."""
     from pcvae.evaluation.comparison import Comparison
     from pcvae.evaluation.protocol import Protocol
-    from pcvae.settings.resolve import checked
+    from pcvae.recipes.resolve import checked
 
     protocol = checked(Protocol, {"split": split, "limit": limit, "seed": seed, **options})
     return Comparison([responder], data, protocol, changes or {}).scores(by)[0]

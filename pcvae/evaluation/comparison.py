@@ -8,9 +8,9 @@ from data_prep.dataset import PreparedData
 from pcvae.evaluation.eval_set import EvalSet, Scores
 from pcvae.evaluation.protocol import Protocol
 from pcvae.evaluation.scorer import ModelScorer, has_latent
+from pcvae.recipes.resolve import changed
 from pcvae.replies.responder import Responder
 from pcvae.settings.fields import Decoding
-from pcvae.settings.resolve import changed
 
 _COUNTED_IN_TOKENS = {"max_reply_tokens", "no_repeat_ngram"}
 _SILENCE = {"abstain", "min_confidence", "fallback"}  # each model keeps its own

@@ -7,10 +7,10 @@ from data_prep.dataset import PreparedData
 from data_prep.errors import DataError
 from data_prep.storage import Location
 from pcvae.errors import RunError
+from pcvae.recipes.resolve import checked
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import find_checkpoint
 from pcvae.settings.fields import Decoding
-from pcvae.settings.resolve import checked
 
 
 def open_runs(

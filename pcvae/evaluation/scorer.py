@@ -12,16 +12,16 @@ from data_prep.vocabulary import UNK
 from pcvae.evaluation.answers import Answers
 from pcvae.evaluation.eval_set import EvalSet, Scores
 from pcvae.evaluation.plans import plan_obeyed, plan_purity
-from pcvae.likelihood import fit
 from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.dullness import self_chat_lengths
 from pcvae.metrics.samples import precision_recall
 from pcvae.models.latent import Latent
+from pcvae.models.likelihood import fit
+from pcvae.recipes.resolve import changed
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.propose import generate
 from pcvae.replies.responder import Responder
 from pcvae.settings.fields import Decoding
-from pcvae.settings.resolve import changed
 
 # One greedy reply at the prior's mean z, so that only the codes differ between the two BLEUs.
 _CODES_ALONE = {"strategy": "greedy", "candidates": 1, "code_temperature": 1.0, "z_scale": 0.0}

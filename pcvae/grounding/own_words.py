@@ -10,7 +10,7 @@ from pcvae.grounding import english
 from pcvae.grounding.open_places import around, open_places, padded, spans
 from pcvae.grounding.pieces import Conversation, Piece, Sentence, digest
 from pcvae.grounding.tokens import Token, tokens
-from pcvae.inputs.tokens import folded, split
+from pcvae.text.tokens import folded, split
 
 _NEARLY_ALL = 0.9
 _FEW = 3  # conversations that make a small number, a time or a word a constant

@@ -11,9 +11,9 @@ from torch import Tensor
 from data_prep.context import Context, Facts
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import EOS, SEP, UNK
-from pcvae.backbones.spec import ModelVocabulary
 from pcvae.inputs.packing import Ids, Packed, pack
 from pcvae.settings.fields import Settings
+from pcvae.text.tokens import ModelVocabulary
 from pcvae.variants import find_variant
 
 NO_ACT = -1

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from data_prep.dataset import PreparedData
-from pcvae.backbones.attention.vocabulary import concealed
+from pcvae.backbones.copying.vocabulary import concealed
 from pcvae.backbones.spec import BackboneSpec, load_spec, spec_class
 from pcvae.errors import RunError, TrainingError
+from pcvae.layers.gru import PackedGRU
+from pcvae.layers.words import WordEmbedding, WordOutput
 from pcvae.models.dialogue import DialogueModel
-from pcvae.models.gru import PackedGRU
 from pcvae.models.prior_context.planner import CodeOutput
-from pcvae.models.words import WordEmbedding, WordOutput
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.settings.fields import Settings
 

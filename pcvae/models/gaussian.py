@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import Packed
+from pcvae.layers.mlp import MLP
+from pcvae.layers.words import WordOutput
 from pcvae.models.latent import Step
-from pcvae.models.mlp import MLP
-from pcvae.models.words import WordOutput
 from pcvae.settings.fields import Settings
 
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from pcvae.inputs.tokens import SENTENCE_ENDS, is_word
 from pcvae.plans.terms import masked
+from pcvae.text.tokens import SENTENCE_ENDS, is_word
 
 _LENGTH_WEIGHTS = {1: 0.3, 2: 0.55, 3: 0.85, 4: 1.15, 5: 1.3}  # a longer phrase says more
 _RARELY = 0.01

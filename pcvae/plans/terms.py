@@ -6,8 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from data_prep.context import Context
-from pcvae.backbones.attention.vocabulary import LONGEST_VALUE
-from pcvae.inputs.tokens import JOIN, SENTENCE_ENDS, folded, is_word, split
+from pcvae.text.tokens import JOIN, LONGEST_VALUE, SENTENCE_ENDS, folded, is_word, split
 
 VALUE = "_"
 BUCKETS = 2**14  # terms are hashed into these; 0 is padding

@@ -15,9 +15,9 @@ import numpy as np
 from data_prep.context import Context
 from pcvae.grounding.checks import Findings
 from pcvae.grounding.english import COMMON
-from pcvae.inputs.tokens import is_word
 from pcvae.plans.terms import hashed, masked, word_pairs
 from pcvae.replies.candidate import Candidate
+from pcvae.text.tokens import is_word
 
 _BITS = 2**20
 _FAMILIAR = 0.5  # a turn with this share of known words is never held to be strange

@@ -10,11 +10,11 @@ import numpy as np
 
 from data_prep.context import Context
 from pcvae.backbones.spec import load_spec
-from pcvae.conversation import MAX_TURN_CHARACTERS, Conversation, read_context
 from pcvae.devices import choose_device
 from pcvae.errors import ConversationError, SettingsError
 from pcvae.models.build import restored_model, store_by_columns
 from pcvae.models.prior_context.plans import NamedPlans
+from pcvae.recipes.resolve import changed
 from pcvae.replies.candidate import Candidate, Suggestion, Verdict
 from pcvae.replies.propose import as_candidates, generate, next_code_chances
 from pcvae.replies.select import shown, suggested
@@ -23,7 +23,7 @@ from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place, find_checkpoint
 from pcvae.runs.plans import plan_code, read_plans
 from pcvae.settings.fields import Decoding
-from pcvae.settings.resolve import changed
+from pcvae.text.conversation import MAX_TURN_CHARACTERS, Conversation, read_context
 
 # The planner is flattened a little, so that it also names its less likely codes.
 _SURVEY = {"candidates": 256, "code_temperature": 1.5}

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from pcvae.inputs.tokens import folded, split
 from pcvae.metrics.rouge import weighted_rouge
 from pcvae.replies.candidate import Candidate
 from pcvae.settings.fields import Decoding
+from pcvae.text.tokens import folded, split
 
 _ALIKE = 0.6  # the weighted ROUGE above which two replies say the same
 _SAME_PLAN = 0.3  # what a plan's second wording is worth beside a new plan

@@ -11,9 +11,11 @@ from typing_extensions import TypedDict
 
 from data_prep.storage import Location
 from pcvae.errors import DamagedError, SettingsError
+from pcvae.recipes.resolve import checked
 from pcvae.runs.manifest import damaged, newer, read_manifest, write_manifest
+from pcvae.runs.migration import upgraded_settings
 from pcvae.runs.progress import Progress
-from pcvae.settings.resolve import stored
+from pcvae.settings.fields import Settings
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -43,6 +45,7 @@ class Manifest(TypedDict):
     files: dict[FileName, int]  # each one's CRC-32
     progress: dict[str, Any]
     data: DataReference
+    backbone: str | None  # its kind
 
 
 class Checkpoint:
@@ -54,9 +57,10 @@ class Checkpoint:
             raise self._damaged(f"{MANIFEST} is missing")
         manifest = read_manifest(location / MANIFEST, "checkpoint", Manifest)
         self.files, self.data = manifest["files"], manifest["data"]
+        self.backbone = manifest["backbone"]
         self.progress = Progress.from_json(manifest["progress"], location / MANIFEST)
         try:
-            self.settings = stored(json.loads(self.read(SETTINGS)))
+            self.settings = checked(Settings, upgraded_settings(json.loads(self.read(SETTINGS))))
         except SettingsError as error:  # its checksum holds, so this is what was written
             raise newer(location / SETTINGS, error) from error
         except (TypeError, ValueError) as error:
@@ -69,6 +73,7 @@ class Checkpoint:
         files: Mapping[str, bytes],
         progress: Progress,
         data: DataReference,
+        backbone: str | None,
         staged: bool = False,
     ) -> "Checkpoint":
         """`staged` files wait under other names until the manifest has switched to them, so
@@ -79,11 +84,17 @@ class Checkpoint:
         }
         for name, content in files.items():
             places[name].write_bytes(content)
-        manifest = Manifest(files=sums, progress=asdict(progress), data=data)
+        manifest = Manifest(files=sums, progress=asdict(progress), data=data, backbone=backbone)
         write_manifest(location / MANIFEST, "checkpoint", manifest)
         for name in places if staged else ():
             places[name].move(location / name)
         return cls(location)
+
+    def copy(
+        self, location: Location, files: Mapping[str, bytes], staged: bool = False
+    ) -> "Checkpoint":
+        """The same step of the same run, with these files."""
+        return self.write(location, files, self.progress, self.data, self.backbone, staged)
 
     def read(self, name: str) -> bytes:
         if name not in self.files:
@@ -95,6 +106,9 @@ class Checkpoint:
                     return content
                 cause = f"has changed since {MANIFEST} was written"
         raise self._damaged(f"{name} {cause}")
+
+    def read_all(self) -> dict[str, bytes]:
+        return {name: self.read(name) for name in self.files}
 
     def verify(self) -> None:
         for name in self.files:

@@ -9,12 +9,13 @@ from pydantic import TypeAdapter, ValidationError
 from data_prep.errors import StorageError
 from data_prep.storage import Location
 from pcvae.errors import DamagedError, NewerError
+from pcvae.runs.migration import upgraded_manifest
 
 T = TypeVar("T")
 
 # Raise a format's version when the release before would misread it. Older versions stay readable.
 VERSIONS = {
-    "checkpoint": 2,  # version 1's readers take a later setting for damage
+    "checkpoint": 3,
     "run": 1,
     "plan names": 1,
     "heartbeat": 1,
@@ -47,7 +48,7 @@ def read_manifest(file: Location, kind: str, shape: type[T] = dict) -> T:  # typ
         raise damaged(file, "it has no format_version")
     if version > VERSIONS[kind]:
         raise newer(file, f"its {kind} format is {version}, and this one reads {VERSIONS[kind]}")
-    return as_shape(shape, manifest, file)
+    return as_shape(shape, upgraded_manifest(kind, manifest), file)
 
 
 def as_shape(shape: type[T], value: Any, file: Location) -> T:

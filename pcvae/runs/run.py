@@ -14,12 +14,13 @@ from typing_extensions import TypedDict
 from data_prep.errors import StorageError
 from data_prep.storage import Location
 from pcvae.errors import DamagedError, RunError, SettingsError, warn_of_damage
+from pcvae.recipes.resolve import checked
 from pcvae.runs import checkpoint
 from pcvae.runs.checkpoint import Checkpoint, DataReference
 from pcvae.runs.manifest import as_shape, damaged, newer, read_manifest, write_manifest
+from pcvae.runs.migration import upgraded_settings
 from pcvae.runs.progress import Progress
 from pcvae.settings.fields import Settings
-from pcvae.settings.resolve import stored
 
 MANIFEST = "run.json"
 METRICS = "metrics.jsonl"
@@ -141,10 +142,12 @@ class Run:
             folder.remove()
         return found
 
-    def save(self, files: Mapping[str, bytes], progress: Progress, data: DataReference) -> None:
+    def save(
+        self, files: Mapping[str, bytes], progress: Progress, data: DataReference, backbone: str
+    ) -> None:
         folder = self.folder(progress.step)
         try:
-            Checkpoint.write(folder, files, progress, data)
+            Checkpoint.write(folder, files, progress, data, backbone)
         except StorageError:
             with suppress(StorageError):
                 folder.remove()
@@ -195,13 +198,13 @@ class Run:
 
 def settings_in(file: Location, values: dict[str, Any]) -> Settings:
     """Settings that are stored with no checksum. None may be missing, or it would change."""
-    names = Settings.model_fields.keys()
-    if missing := sorted(names - Settings.legacy_values().keys() - values.keys()):
+    names, values = Settings.model_fields.keys(), upgraded_settings(values)
+    if missing := sorted(names - values.keys()):
         raise damaged(file, f"it has no setting {missing[0]!r}")
     if unknown := sorted(values.keys() - names):
         raise newer(file, f"it has a setting {unknown[0]!r}")
     try:
-        return stored(values)
+        return checked(Settings, values)
     except SettingsError as error:
         raise damaged(file, error) from error
 

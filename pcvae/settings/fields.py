@@ -9,19 +9,12 @@ from data_prep.limits import CONTEXT_TURNS, MAX_TURN_TOKENS
 FALLBACK = "Sorry, I have no answer to that."
 
 
-def setting(default: Any, meaning: str, *, legacy: Any = ..., **bounds: Any) -> Any:
-    """A setting added after a release gives `legacy`: what runs stored without it must get."""
-    extra = None if legacy is ... else {"legacy": legacy}
-    return Field(default, description=meaning, json_schema_extra=extra, **bounds)
+def setting(default: Any, meaning: str, **bounds: Any) -> Any:
+    return Field(default, description=meaning, **bounds)
 
 
 class Group(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @classmethod
-    def legacy_values(cls) -> dict[str, Any]:
-        extras = {name: field.json_schema_extra for name, field in cls.model_fields.items()}
-        return {name: extra["legacy"] for name, extra in extras.items() if isinstance(extra, dict)}
 
 
 class BackboneSettings(Group):
@@ -32,22 +25,19 @@ class BackboneSettings(Group):
     )
     turn_tokens: int = setting(MAX_TURN_TOKENS, "Tokens kept of each turn.", ge=1, le=1000)
     context_tokens: int = setting(
-        0, "Tokens kept of all turns, the latest; 0 for no limit.", legacy=0, ge=0, le=2**14
+        0, "Tokens kept of all turns, the latest; 0 for no limit.", ge=0, le=2**14
     )
     fact_tokens: int = setting(
         0,
         "Tokens kept of the facts; 0 ignores them. On data with facts, 256.",
-        legacy=0,
         ge=0,
         le=2**14,
     )
     end_cut_replies: bool = setting(
-        True, "A reply cut to `turn_tokens` is learnt with an end token.", legacy=True
+        True, "A reply cut to `turn_tokens` is learnt with an end token."
     )
-    attention: bool = setting(
-        False, "The decoder attends to every token of the context.", legacy=False
-    )
-    copying: bool = setting(False, "With attention, it can copy any word from there.", legacy=False)
+    attention: bool = setting(False, "The decoder attends to every token of the context.")
+    copying: bool = setting(False, "With attention, it can copy any word from there.")
     max_vocabulary: int = setting(20_000, "The model keeps this many of the data's words.", ge=6)
     embedding_size: int = setting(200, "Width of a word embedding.", ge=1, le=2**16)
     hidden_size: int = setting(300, "Width of each GRU layer.", ge=1, le=2**16)
@@ -69,9 +59,9 @@ class PretrainedSettings(Group):
     backbone: str | None = setting(
         None, "A decoder-only, T5 or BART model, by hub name or folder.", min_length=1
     )
-    decoder_only: bool = setting(False, "Its kind, which is found by itself.", legacy=False)
+    decoder_only: bool = setting(False, "Its kind, which is found by itself.")
     lora_rank: int = setting(
-        16, "Of a decoder-only model's adapters; 0 trains all weights.", legacy=16, ge=0, le=1024
+        16, "Of a decoder-only model's adapters; 0 trains all weights.", ge=0, le=1024
     )
     backbone_learning_rate: float = setting(
         5e-4, "The rate of its weights; `learning_rate` is that of the new ones.", ge=0
@@ -99,11 +89,9 @@ class PriorContextSettings(Group):
     codebook_size: int = setting(8192, "N_E: codewords in each codebook.", ge=2, le=2**20)
     codeword_size: int = setting(8, "Width of a codeword.", ge=1, le=2**16)
     named_plans: bool = setting(
-        False, "The one codebook starts from clusters of replies, each with a name.", legacy=False
+        False, "The one codebook starts from clusters of replies, each with a name."
     )
-    refine_plans: bool = setting(
-        False, "Training moves the named plans; β and λ2 act only then.", legacy=False
-    )
+    refine_plans: bool = setting(False, "Training moves the named plans; β and λ2 act only then.")
     planner_size: int = setting(128, "Width of the planner's GRU.", ge=1, le=2**16)
     beta: float = setting(1.0, "β: weight of one term of the quantisation loss.", ge=0)
     lambda2: float = setting(0.05, "λ2: weight of ACT; 0 turns it off.", ge=0)
@@ -155,7 +143,7 @@ class TrainingSettings(Group):
     seed: int = setting(0, "Decides the first weights, the batches and all noise.", ge=0, lt=2**63)
     batch_size: int = setting(192, "Examples in a step, over all workers.", ge=2)
     batch_by_dialogue: bool = setting(
-        False, "A dialogue's replies share a batch, and with attention one pass.", legacy=False
+        False, "A dialogue's replies share a batch, and with attention one pass."
     )
     learning_rate: float = setting(1e-3, "Adam's first learning rate.", gt=0)
     plateau_factor: float = setting(
@@ -169,7 +157,7 @@ class TrainingSettings(Group):
     validate_every: int = setting(0, "Steps between validations; 0 for once an epoch.", ge=0)
     validation_size: int = setting(1000, "Most examples in the fixed validation sample.", ge=2)
     fit_confidence: bool = setting(
-        False, "Learn the checks and `confidence`, as `abstain` also does.", legacy=False
+        False, "Learn the checks and `confidence`, as `abstain` also does."
     )
 
 
@@ -184,15 +172,13 @@ class Decoding(Group):
         "consensus", "`similarity` lets the candidate whose encoding best fits the context's win."
     )
     prefer_supported: bool = setting(
-        False, "A candidate with no unsupported value wins. On data with facts, true.", legacy=False
+        False, "A candidate with no unsupported value wins. On data with facts, true."
     )
-    abstain: bool = setting(
-        False, "Only what passes the checks is shown. Under `auto`, true.", legacy=False
-    )
+    abstain: bool = setting(False, "Only what passes the checks is shown. Under `auto`, true.")
     min_confidence: float | None = setting(
-        None, "Below this a reply is withheld; by default, what training found.", legacy=None, ge=0
+        None, "Below this a reply is withheld; by default, what training found.", ge=0
     )
-    fallback: str = setting(FALLBACK, "The reply when none passes.", legacy=FALLBACK)
+    fallback: str = setting(FALLBACK, "The reply when none passes.")
     code_temperature: float = setting(0.7, "Planner temperature; 0 takes its top code.", ge=0)
     z_scale: float = setting(1.0, "Scales the prior's spread; 0 takes its mean.", ge=0, le=100)
     beam_width: int = setting(5, "Hypotheses kept by `beam`.", ge=1, le=64)
@@ -212,7 +198,7 @@ class RuntimeSettings(Group):
         "fp32", "The backbone's arithmetic in training; `auto` is bf16 where that is fast."
     )
     accumulation_steps: int = setting(
-        1, "Parts in which a worker takes its share of a batch, to save memory.", legacy=1, ge=1
+        1, "Parts in which a worker takes its share of a batch, to save memory.", ge=1
     )
     activation_checkpointing: bool = setting(
         False, "A pretrained backbone computes its activations again, to save memory."

@@ -8,13 +8,46 @@ DEFAULT_WITH_BACKBONE = "pretrained"  # with T5 or BART
 # Under any preset, on data that has facts.
 WITH_FACTS: dict[str, Any] = {"fact_tokens": 256, "prefer_supported": True}
 
-# Under auto, with a decoder-only backbone.
-FOR_DECODERS: dict[str, Any] = {
-    "learning_rate": 1e-3,
-    "backbone_warmup_steps": 10,
-    "validation_size": 64,
-    "no_repeat_ngram": 0,  # a code or a name can be many pieces long
-    "log_every": 10,
+# The preset `auto` is these, its backbone's recipe, and what it chooses from the data.
+AUTO: dict[str, Any] = {
+    "end_cut_replies": False,
+    "gru_layers": 1,
+    "vector_size": 128,
+    "mlp_layers": 1,
+    "latent_size": 8,
+    "codebooks": 1,
+    "codebook_size": 64,
+    "learning_rate": 3e-3,
+    "plateau_factor": 0.5,
+    "min_learning_rate": 4e-4,
+    "validation_size": 500,
+    "fit_confidence": True,
+    "candidates": 8,
+    "prefer_supported": True,
+    "abstain": True,
+    "no_repeat_ngram": 6,
+    "precision": "auto",
+}
+_WHOLE_DIALOGUES = {"context_turns": 100, "context_tokens": 512, "batch_by_dialogue": True}
+RECIPES: dict[str, dict[str, Any]] = {
+    "gru": {},
+    "copying": {"attention": True, "copying": True, **_WHOLE_DIALOGUES},
+    "encoder_decoder": {},
+    "causal_lm": {
+        **_WHOLE_DIALOGUES,
+        "learning_rate": 1e-3,
+        "backbone_warmup_steps": 10,
+        "validation_size": 64,
+        "no_repeat_ngram": 0,  # a code or a name can be many pieces long
+        "log_every": 10,
+    },
+}
+WITH_NAMED_PLANS: dict[str, Any] = {
+    "named_plans": True,
+    "codeword_size": 64,
+    "aca_weight": 0.0,
+    "lambda2": 0.0,
+    "z_scale": 0.0,
 }
 
 # Under auto, with a decoder-only backbone and no choice of a model: it scores higher than plans.
@@ -27,35 +60,7 @@ PLAIN_DECODER: dict[str, Any] = {
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {},
-    "auto": {  # and what pcvae/settings/auto.py chooses from the data
-        "attention": True,
-        "copying": True,
-        "context_turns": 100,
-        "context_tokens": 512,
-        "end_cut_replies": False,
-        "gru_layers": 1,
-        "vector_size": 128,
-        "mlp_layers": 1,
-        "latent_size": 8,
-        "named_plans": True,
-        "codebooks": 1,
-        "codebook_size": 64,
-        "codeword_size": 64,
-        "aca_weight": 0.0,
-        "lambda2": 0.0,
-        "batch_by_dialogue": True,
-        "learning_rate": 3e-3,
-        "plateau_factor": 0.5,
-        "min_learning_rate": 4e-4,
-        "validation_size": 500,
-        "fit_confidence": True,
-        "candidates": 8,
-        "prefer_supported": True,
-        "abstain": True,
-        "z_scale": 0.0,
-        "no_repeat_ngram": 6,
-        "precision": "auto",
-    },
+    "auto": AUTO | RECIPES["copying"] | WITH_NAMED_PLANS,  # for the default model
     "small": {
         "max_vocabulary": 4000,
         "embedding_size": 96,

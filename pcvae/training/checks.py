@@ -10,7 +10,7 @@ from pcvae.inputs.order import fixed_sample
 from pcvae.models.build import restored_model
 from pcvae.replies.confidence import Confidence
 from pcvae.replies.verify import Verifier
-from pcvae.runs.checkpoint import CHECKS, Checkpoint
+from pcvae.runs.checkpoint import CHECKS
 from pcvae.runs.run import Run
 from pcvae.settings.fields import Settings
 from pcvae.training.job import Job
@@ -32,11 +32,11 @@ def add_checks(job: Job) -> None:
     verifier = learnt_verifier(data, job.settings)
     for saved in [each for each in Run(job.run).checkpoints() if CHECKS not in each.files]:
         with suppress(DamagedError):
-            files = {name: saved.read(name) for name in saved.files}
+            files = saved.read_all()
             model = restored_model(load_spec(saved), saved.tensors())
             held_out = model.backbone.examples(data, "validation")
             files |= validate(model, held_out, Workers(), verifier).verifier.files()
-            Checkpoint.write(saved.location, files, saved.progress, saved.data, staged=True)
+            saved.copy(saved.location, files, staged=True)
 
 
 def _answered_turns(split: Split) -> list[str]:

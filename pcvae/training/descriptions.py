@@ -8,8 +8,8 @@ from typing import cast
 from data_prep.dataset import PreparedData
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
-from pcvae.likelihood import Fit, fit
 from pcvae.models.dialogue import DialogueModel
+from pcvae.models.likelihood import Fit, fit
 from pcvae.models.prior_context.plans import NamedPlans
 from pcvae.plans.names import name_plans
 from pcvae.replies.verify import Verifier

@@ -8,16 +8,16 @@ from typing import Any
 from data_prep.dataset import PreparedData
 from data_prep.storage import Location
 from data_prep.word_vectors import GLOVE_NAMES, read_word_vectors
-from pcvae.backbones.hub import is_folder
 from pcvae.backbones.spec import spec_class
 from pcvae.errors import DamagedError, RunError, TrainingError
+from pcvae.hub import is_folder
 from pcvae.inputs.order import BatchOrder
+from pcvae.recipes.resolve import changed, fine_tuned, resolve, with_usual_model
 from pcvae.runs.checkpoint import CHECKS, DataReference
 from pcvae.runs.find import Place, find_checkpoint, new_run_location
 from pcvae.runs.heartbeat import check_holder, heartbeat
-from pcvae.runs.run import Run
+from pcvae.runs.run import Run, settings_in
 from pcvae.settings.fields import RuntimeSettings, Settings
-from pcvae.settings.resolve import changed, fine_tuned, resolve, stored, with_usual_model
 from pcvae.variants import check_accumulation, check_plans, find_variant
 
 
@@ -88,7 +88,7 @@ class Job:
             )
 
 
-def plan(
+def make_job(
     choices: Mapping[str, Any],
     data: Place | None = None,
     run: Place | None = None,
@@ -162,7 +162,7 @@ def _continuation(
     run: Run, choices: Mapping[str, Any], data: Place | None, init_from: Place | None
 ) -> Job:
     described = run.description()
-    before = stored(described["settings"])
+    before = settings_in(run.location, described["settings"])
     settings = changed(before, choices)
     differences = [
         f"{name} was {getattr(before, name)!r} and is now {getattr(settings, name)!r}"

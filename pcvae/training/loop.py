@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import save
 
 from data_prep.errors import PcvaeError
-from pcvae.backbones.spec import spec_class
+from pcvae.backbones.spec import backbone_kind, stored_spec_class
 from pcvae.errors import TrainingError
 from pcvae.inputs.examples import Batch
 from pcvae.models.build import first_model, new_model
@@ -55,7 +55,7 @@ class Trainer:
         if saved is None:
             self.model = first_model(settings, data, parent, self._warn)
         else:
-            self.model = new_model(spec_class(settings).load(settings, saved))
+            self.model = new_model(stored_spec_class(saved).load(settings, saved))
         backbone = self.model.backbone
         self.vocabulary = backbone.spec.vocabulary
         self.examples = backbone.examples(data, "train")
@@ -190,7 +190,8 @@ class Trainer:
                 **self.descriptions.files,
             }
             self.journal.flush()
-            self.run.save(files | (extras or {}), self.progress, self.job.describe_data())
+            data, kind = self.job.describe_data(), backbone_kind(self.settings)
+            self.run.save(files | (extras or {}), self.progress, data, kind)
 
         self._on_leader(write)
         self._saved_at = time.monotonic()

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pcvae.likelihood import code_usage
 from pcvae.models.dialogue import Outcome
+from pcvae.models.likelihood import code_usage
 from pcvae.workers import Workers
 
 

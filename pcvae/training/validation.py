@@ -10,17 +10,17 @@ import numpy as np
 from data_prep.tokenizer import tokenize
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
-from pcvae.inputs.tokens import spaced
-from pcvae.likelihood import Fit, fit
 from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.diversity import distinct
 from pcvae.metrics.rouge import best_rouge
 from pcvae.models.dialogue import DialogueModel
+from pcvae.models.likelihood import Fit, fit
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.consensus import ngram_rows
 from pcvae.replies.propose import generate
 from pcvae.replies.select import suggested
 from pcvae.replies.verify import Verifier
+from pcvae.text.tokens import spaced
 from pcvae.workers import Workers
 
 T = TypeVar("T")

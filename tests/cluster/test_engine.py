@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import tests.toy_backbone  # noqa: F401
-from pcvae.likelihood import fit
-from pcvae.training.job import plan
+from pcvae.models.likelihood import fit
+from pcvae.training.job import make_job
 from tests.cluster.group import deepspeed_engine, on_workers, widen_deepspeed
 from tests.cluster.steps import assert_identical, new_engine, take_steps, with_settings
 from tests.toy import tiny_job
@@ -173,7 +173,7 @@ def at_every_stage(workers, job):
 
 def test_two_workers_train_the_default_model_as_one_does(helpdesk_data, tmp_path):
     refined = {"refine_plans": True, "aca_weight": 0.1, "lambda2": 0.05}
-    job = plan({"hidden_size": 15, "batch_size": 15, **refined}, helpdesk_data, tmp_path)
+    job = make_job({"hidden_size": 15, "batch_size": 15, **refined}, helpdesk_data, tmp_path)
     expected = take_steps(job, 2, dtype=torch.float64).state
     for state in on_workers(2, at_every_stage, job)[1]:
         torch.testing.assert_close(state, expected, rtol=1e-7, atol=1e-8)

@@ -15,7 +15,7 @@ import pcvae
 from data_prep.storage import Location
 from pcvae.runs.heartbeat import last_beat
 from pcvae.runs.run import Run
-from pcvae.training.job import plan
+from pcvae.training.job import make_job
 from tests.cluster.group import on_workers, train_job
 from tests.cluster.processes import ROOT, Command, ray_head, run, sealed_environment, wait_for_exits
 from tests.cluster.recipe import (
@@ -55,7 +55,9 @@ def test_ray_job_submit_trains_the_default_model(head, helpdesk_data, tmp_path):
     output = run(["ray", "job", "submit", "--", *script], head.jobs_environment)
     assert "Using 2 workers on CPU with gloo, 1 thread each, and DeepSpeed ZeRO-2." in output
     model = pcvae.load(tmp_path)
-    assert model.settings == plan({"max_steps": 4, "validation_size": 8}, helpdesk_data).settings
+    assert (
+        model.settings == make_job({"max_steps": 4, "validation_size": 8}, helpdesk_data).settings
+    )
     assert (model.settings.preset, model.step) == ("auto", 4)
     assert model.settings.copying and model.plans
 

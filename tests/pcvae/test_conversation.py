@@ -6,8 +6,8 @@ from data_prep.context import Context, Facts
 from data_prep.dataset import PreparedData
 from data_prep.limits import MAX_FACTS_CHARACTERS
 from data_prep.prepare import PrepareOptions, prepare
-from pcvae.conversation import read_context
 from pcvae.errors import ConversationError
+from pcvae.text.conversation import read_context
 
 
 def said(role, content):

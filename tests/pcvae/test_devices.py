@@ -3,7 +3,7 @@ import torch
 
 import pcvae
 from pcvae.devices import is_mixed
-from pcvae.settings.resolve import resolve
+from pcvae.recipes.resolve import resolve
 
 
 @pytest.mark.parametrize("has_bf16", [False, True])

@@ -13,7 +13,7 @@ from pcvae.plans.names import name_plans
 from pcvae.runs.checkpoint import PLANS
 from pcvae.runs.plans import rename_plan
 from pcvae.settings.fields import FALLBACK
-from pcvae.training.job import plan
+from pcvae.training.job import make_job
 from pcvae.training.loop import Trainer
 from tests.bank import asking
 from tests.cluster.steps import assert_identical
@@ -88,7 +88,7 @@ def test_a_new_name_lasts_through_a_resume_and_an_export(
     with pytest.raises(pcvae.RunError, match="Another plan is called"):
         rename_plan(run, model.plans[1].name, "my [first] plan")
     steps = model.settings.max_steps + 1
-    Trainer(plan({"max_steps": steps}, run=run)).train()
+    Trainer(make_job({"max_steps": steps}, run=run)).train()
     assert pcvae.load(run).plans == [first._replace(name="my [first] plan"), *model.plans[1:]]
     assert pcvae_command("export", run, "--out", "out", "--last")[0] == 0
     exported = pcvae.load(tmp_path / "out")
@@ -103,7 +103,7 @@ def test_the_default_model_resumes_bit_for_bit_and_can_be_fine_tuned(
 ):
     def train(run, steps):
         choices = {"max_steps": steps, "validation_size": 4, "max_reply_tokens": 4, "device": "cpu"}
-        trainer = Trainer(plan(choices, toy_data, tmp_path / run, helpdesk_run))
+        trainer = Trainer(make_job(choices, toy_data, tmp_path / run, helpdesk_run))
         trainer.train()
         return trainer
 
@@ -137,13 +137,13 @@ def test_a_value_in_lower_case_or_first_in_its_sentence_makes_no_plan_and_no_nam
 
     (tmp_path / "tickets.jsonl").write_text("\n".join(map(record, range(90))))
     prepare(tmp_path / "tickets.jsonl", tmp_path / "data")
-    trainer = Trainer(plan({}, tmp_path / "data", tmp_path / "run"))
+    trainer = Trainer(make_job({}, tmp_path / "data", tmp_path / "run"))
     names = [each["name"] for each in json.loads(trainer.descriptions.files[PLANS])]
     assert names == ["we-sent-the", "will-call-you"]
 
 
 def test_each_different_reply_to_one_question_has_its_own_plan(toy_data, tmp_path):
-    latent = Trainer(plan({}, toy_data, tmp_path)).model.latent
+    latent = Trainer(make_job({}, toy_data, tmp_path)).model.latent
     assert len(set(latent.plans_of([reply for valid in REPLIES.values() for reply in valid]))) == 12
 
 

@@ -7,7 +7,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from pcvae.bench.training import tuned_step
-from pcvae.training.job import plan
+from pcvae.training.job import make_job
 from pcvae.training.loop import Trainer
 from pcvae.workers import Workers
 
@@ -31,7 +31,9 @@ class Reads(TorchFunctionMode):
 
 
 def default_step(data, run, device):
-    step = tuned_step(Trainer(plan({"device": device}, data, run), Workers(torch.device(device))))
+    step = tuned_step(
+        Trainer(make_job({"device": device}, data, run), Workers(torch.device(device)))
+    )
     step()
     return step
 

@@ -12,7 +12,7 @@ import pcvae
 from pcvae import variants
 from pcvae.errors import SettingsError
 from pcvae.plugins import VARIABLE, PluginError, named_plugins
-from pcvae.settings.resolve import changed, resolve
+from pcvae.recipes.resolve import changed, resolve
 from tests.toy import tiny_job, train_tiny
 
 PLUGIN = """
@@ -96,7 +96,7 @@ TAKEN_SETTING = """
 from pcvae.settings.fields import Group
 from pcvae.variants import register
 class Own(Group):
-    beta: int = 1
+    seed: int = 1
 register("mine", "", plugin_settings=Own)
 """
 
@@ -107,7 +107,7 @@ register("mine", "", plugin_settings=Own)
         (None, "FileNotFoundError"),
         ("def broken(", "SyntaxError"),
         ("from pcvae.variants import register; register('cvae', '')", "already a model 'cvae'"),
-        (TAKEN_SETTING, "already a setting 'beta'"),
+        (TAKEN_SETTING, "already a setting 'seed'"),
         ("from pcvae.variants import register; register('mine', ''); 1 / 0", "ZeroDivisionError"),
     ],
 )

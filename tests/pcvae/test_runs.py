@@ -15,7 +15,7 @@ from pcvae.runs.find import find_checkpoint, newest_run, remember
 from pcvae.runs.manifest import write_manifest
 from pcvae.runs.progress import Progress
 from pcvae.runs.run import METRICS, Run
-from pcvae.training.job import plan
+from pcvae.training.job import make_job
 from pcvae.training.loop import Trainer
 from tests.faults import contents
 from tests.toy import REPLIES, write_toy_data
@@ -23,7 +23,7 @@ from tests.toy import REPLIES, write_toy_data
 
 @pytest.fixture
 def job(toy_data, tmp_path):
-    job = plan({"preset": "tiny", "lambda1": 0.5}, toy_data, tmp_path / "run")
+    job = make_job({"preset": "tiny", "lambda1": 0.5}, toy_data, tmp_path / "run")
     job.record()
     return job
 
@@ -34,7 +34,7 @@ def save(job, step, best=None):
         checkpoint.WEIGHTS: f"the weights of step {step}".encode(),
     }
     run = Run(job.run)
-    run.save(files, Progress(step=step, best_step=best), job.describe_data())
+    run.save(files, Progress(step=step, best_step=best), job.describe_data(), "gru")
     return run
 
 
@@ -108,7 +108,7 @@ def test_what_a_newer_release_wrote_is_refused_by_name_and_left_alone(job, sign)
     NEWER[sign](run.folder(2))
     before = contents(job.run.local_path)
     with pytest.raises(NewerError, match=rf"json was written by a newer pcvae.*{sign}"):
-        Trainer(plan({}, None, job.run))
+        Trainer(make_job({}, None, job.run))
     assert contents(job.run.local_path) == before
 
 
@@ -164,7 +164,7 @@ def test_a_damaged_line_of_metrics_costs_only_itself(job):
 def test_other_model_settings_are_refused_by_name(job):
     before = save(job, 1).description()
     with pytest.raises(RunError) as refusal:
-        plan({"lambda1": "2", "hidden_size": 7, "max_steps": 5}, job.data, job.run)
+        make_job({"lambda1": "2", "hidden_size": 7, "max_steps": 5}, job.data, job.run)
     assert "hidden_size was 32 and is now 7; lambda1 was 0.5 and is now 2.0." in str(refusal.value)
     assert Run(job.run).description() == before
 
@@ -173,27 +173,27 @@ def test_other_data_is_refused_and_moved_data_is_not(job, tmp_path):
     save(job, 1)
     other = write_toy_data(tmp_path / "other", dict(list(REPLIES.items())[:2]))
     with pytest.raises(RunError, match="is not the data that it was trained on"):
-        plan({}, other, job.run)
+        make_job({}, other, job.run)
     moved = write_toy_data(tmp_path / "moved")
-    assert plan({}, moved, job.run).data == Location(moved)
+    assert make_job({}, moved, job.run).data == Location(moved)
 
 
 def test_runtime_settings_may_change(job):
     save(job, 1)
     changes = {"zero_stage": 3, "max_steps": 9, "precision": "bf16", "checkpoint_every": 2}
-    assert plan(changes, None, job.run).settings == job.settings.model_copy(update=changes)
+    assert make_job(changes, None, job.run).settings == job.settings.model_copy(update=changes)
 
 
 def test_a_run_that_saved_nothing_takes_a_corrected_command(job):
-    assert plan({}, None, job.run) == job
-    assert plan({"preset": "tiny", "lambda1": 2}, job.data, job.run).settings.lambda1 == 2
-    assert plan({"preset": "tiny"}, job.data, job.run).settings.lambda1 != job.settings.lambda1
+    assert make_job({}, None, job.run) == job
+    assert make_job({"preset": "tiny", "lambda1": 2}, job.data, job.run).settings.lambda1 == 2
+    assert make_job({"preset": "tiny"}, job.data, job.run).settings.lambda1 != job.settings.lambda1
 
 
 def test_a_folder_of_other_things_is_not_made_a_run(toy_data, tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(RunError, match="not a run"):
-        plan({}, toy_data, tmp_path)
+        make_job({}, toy_data, tmp_path)
 
 
 def test_each_worker_needs_an_example(job):

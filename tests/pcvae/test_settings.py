@@ -1,7 +1,7 @@
 import pytest
 
 from pcvae.errors import SettingsError
-from pcvae.settings.resolve import parse_assignments, read_yaml, resolve
+from pcvae.recipes.resolve import parse_assignments, read_yaml, resolve
 
 
 def test_the_paper_preset_has_the_papers_values():

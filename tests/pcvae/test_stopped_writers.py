@@ -10,9 +10,9 @@ from client.chat.store import Chat, saved_chats
 from data_prep.dataset import PreparedData
 from data_prep.prepare import prepare
 from data_prep.storage import Location
+from pcvae.exports.model import export
 from pcvae.runs import heartbeat
 from pcvae.runs.checkpoint import WEIGHTS, Checkpoint
-from pcvae.runs.export import export
 from pcvae.runs.find import find_checkpoint
 from pcvae.runs.run import Run
 from tests.faults import contents, stopped

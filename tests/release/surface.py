@@ -6,7 +6,7 @@ import pkgutil
 import typer
 
 from client.cli import app
-from pcvae.settings.resolve import resolve
+from pcvae.recipes.resolve import resolve
 
 NAMES = {
     "pcvae": "load BackboneError ConversationError PcvaeError RunError SettingsError",

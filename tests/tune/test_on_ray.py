@@ -8,9 +8,9 @@ import pytest
 
 import pcvae
 from data_prep.storage import Location
+from pcvae.recipes.resolve import read_yaml
 from pcvae.runs.run import Run
-from pcvae.settings.resolve import read_yaml
-from pcvae.training.job import plan
+from pcvae.training.job import make_job
 from tests.cluster.processes import wait_until
 from tests.toy import tiny_job, train_tiny
 from tests.tune.study_recipe import arguments, scores, table
@@ -196,7 +196,7 @@ def test_a_search_with_no_preset_trains_the_default_model(ray, pcvae_command, he
     best = pcvae.load("search")
     assert best.settings.preset == "auto" and best.settings.copying and best.settings.fact_tokens
     assert best.plans
-    assert plan(read_yaml("search/best.yaml"), helpdesk_data).settings == best.settings
+    assert make_job(read_yaml("search/best.yaml"), helpdesk_data).settings == best.settings
 
 
 def test_a_search_tunes_the_backbones_rate(ray, pcvae_command, toy_data, tiny_t5, tmp_path):
@@ -221,7 +221,7 @@ def test_a_search_of_adapters_gives_settings_to_train_with(
     best = pcvae.load(tmp_path / "search")
     assert best.plans and best.settings.lora_rank == 16
     (config,) = (tmp_path / "search").glob("best*.yaml")
-    assert plan(read_yaml(str(config)), toy_data).settings == best.settings
+    assert make_job(read_yaml(str(config)), toy_data).settings == best.settings
 
 
 def test_a_study_gives_the_same_cells_and_runs_the_population(

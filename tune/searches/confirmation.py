@@ -3,7 +3,7 @@ This is a small search of its own, in a folder of the first."""
 
 from typing import Any
 
-from pcvae.settings.resolve import changed
+from pcvae.recipes.resolve import changed
 from tune.searches.state import Method, Search
 
 FOLDER = "confirmation"

@@ -5,7 +5,7 @@ from typing import Any
 import yaml
 
 from pcvae.evaluation.tables import csv_bytes
-from pcvae.settings.resolve import changed, resolve
+from pcvae.recipes.resolve import changed, resolve
 from tune.searches.confirmation import verdict
 from tune.searches.space import DEFAULT_SPACE, value_of
 from tune.searches.state import DIRECTIONS, Search

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from data_prep.errors import PcvaeError
 from pcvae.runs import checkpoint
-from pcvae.runs.checkpoint import Checkpoint, json_bytes
+from pcvae.runs.checkpoint import json_bytes
 from pcvae.runs.heartbeat import BEAT_SECONDS, check_holder
 from pcvae.runs.manifest import as_shape
 from pcvae.runs.run import METRICS, Record, Run
@@ -111,7 +111,7 @@ def copy_run(source: Run, job: Job) -> None:
     job.record()
     (job.run / METRICS).write_bytes((source.location / METRICS).read_bytes())
     for saved in {found.progress.step: found for found in (source.best(), latest)}.values():
-        files = {name: saved.read(name) for name in saved.files}
+        files = saved.read_all()
         if saved is latest:
             files[checkpoint.SETTINGS] = json_bytes(job.settings.model_dump())
-        Checkpoint.write(target.folder(saved.progress.step), files, saved.progress, saved.data)
+        saved.copy(target.folder(saved.progress.step), files)

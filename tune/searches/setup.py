@@ -6,11 +6,11 @@ from typing import Any
 from data_prep.dataset import PreparedData
 from data_prep.storage import Location
 from pcvae.errors import RunError, SettingsError
+from pcvae.recipes.resolve import changed, checked
 from pcvae.runs.find import Place, new_run_location
 from pcvae.runs.run import Run
 from pcvae.settings.fields import RuntimeSettings, Settings
-from pcvae.settings.resolve import changed, checked
-from pcvae.training.job import Job, plan
+from pcvae.training.job import Job, make_job
 from pcvae.variants import MOST_PLANS
 from tune.searches.space import (
     QUANTISER_WEIGHTS,
@@ -56,9 +56,9 @@ def set_up_search(
                 raise
             # Nothing was saved, so a corrected command may have the same name.
     choices = {"model": "pcvae", **choices}  # on any backbone: the usual space is its settings
-    job = plan(choices, data)
+    job = make_job(choices, data)
     interval = {"validate_every": _often_enough(job)}
-    job = plan({**interval, **_plan_settings(job, entries or {}, method), **choices}, job.data)
+    job = make_job({**interval, **_plan_settings(job, entries or {}, method), **choices}, job.data)
     usual = _usual_entries(job.settings, choices)
     return new_search(location, job, usual, entries or {}, **method)
 
@@ -145,7 +145,9 @@ def _at_a_validation(step: int, job: Job) -> int:
 
 def _space(entries: Mapping[str, Any], job: Job) -> Space:
     def convert(name: str, value: Any) -> Any:
-        return value_of(plan(job.settings.model_dump() | {name: value}, job.data).settings, name)
+        return value_of(
+            make_job(job.settings.model_dump() | {name: value}, job.data).settings, name
+        )
 
     return parse_space(entries, job.settings, convert)
 
@@ -178,7 +180,7 @@ def _continuation(
     settings, method = changed(begun.settings, choices), changed(begun.method, options)
     space = begun.space
     if entries or choices or "interval" in options:
-        job = plan({**begun.settings.model_dump(), **choices}, stored["location"])
+        job = make_job({**begun.settings.model_dump(), **choices}, stored["location"])
         kept = {name: d.model_dump() if isinstance(d, Range) else d for name, d in space.items()}
         settings, space = job.settings, _space({**kept, **entries}, job)
         method = changed(method, {"interval": _at_a_validation(method.interval, job)})

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pcvae.errors import SettingsError, unknown
+from pcvae.recipes.resolve import checked
 from pcvae.settings.fields import Group, RuntimeSettings, Settings
-from pcvae.settings.resolve import checked
 from pcvae.variants import MOST_PLANS, PRIOR_CONTEXT, find_variant
 
 MOST_VALUES = 1000

@@ -9,12 +9,12 @@ from typing_extensions import TypedDict
 
 from data_prep.storage import Location
 from pcvae.errors import DamagedError, SettingsError, unknown
+from pcvae.recipes.resolve import changed
 from pcvae.runs.checkpoint import DataReference
 from pcvae.runs.find import SEARCH_MANIFEST
 from pcvae.runs.manifest import as_shape, damaged, read_manifest, write_manifest
 from pcvae.runs.run import Record, settings_in
 from pcvae.settings.fields import Group, Settings, setting
-from pcvae.settings.resolve import changed
 from pcvae.training.job import Job
 from tune.searches.space import Space, Values, as_grid, size, value_of
 
@@ -99,8 +99,6 @@ class Search(BaseModel, arbitrary_types_allowed=True):
         if not (location.is_dir() and file.exists()):
             return None
         stored: dict[str, Any] = read_manifest(file, "search")
-        if stored["format_version"] < 3:
-            stored |= {"confirms": False, "reserved_seconds": 0.0}
         settings = settings_in(file, as_shape(dict, stored.get("settings"), file))
         search = as_shape(cls, stored | {"location": location, "settings": settings}, file)
         # A lost field must not take its default: it could change whose checkpoints are deleted.

@@ -13,8 +13,8 @@ from pcvae import __version__
 from pcvae.errors import DamagedError
 from pcvae.evaluation.protocol import Protocol, digest, vectors_identity
 from pcvae.runs.manifest import as_shape, read_manifest, write_manifest
+from pcvae.runs.migration import without_implied
 from pcvae.settings.fields import PretrainedSettings, RuntimeSettings, Settings
-from pcvae.settings.resolve import without_legacy
 
 Result = dict[str, Any]
 
@@ -38,17 +38,16 @@ class Cell:
         if self.settings is not None:
             backbone = self.settings.backbone
             idle = PretrainedSettings.model_fields.keys() if backbone is None else set()
-            settings = without_legacy(
+            settings = without_implied(
                 self.settings.model_dump(mode="json", exclude=_INCIDENTAL | idle)
             )
             if backbone is not None:
                 settings["backbone"] = _backbone_identity(backbone)
             settings["word_vectors"] = vectors_identity(self.settings.word_vectors)
-        legacy, protocol = Protocol.legacy_values(), self.protocol.identity()
         return {
             "version": RESULTS_VERSION,
             "data": self.fingerprint,
-            "protocol": {k: v for k, v in protocol.items() if legacy.get(k, ...) != v},
+            "protocol": self.protocol.identity(),
             "settings": settings,
             "population": self.population,
         }

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pcvae.errors import SettingsError, unknown
 from pcvae.evaluation.score_table import COLUMNS
+from pcvae.recipes.resolve import read_yaml
 from pcvae.settings.fields import Settings
-from pcvae.settings.resolve import read_yaml
 
 BUILT_IN = {file.stem: file for file in sorted((Path(__file__).parent / "builtin").glob("*.yaml"))}
 

@@ -9,7 +9,7 @@ from data_prep.storage import Location
 from pcvae.errors import RunError
 from pcvae.evaluation.score_table import DECODINGS, Row, baseline_rows
 from pcvae.runs.manifest import read_manifest
-from pcvae.settings.fields import Settings
+from pcvae.runs.migration import upgraded_settings
 from tune.studies.cells import Result, read_result
 from tune.studies.definition import Study
 
@@ -64,9 +64,10 @@ class Findings:
 
     def models(self) -> list[Row]:
         """A row's settings stand beside its scores, so that a picture can use either."""
-        legacy = Settings.legacy_values()
         return [
-            Row(label, [legacy | r["identity"]["settings"] | r["scores"] for r in results])
+            Row(
+                label, [upgraded_settings(r["identity"]["settings"]) | r["scores"] for r in results]
+            )
             for label, results in self.results.items()
         ]
 

@@ -12,9 +12,9 @@ from data_prep.storage import Location
 from pcvae.errors import SettingsError, unknown
 from pcvae.evaluation.protocol import Protocol
 from pcvae.evaluation.score_table import BASELINES
+from pcvae.recipes.resolve import changed, checked, resolve
 from pcvae.runs.manifest import write_manifest
 from pcvae.settings.fields import Settings
-from pcvae.settings.resolve import changed, checked, resolve
 from pcvae.variants import find_variant
 from tune.studies.cells import Cell
 from tune.studies.definition import Study, file_name

@@ -17,7 +17,7 @@ from pcvae.evaluation.scorer import ModelScorer
 from pcvae.replies.responder import load
 from pcvae.runs.find import Place
 from pcvae.runs.run import Record, Run
-from pcvae.training.job import Job, plan
+from pcvae.training.job import Job, make_job
 from pcvae.training.loop import Trainer
 from pcvae.workers import Workers
 from tune.studies.cells import Cell, Result, read_result, write_result
@@ -67,7 +67,7 @@ def run_cell(
 def job_of(cell: Cell, runs: Location) -> Job:
     assert cell.settings is not None
     _open_data(cell)
-    return plan(cell.settings.model_dump(), cell.data, runs / cell.run_name)
+    return make_job(cell.settings.model_dump(), cell.data, runs / cell.run_name)
 
 
 def score_cell(cell: Cell, out: Location, run: Location, training: Training) -> Result:

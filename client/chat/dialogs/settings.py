@@ -14,8 +14,8 @@ from client.chat.dialogs.dialog import Dialog, Line
 from client.chat.session import Session
 from client.chat.widgets.text import plain
 from data_prep.errors import PcvaeError
+from pcvae.recipes.resolve import parse_assignments
 from pcvae.settings.fields import Decoding
-from pcvae.settings.resolve import parse_assignments
 
 
 class Settings(Dialog[None]):

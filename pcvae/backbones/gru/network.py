@@ -11,9 +11,9 @@ from pcvae.backbones.spec import BackboneSpec
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import Packed
-from pcvae.models.gru import PackedGRU
-from pcvae.models.mlp import MLP
-from pcvae.models.words import WordEmbedding, WordOutput
+from pcvae.layers.gru import PackedGRU
+from pcvae.layers.mlp import MLP
+from pcvae.layers.words import WordEmbedding, WordOutput
 from pcvae.settings.fields import Settings
 
 

@@ -7,11 +7,11 @@ from torch import Tensor, nn
 
 from pcvae.inputs.examples import Batch, Examples
 from pcvae.inputs.noise import Noise
+from pcvae.layers.words import WordOutput
 from pcvae.models.baselines.latent_words import LatentWords
 from pcvae.models.gaussian import BagOfWords
 from pcvae.models.latent import Draw, Inference, Latent, Loss, Step
 from pcvae.models.sampling import choose
-from pcvae.models.words import WordOutput
 from pcvae.settings.fields import Decoding, Settings
 
 _NEVER = -1e4  # a logit; minus infinity would put NaN into the KL

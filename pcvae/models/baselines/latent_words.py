@@ -10,7 +10,7 @@ from torch import Tensor
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
 from pcvae.inputs.packing import Packed
-from pcvae.models.words import WordEmbedding
+from pcvae.layers.words import WordEmbedding
 
 _MOST_REPLIES = 20_000
 

@@ -9,9 +9,9 @@ from data_prep.vocabulary import SEP
 from pcvae.backbones.gru.network import Encoder, GRUBackbone
 from pcvae.inputs.examples import Batch
 from pcvae.inputs.noise import Noise
+from pcvae.layers.mlp import MLP
 from pcvae.models.gaussian import GaussianNetwork, kl_weight
 from pcvae.models.latent import Draw, Inference, Latent, Loss, Step
-from pcvae.models.mlp import MLP
 from pcvae.settings.fields import Decoding, Settings
 
 _LEAST_LOG_VARIANCE = -4.0

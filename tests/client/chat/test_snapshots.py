@@ -35,7 +35,9 @@ def scripted_run(run, tmp_path, monkeypatch):
     monkeypatch.setattr(Responder, "codeword_examples", lambda *_: ["Which day?", "From where?"])
     real = find_checkpoint(run)
     files = {name: real.read(name) for name in real.files}
-    Checkpoint.write(Location(tmp_path / "trains"), files, Progress(1500, score=12.5), real.data)
+    Checkpoint.write(
+        Location(tmp_path / "trains"), files, Progress(1500, score=12.5), real.data, "gru"
+    )
     return tmp_path / "trains"
 
 

@@ -6,7 +6,7 @@ import pcvae
 from client.chat import screen
 from client.chat.codewords import percent
 from data_prep.storage import Location
-from pcvae.runs.export import export
+from pcvae.exports.model import export
 from pcvae.runs.find import find_checkpoint
 from pcvae.runs.progress import Progress
 from tests.client.chat.driver import HOTEL, SEED, TRAINS, chatting, saved, saved_turns

@@ -4,7 +4,7 @@ import openai
 import pytest
 
 import pcvae
-from pcvae.inputs.tokens import split
+from pcvae.text.tokens import split
 from tests.helpdesk import tickets
 
 QUESTION = "Any trains to Ely?"

@@ -16,7 +16,7 @@ from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.dullness import self_chat_lengths
 from pcvae.metrics.samples import precision_recall
 from pcvae.metrics.scores import score_replies
-from pcvae.settings.resolve import changed
+from pcvae.recipes.resolve import changed
 from tests.helpdesk import write_helpdesk
 from tests.toy import REPLIES, write_toy_data
 

@@ -17,7 +17,7 @@ from pcvae.inputs.packing import pack
 from pcvae.models.baselines.sepacvae import copies
 from pcvae.models.latent import Step
 from pcvae.models.prior_context.restart import restart_unused
-from pcvae.settings.resolve import changed, resolve
+from pcvae.recipes.resolve import changed, resolve
 from pcvae.training import loop
 from pcvae.training.engine import TorchEngine
 from pcvae.workers import Workers

@@ -12,12 +12,12 @@ from data_prep.vocabulary import BOS
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import pack
-from pcvae.likelihood import fit
+from pcvae.models.likelihood import fit
+from pcvae.recipes.resolve import changed
 from pcvae.replies.decode import decode
 from pcvae.replies.propose import generate
 from pcvae.runs import checkpoint
 from pcvae.runs.run import Run
-from pcvae.settings.resolve import changed
 from pcvae.training.loop import Trainer
 from pcvae.training.validation import validate
 from pcvae.workers import Workers

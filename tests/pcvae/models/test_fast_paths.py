@@ -16,13 +16,13 @@ from pcvae.bench.plain import PlainSeq2Seq, padded
 from pcvae.inputs.examples import Batch
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import pack
+from pcvae.layers.gru import PackedGRU
 from pcvae.models import products, words
 from pcvae.models.build import store_by_columns
-from pcvae.models.gru import PackedGRU
 from pcvae.models.latent import Step
 from pcvae.models.prior_context import quantiser
+from pcvae.recipes.resolve import resolve
 from pcvae.replies.propose import generate
-from pcvae.settings.resolve import resolve
 from tests.toy import untrained_model
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]

@@ -21,7 +21,7 @@ from pcvae.models.prior_context.quantiser import Quantiser
 from pcvae.models.prior_context.sinkhorn import transport_cost
 from pcvae.models.prior_context.statistics import GlobalBatchNorm
 from pcvae.models.prior_context.transport import Transport
-from pcvae.settings.resolve import resolve
+from pcvae.recipes.resolve import resolve
 from tests.toy import untrained_model
 
 WORDS = 20

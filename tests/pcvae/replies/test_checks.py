@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from data_prep.dataset import PreparedData
 from data_prep.prepare import prepare
-from pcvae.conversation import read_context
 from pcvae.grounding import Evidence, checks
 from pcvae.grounding.checks import Checks, plain_findings
+from pcvae.text.conversation import read_context
 from tests import bank
 from tests.bank import BALANCE, LOAN, REGULAR, REPORT, WEATHER, asking
 

@@ -7,10 +7,10 @@ import torch
 from data_prep.vocabulary import BOS, EOS
 from pcvae.inputs.noise import Noise, mix
 from pcvae.models import sampling
+from pcvae.recipes.resolve import resolve
 from pcvae.replies.consensus import agreement
 from pcvae.replies.decode import decode, forbid
 from pcvae.settings.fields import Decoding
-from pcvae.settings.resolve import resolve
 from tests.toy import untrained_model
 
 STRATEGIES = ["greedy", "beam", "sample"]

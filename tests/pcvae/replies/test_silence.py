@@ -9,9 +9,9 @@ import pcvae
 from data_prep.dataset import PreparedData
 from data_prep.prepare import prepare
 from pcvae.evaluation import evaluate
+from pcvae.recipes.resolve import resolve
 from pcvae.settings.fields import FALLBACK
 from pcvae.settings.presets import PRESETS
-from pcvae.settings.resolve import resolve
 from tests import bank
 from tests.bank import BALANCE, HOURS, LOAN, REGULAR, REPORT, WEATHER, asking
 from tests.release.program import command, json_lines

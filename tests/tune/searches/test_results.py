@@ -4,7 +4,7 @@ import json
 import pytest
 
 from pcvae.errors import TrainingError
-from pcvae.settings.resolve import read_yaml, resolve
+from pcvae.recipes.resolve import read_yaml, resolve
 from tests.tune.searches.scripted import carry_out
 from tune.searches.execute import check_outcome, has_work
 from tune.searches.pictures import unbeaten

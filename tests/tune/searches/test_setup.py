@@ -1,7 +1,7 @@
 import pytest
 
 from pcvae.errors import DamagedError, RunError
-from pcvae.training.job import plan
+from pcvae.training.job import make_job
 from tests.tune.searches.scripted import carry_out
 from tune.searches.setup import set_up_search
 from tune.searches.space import Range
@@ -93,7 +93,7 @@ def test_under_auto_the_first_trial_is_plain_training_and_the_space_is_wider(
     four = {"lambda1", "lambda2", "beta", "codebook_size"}
     assert search.space.keys() == four | {"refine_plans", "learning_rate", "dropout"}
     assert search.space["learning_rate"] == Range(min=0.001, max=0.009, log=True)
-    plain = plan({"validate_every": search.settings.validate_every}, helpdesk_data)
+    plain = make_job({"validate_every": search.settings.validate_every}, helpdesk_data)
     assert search.settings == plain.settings
     still = set_up_search({"refine_plans": False}, helpdesk_data, tmp_path / "search")
     assert still.space.keys() == {"lambda1", "codebook_size", "learning_rate", "dropout"}
@@ -138,7 +138,7 @@ def test_only_the_budgets_may_change_once_something_is_saved(planned, toy_data):
         with pytest.raises(RunError, match=message):
             planned(**change)
     with pytest.raises(RunError, match="not a run"):
-        plan({}, toy_data, search.location)
+        make_job({}, toy_data, search.location)
 
 
 def test_a_damaged_record_is_named(planned):

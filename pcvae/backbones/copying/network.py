@@ -1,0 +1,258 @@
+"""The backbone. Attention feeds later layers and never the next step, so training runs each GRU
+over whole replies at once."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from data_prep.context import Context
+from data_prep.dataset import PreparedData
+from data_prep.vocabulary import SPECIALS, UNK
+from pcvae.backbones.copying.batch import Collation, CopyExamples, Sources, Targets, word_key
+from pcvae.backbones.copying.layers import Attention, DialogueEncoder, Pointer, key_size
+from pcvae.backbones.copying.memory import Memory, Queries
+from pcvae.backbones.copying.segments import Dialogue
+from pcvae.backbones.copying.vocabulary import CopyVocabulary
+from pcvae.backbones.gru.network import Encoder
+from pcvae.backbones.interface import Backbone, Prompts
+from pcvae.backbones.spec import BackboneSpec
+from pcvae.errors import SettingsError
+from pcvae.inputs.examples import Examples
+from pcvae.inputs.noise import Noise
+from pcvae.inputs.packing import Packed
+from pcvae.layers.gru import PackedGRU
+from pcvae.layers.mlp import MLP
+from pcvae.layers.words import WordEmbedding, WordOutput
+from pcvae.text.tokens import is_word
+
+_MASKS = 251  # dropout masks that a step's source tokens take in turn
+_TINY = 1e-30
+
+
+class Columns(NamedTuple):
+    """What is known of each output, (G, V + X): a vocabulary word, or one that can be copied."""
+
+    inputs: Tensor  # its id as an input
+    keys: Tensor
+
+
+class CopyState(NamedTuple):
+    queries: Queries
+    memory: Memory
+    columns: Columns
+    hidden: Tensor  # (layers, B, H)
+    condition: Tensor  # (B, D)
+    written: Tensor  # (B, L) the source tokens that the reply has so far
+
+    def select(self, rows: Tensor) -> "CopyState":
+        return self._replace(
+            queries=Queries(self.memory, self.queries.contexts[rows.cpu().numpy()]),
+            hidden=self.hidden[:, rows],
+            condition=self.condition[rows],
+            written=self.written[rows],
+        )
+
+
+class CopyingBackbone(Backbone):
+    memory_per_row = 4
+
+    def __init__(self, spec: BackboneSpec, latent_size: int, encodes_replies: bool) -> None:
+        super().__init__(spec)
+        settings, self.vocabulary = spec.settings, cast(CopyVocabulary, spec.vocabulary)
+        inputs, size, hidden = settings.embedding_size, settings.vector_size, settings.hidden_size
+        layers, self.one_thread_rows = settings.gru_layers, 4096 // hidden
+        self.embedding = WordEmbedding(len(self.vocabulary.words), inputs)
+        self.encoder = DialogueEncoder(settings)
+        self.glance = Attention(2 * hidden, settings)
+        self.compress = MLP(3 * hidden, size, settings.mlp_layers)
+        if encodes_replies:
+            self.reply_encoder = Encoder(settings)
+        self.reconstruct = MLP(size + latent_size, size, settings.mlp_layers)
+        self.first_state = nn.Linear(size, layers * hidden)
+        widths = [inputs + 2 * key_size(settings) + size, *[hidden] * (layers - 1)]
+        self.decoder = nn.ModuleList(PackedGRU(width, hidden, 1) for width in widths)
+        self.attention = nn.ModuleList(Attention(hidden, settings) for _ in widths)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(hidden), nn.Linear(hidden, hidden), nn.GELU(), nn.Linear(hidden, hidden)
+        )
+        self.norm, self.narrow = nn.LayerNorm(hidden), nn.Linear(hidden, inputs)
+        self.output = WordOutput(inputs, len(self.vocabulary))
+        self.output.start_at_zipfs_law()
+        self.pointer = Pointer(settings) if settings.copying else None
+
+    def load_unsaved(self) -> None:
+        vocabulary = self.vocabulary
+        tables = _describe(vocabulary.words[: len(vocabulary)], vocabulary)
+        tables[0, : len(SPECIALS)] = torch.arange(len(SPECIALS))
+        tables[1, : len(SPECIALS)] = -2
+        words = vocabulary.words[: len(vocabulary)]
+        marks = [id for id, word in enumerate(words) if word in SPECIALS or not is_word(word)]
+        self.register_buffer("marks", torch.tensor(marks), persistent=False)
+        self.register_buffer("known_columns", tables, persistent=False)
+        self.register_buffer("hiding", torch.tensor(vocabulary.hiding), persistent=False)
+
+    def initialise(self, examples: Examples, warn: Callable[[str], None]) -> Tensor:
+        if source := self.settings.word_vectors:
+            self.embedding.load_vectors(source, self.vocabulary.words, warn)
+        return self.embedding.weight.detach()[self.get_buffer("known_columns")[0]]
+
+    def examples(self, data: PreparedData, split: str) -> Examples:
+        return CopyExamples(data, split, self.vocabulary, self.settings)
+
+    def prompts(self, contexts: Sequence[Context]) -> Prompts:
+        prompts = [Dialogue(each, self.settings).prompt(len(each.turns)) for each in contexts]
+        collation = Collation(prompts, self.vocabulary)
+        sources = collation.sources()
+        texts = (" ".join(token for part in each for token in part.tokens) for each in prompts)
+        return Prompts(
+            sources,
+            [zlib.crc32(text.encode(errors="replace")) for text in texts],
+            lambda n, reply: self.vocabulary.text(reply, sources.copied[collation.owners[n]]),
+            lambda n, text: collation.shared[collation.owners[n]].outputs(text, self.vocabulary),
+        )
+
+    def encode(self, contexts: Packed, noise: Noise) -> "Encoded":
+        return Encoded(self, cast(Sources, contexts), noise)
+
+    def step(self, state: CopyState, tokens: Tensor) -> tuple[Tensor, CopyState]:
+        queries, columns, hidden = state.queries, state.columns, []
+        chosen = queries.dialogues, tokens
+        last = queries.matches(queries.sources.keys, columns.keys[chosen])
+        written = state.written | last
+
+        def recur(layer: int, inputs: Tensor) -> Tensor:
+            inputs = inputs if layer else torch.cat([inputs, state.condition], 1)
+            gru = cast(PackedGRU, self.decoder[layer])
+            hidden.append(gru.step(inputs, state.hidden[layer, None])[0])
+            return hidden[-1]
+
+        states = self.decode(self.embedding(columns.inputs[chosen]), queries, last, recur)
+        chances = self.output(self.narrow(states)).softmax(1)
+        if self.pointer is not None:
+            copies = self.pointer(states, queries, last, written)
+            chances = F.pad(chances * copies[:, :1], (0, columns.keys.shape[1] - chances.shape[1]))
+            places = queries.sources.columns[queries.dialogues, 1:].long()
+            chances.scatter_add_(1, places, copies[:, 1:])
+        # Barring <unk> alone would leave a hole, as in "The code is .", so words take its share.
+        marks = self.get_buffer("marks")
+        words = (1 - chances[:, marks].sum(1, keepdim=True)).clamp(min=1e-6)
+        chances[:, marks] *= words / (words + chances[:, UNK, None])
+        return chances.log(), state._replace(hidden=torch.stack(hidden), written=written)
+
+    def decode(
+        self, words: Tensor, queries: Queries, last: Tensor, recur: Callable[[int, Tensor], Tensor]
+    ) -> Tensor:
+        """The last words (N, I) to states (N, H). `recur` runs one of the GRUs. The decoder also
+        reads the places `last` (N, L) where the source has that word (Gu et al., 2016)."""
+        states = recur(0, torch.cat([words, queries.mean(last).to(words.dtype)], 1))
+        for layer, attention in enumerate(self.attention):
+            if layer:
+                states = states + recur(layer, states)
+            states = states + attention(states, queries)
+        return self.norm(states + self.feed_forward(states))
+
+
+class Encoded:
+    def __init__(self, backbone: CopyingBackbone, sources: Sources, noise: Noise) -> None:
+        self.backbone, self.sources = backbone, sources
+        rates, settings = backbone.get_buffer("hiding"), backbone.settings
+        # Replies share a dialogue's pass, so its noise follows the step and not the example.
+        self._input_ids, keep = torch.arange(len(rates), device=rates.device), None
+        if backbone.training:
+            is_hidden = noise.common("hide", len(rates), rates) < rates
+            self._input_ids = self._input_ids.masked_fill(is_hidden, UNK)
+        words, names = self._embed(sources.features[:, 0]), self._embed(sources.field_words)
+        if backbone.training and (rate := settings.dropout):
+            masks = noise.common("source", _MASKS * settings.hidden_size, words) >= rate
+            places = torch.arange(sources.places.shape[1], device=rates.device) % _MASKS
+            # Padding goes to a spare last place: picking out the tokens would stall a GPU.
+            targets = sources.places.masked_fill(sources.keys < 0, count := len(sources.mirror))
+            turn = places.new_empty(count + 1).index_put_((targets,), places)[:count]
+            keep = (masks.view(_MASKS, -1).to(words.dtype) / (1 - rate))[turn]
+        with backbone.precision(words):
+            projected, states = backbone.encoder(words, names, sources, keep)
+            self.memory = Memory(sources, projected)
+            latest = F.embedding(sources.latest, states).flatten(1)  # (B, 2H)
+            glance = backbone.glance(latest, self._queries(1))
+            self.e_c = backbone.compress(torch.cat([latest, glance], 1)).to(words.dtype)
+
+    def encode_context(self, context: Packed) -> Tensor:
+        if context is not self.sources:
+            raise SettingsError("This model encodes more than its context. Set attention=false.")
+        return self.e_c
+
+    def encode_reply(self, reply: Packed) -> Tensor:
+        vectors = self.backbone.embedding(
+            self.backbone.get_buffer("known_columns")[0, reply.tokens]
+        )
+        with self.backbone.precision(vectors):
+            return self.backbone.reply_encoder(vectors, None, reply).to(vectors.dtype)
+
+    def reply_loss(self, e_c: Tensor, latent: Tensor, reply: Packed, noise: Noise) -> Tensor:
+        backbone, targets = self.backbone, cast(Targets, reply)
+        queries = Queries(self.memory, targets.contexts)
+        last = queries.matches(self.sources.keys, targets.input_keys)
+        with backbone.precision(e_c):
+            hidden, condition = self._first_state(e_c, latent)
+
+            def recur(layer: int, inputs: Tensor) -> Tensor:
+                given = hidden[layer, None], None if layer else condition
+                return backbone.decoder[layer](inputs.to(e_c.dtype), None, reply, *given).outputs
+
+            states = backbone.decode(self._embed(targets.inputs), queries, last, recur)
+            if backbone.training and (rate := backbone.settings.dropout):
+                keep = noise.uniform("dropout", states.shape[1], e_c) >= rate  # (B, H)
+                states = states * keep[reply.rows] / (1 - rate)
+            losses = backbone.output(backbone.narrow(states).to(e_c.dtype), reply.tokens)
+            if backbone.pointer is None:
+                return reply.sum_rows(losses.to(e_c.dtype))
+            copies = backbone.pointer(states, queries, last, _so_far(last, reply))
+        copied = (copies * queries.matches(self.sources.columns, targets.columns)).sum(1)
+        # A word that can be copied earns nothing as <unk>.
+        counts = (reply.tokens != UNK) | (targets.columns < 0)
+        generated = copies[:, 0] * (-losses).exp() * counts
+        return -reply.sum_rows((generated + copied + _TINY).log().to(e_c.dtype))
+
+    def start(self, e_c: Tensor, latent: Tensor) -> CopyState:
+        vocabulary, known = self.backbone.vocabulary, self.backbone.get_buffer("known_columns")
+        longest = max(map(len, self.sources.copied))
+        copied = [
+            F.pad(_describe(words, vocabulary), (0, longest - len(words)))
+            for words in self.sources.copied
+        ]
+        tables = [known.expand(len(copied), -1, -1), torch.stack(copied).to(known.device)]
+        inputs, keys = torch.cat(tables, 2).unbind(1)
+        queries = self._queries(len(e_c) // len(self.sources))
+        written = e_c.new_zeros(len(e_c), self.sources.keys.shape[1], dtype=torch.bool)
+        columns = Columns(inputs, keys.int())
+        return CopyState(queries, self.memory, columns, *self._first_state(e_c, latent), written)
+
+    def _first_state(self, e_c: Tensor, latent: Tensor) -> tuple[Tensor, Tensor]:
+        e_d = self.backbone.reconstruct(torch.cat([e_c, latent], 1))  # (B, D)
+        hidden = self.backbone.first_state(e_d).unflatten(1, (len(self.backbone.decoder), -1))
+        return hidden.transpose(0, 1).tanh(), e_d
+
+    def _queries(self, each: int) -> Queries:
+        return Queries(self.memory, np.arange(len(self.sources)).repeat(each))
+
+    def _embed(self, ids: Tensor) -> Tensor:
+        return self.backbone.embedding(self._input_ids[ids])
+
+
+def _describe(words: Sequence[str], vocabulary: CopyVocabulary) -> Tensor:
+    """The two rows of `Columns`."""
+    rows = [(vocabulary.input_id(word), word_key(word)) for word in words]
+    return torch.tensor(rows, dtype=torch.long).view(-1, 2).T.contiguous()
+
+
+def _so_far(marks: Tensor, reply: Packed) -> Tensor:
+    """(N, L) marks of each token to those of it and of the tokens before it."""
+    steps = list(marks.split(reply.step_sizes))
+    for time in range(1, len(steps)):
+        steps[time] = steps[time] | steps[time - 1][: len(steps[time])]
+    return torch.cat(steps)

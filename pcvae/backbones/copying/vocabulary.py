@@ -1,0 +1,202 @@
+"""The words that a model writes by itself, and those that it only reads."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from data_prep.context import Context
+from data_prep.dataset import Split
+from data_prep.vocabulary import SEP, SPECIALS, UNK
+from pcvae.backbones.copying.segments import fact_segments
+from pcvae.errors import DamagedError, RunError
+from pcvae.grounding.lookups import has_identifier
+from pcvae.grounding.tokens import PRIVATE
+from pcvae.settings.fields import Settings
+from pcvae.text.tokens import JOIN, LONGEST_VALUE, SENTENCE_ENDS, folded, is_word, join, split
+
+FORMAT_VERSION = 2  # in which a word may be `concealed`
+
+_ABBREVIATION = re.compile(r"(?:[^\W\d]\.){2,}")
+_MOST_DIALOGUES = 15_000  # that are counted
+_MOST_REPLIES = 32  # that count as one dialogue
+_RARE_VALUE = 0.005  # of the dialogues; a value this common is hidden half the time
+_COMMON_WORD = 0.25  # of the dialogues; a word in so many replies is no value
+
+
+class CopyVocabulary:
+    """`words[:len()]` can be written, and keep their case. A word is read by its folded form."""
+
+    def __init__(self, words: list[str], size: int, hiding: list[float]) -> None:
+        self.words, self.size = words, size
+        self.hiding = hiding  # how often training hides each word, so that unseen ones are copied
+        self._ids = {word: id for id, word in enumerate(words) if id >= len(SPECIALS)}
+
+    def __len__(self) -> int:
+        return self.size
+
+    def output_id(self, token: str) -> int:
+        id = self._ids.get(token, UNK)
+        return id if id < self.size else UNK
+
+    def input_id(self, token: str) -> int:
+        if token == SPECIALS[SEP]:
+            return SEP
+        return self._ids.get(word := folded(token)) or self._ids.get(concealed(word), UNK)
+
+    def read(self, text: str) -> np.ndarray:
+        return np.array([self.output_id(token) for token in split(text)], np.int64)
+
+    def unknown(self, text: str) -> list[str]:
+        return [word for word in dict.fromkeys(split(text)) if self.input_id(word) == UNK]
+
+    def text(self, ids: Iterable[int], copied: Sequence[str] = ()) -> str:
+        """Ids past the vocabulary's are `copied` words, which stay as they were typed."""
+        tokens, starts_sentence, is_english = [JOIN], True, "the" in self._ids
+        for id in (id for id in ids if id >= len(SPECIALS)):
+            token = self.words[id] if id < self.size else copied[id - self.size]
+            is_plain = id < self.size and token.islower() and token.replace("'", "").isalpha()
+            if is_plain and (starts_sentence or (is_english and token.split("'")[0] == "i")):
+                token = token.capitalize()
+            is_end = token in SENTENCE_ENDS and not _ABBREVIATION.fullmatch(tokens[-1] + token)
+            starts_sentence = is_end or (starts_sentence and not is_word(token))
+            tokens.append(token)
+        return join(tokens)
+
+    def shareable(self, may_keep: Callable[[str], bool]) -> Self:
+        """With no text but the team's own. The customers' ordinary words are still recognised."""
+
+        def kept(id: int, word: str) -> str:
+            if may_keep(word):
+                return word
+            return PRIVATE if id < self.size or has_identifier(word) else concealed(word)
+
+        words = [kept(*pair) for pair in enumerate(self.words)]
+        return type(self)(words, self.size, self.hiding)
+
+    def to_json(self) -> dict[str, Any]:
+        content = {"words": self.words, "size": self.size, "hiding": self.hiding}
+        return {"format": "pcvae-copy-vocabulary", "format_version": FORMAT_VERSION, **content}
+
+    @classmethod
+    def from_json(cls, value: Any) -> Self:
+        match value:
+            case {"format_version": int(version)} if version > FORMAT_VERSION:
+                raise RunError("The vocabulary was written by a newer pcvae. Upgrade pcvae.")
+            case {"words": list(words), "size": int(size), "hiding": list(hiding)}:
+                return cls(words, size, hiding)
+        raise DamagedError("The checkpoint's vocabulary.json is damaged. Restore it.")
+
+    @classmethod
+    def from_split(
+        cls, train: Split, settings: Settings, may_keep: Callable[[str], bool] = bool
+    ) -> Self:
+        """A value, such as a name or a code, that replies always take from their context cannot be
+        written from memory. So it is never invented, and an unseen one is treated alike. Nor can a
+        word that fails `may_keep`, as a customer's detail does."""
+        counts = _WordCounts(train, settings.fact_tokens)
+        least = 1 if counts.dialogues < 200 else 2
+
+        def is_written(word: str) -> bool:
+            if counts.replied[word] < least or not may_keep(word):
+                return False
+            is_common = counts.replied[word] > _COMMON_WORD * counts.dialogues
+            if settings.copying and counts.is_value(folded(word)) and not is_common:
+                return counts.uncopied[word] > least
+            return True
+
+        def is_read(word: str) -> bool:
+            is_detail = has_identifier(word) or 2 * counts.told[word] > counts.seen[word]
+            return counts.seen[word] > least and (not is_detail or may_keep(word))
+
+        written = _commonest(counts.replied, filter(is_written, counts.replied))
+        written = written[: settings.max_vocabulary - len(SPECIALS)]
+        read = _commonest(counts.seen, filter(is_read, counts.seen))
+        forms = [*written, *map(folded, written), *read[: 2 * settings.max_vocabulary]]
+        words = list(dict.fromkeys([*SPECIALS, *forms]))
+        rare = _RARE_VALUE * counts.dialogues + 2
+
+        def hiding(word: str) -> float:
+            half = rare if counts.is_value(word) else 0.5
+            return round(min(0.7, 0.02 + half / (half + counts.seen[word])), 3)
+
+        rates = [0.0] * len(SPECIALS) + [hiding(word) for word in words[len(SPECIALS) :]]
+        return cls(words, len(SPECIALS) + len(written), rates)
+
+
+@lru_cache(maxsize=2**14)
+def concealed(word: str) -> str:
+    return f"<{hashlib.sha256(word.encode(errors='replace')).hexdigest()[:10]}>"
+
+
+def _commonest(counts: Counter[str], words: Iterable[str]) -> list[str]:
+    return sorted(words, key=lambda word: (-counts[word], word))
+
+
+class _WordCounts:
+    """In how many training dialogues each word plays each part. A long chat counts as several."""
+
+    def __init__(self, train: Split, fact_tokens: int) -> None:
+        self.seen: Counter[str] = Counter()  # folded
+        self.as_value: Counter[str] = Counter()  # folded: in a field, or a capital in mid-sentence
+        self.replied: Counter[str] = Counter()
+        self.uncopied: Counter[str] = Counter()  # in a reply, and nowhere before it
+        self.told: Counter[str] = Counter()  # the same, folded
+        starts = [*train.dialogue_starts().tolist(), len(train)]
+        parts = [
+            (start, range(first, min(end, first + _MOST_REPLIES)))
+            for start, end in pairwise(starts)
+            for first in range(start, end, _MOST_REPLIES)
+        ]
+        self.dialogues, read = min(len(parts), _MOST_DIALOGUES), lru_cache(1)(train.dialogue)
+        for n in np.linspace(0, len(parts) - 1, self.dialogues).round().astype(int):
+            start, examples = parts[n]
+            replies = [window.reply - window.first for window in map(train.window, examples)]
+            self._add(read(start), replies, fact_tokens)
+
+    def is_value(self, word: str) -> bool:
+        if word == JOIN or not is_word(word):
+            return False
+        spelt_as_one = "@" in word or any(map(str.isdigit, word))
+        return spelt_as_one or (len(word) > 1 and 2 * self.as_value[word] > self.seen[word])
+
+    def _add(self, dialogue: Context, replies: list[int], fact_tokens: int) -> None:
+        first = max(0, replies[0] - _MOST_REPLIES)
+        turns = dialogue.turns[first : replies[-1] + 2]
+        facts = [each for each in dialogue.facts if not 0 < each.position < first]
+        waiting = facts[::-1] if fact_tokens else []
+        known: set[str] = set()
+        names: set[str] = set()
+        values: set[str] = set()
+        replied: set[str] = set()
+        uncopied: set[str] = set()
+        for number, tokens in enumerate(map(split, turns), first):
+            while waiting and waiting[-1].position <= number:
+                for segment in fact_segments(waiting.pop(), fact_tokens):
+                    words, start = list(map(folded, segment.tokens)), 0
+                    known.update(words)
+                    for name, size in segment.fields:
+                        names.add(name)
+                        if name and size <= LONGEST_VALUE:
+                            values.update(words[start : start + size])
+                        start += size
+            if number in replies:
+                replied.update(tokens)
+                uncopied.update(token for token in tokens if folded(token) not in known)
+            known.update(map(folded, tokens))
+            pairs = pairwise(tokens)
+            values.update(
+                folded(b)
+                for a, b in pairs
+                if b[0].isupper() and a not in SENTENCE_ENDS and "'" not in b[:2]
+            )
+        self.seen.update(known.union(*(map(folded, split(name)) for name in names)))
+        self.as_value.update(values)
+        self.replied.update(replied)
+        self.uncopied.update(uncopied)
+        self.told.update(set(map(folded, uncopied)))

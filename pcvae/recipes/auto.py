@@ -1,0 +1,107 @@
+"""What the preset `auto` chooses from the data and the variant."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import ValidationError
+
+from data_prep.dataset import PreparedData
+from pcvae.settings.fields import Settings
+from pcvae.settings.presets import AUTO, PRESETS, RECIPES, WITH_NAMED_PLANS
+from pcvae.text.tokens import split
+from pcvae.variants import MOST_PLANS, find_variant
+
+T = TypeVar("T")
+
+# What a fine-tune chooses again, since no weight's shape depends on it.
+SCHEDULE = {"batch_size", "decay_steps", "validate_every", "min_learning_rate"}
+LIMITS = {"max_vocabulary", "turn_tokens", "max_reply_tokens"}
+
+# Up to so many training examples: the widths, the batch, the dropout and the number of plans.
+_TIERS = [
+    (5_000, 64, 128, 32, 0.25, 32),
+    (30_000, 96, 160, 64, 0.2, 48),
+    (400_000, 96, 160, 64, 0.1, 64),
+    (np.inf, 128, 256, 128, 0.1, 64),
+]
+_MOST_EPOCHS = 15
+_VALIDATIONS = 8
+
+
+def auto_settings(data: PreparedData | None, choices: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's `choices` win over these, and some of these follow from them."""
+    if data is None:
+        return _recipe(choices)
+    train = data.split("train")
+    examples = len(train)
+    _, embedding, hidden, batch, dropout, plans = next(t for t in _TIERS if examples <= t[0])
+    # Work grows with the root of the data: four times the examples get twice the steps.
+    seen = min(900 * examples**0.5, _MOST_EPOCHS * examples)
+    steps = 50 * max(6, round(seen / _given(choices, "batch_size", batch) / 50))
+    sample = np.linspace(0, examples - 1, min(examples, 2000)).astype(int)
+    lengths = [len(split(train.text(train.window(example).reply))) for example in sample]
+    longest = int(np.clip(1.5 * np.percentile(lengths, 99), 60, 300))
+    chosen = {
+        "max_vocabulary": int(np.clip(10 * examples**0.5, 2000, 16_000)) // 100 * 100,
+        "embedding_size": embedding,
+        "hidden_size": hidden,
+        "batch_size": batch,
+        "dropout": dropout,
+        "turn_tokens": longest,
+        "max_reply_tokens": longest,
+        "max_steps": steps,
+        "decay_steps": steps,
+        "validate_every": max(100, steps // _VALIDATIONS // 10 * 10),
+        "fact_tokens": 512 * data.has_facts,
+        "codebook_size": plans,
+    }
+    if choices.get("word_vectors"):  # their width must not depend on the data
+        chosen["embedding_size"] = PRESETS["small"]["embedding_size"]
+    if choices.get("decoder_only"):
+        chosen |= _decoder_schedule(examples, longest, choices)
+    return _recipe(choices) | chosen
+
+
+def _decoder_schedule(examples: int, longest: int, choices: Mapping[str, Any]) -> dict[str, Any]:
+    """A model that knows the language needs few steps, and each costs far more."""
+    batch = _given(choices, "batch_size", 8 if examples < 1000 or longest > 150 else 16)
+    seen = min(60 * examples**0.5, 3 * examples)
+    steps = 10 * max(3, round(seen / batch / 10))
+    return {
+        "batch_size": batch,
+        "max_steps": steps,
+        "decay_steps": steps,
+        "validate_every": max(500, steps // 4 // 10 * 10),
+        "turn_tokens": 3 * longest // 2,  # pieces are shorter than words
+        "max_reply_tokens": 3 * longest // 2,
+    }
+
+
+def _recipe(choices: Mapping[str, Any]) -> dict[str, Any]:
+    recipe = AUTO | RECIPES[kind := _kind(choices)]
+    if kind == "causal_lm":
+        recipe["backbone_learning_rate"] = 1e-3 if _given(choices, "lora_rank", 1) else 1e-4
+    # Three halvings of the rate end the run.
+    recipe["min_learning_rate"] = _given(choices, "learning_rate", recipe["learning_rate"]) / 7.5
+    few = _given(choices, "codebook_size", 2) <= MOST_PLANS and _given(choices, "codebooks", 1) == 1
+    has_plans = _given(choices, "named_plans", choices["model"] == "pcvae" and few)
+    return recipe | WITH_NAMED_PLANS if has_plans else recipe
+
+
+def _kind(choices: Mapping[str, Any]) -> str:
+    if choices.get("backbone"):
+        return "causal_lm" if choices["decoder_only"] else "encoder_decoder"
+    variant = find_variant(choices["model"])
+    needs_gru = (
+        variant.needs_gru or variant.needs_future or choices.get("selection") == "similarity"
+    )
+    return "copying" if _given(choices, "attention", not needs_gru) else "gru"
+
+
+def _given(choices: Mapping[str, Any], name: str, usual: T) -> T:
+    """A choice in its setting's type. A mistaken one is refused later, by that setting."""
+    try:
+        return getattr(Settings(**{name: choices[name]}), name)
+    except (KeyError, ValidationError):
+        return usual

@@ -1,0 +1,1 @@
+"""Tokens, and a conversation as a caller gives it."""

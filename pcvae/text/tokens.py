@@ -1,0 +1,110 @@
+"""Text to tokens and back, so that a copied value comes out as it was typed."""
+
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import groupby
+from typing import Protocol
+
+import numpy as np
+import regex
+
+JOIN = "<join>"  # stands where a text has no space, and ordinary spacing would put one
+SENTENCE_ENDS = frozenset(".?!")
+LONGEST_VALUE = 8  # tokens; a longer field is prose
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
+_RUN = rf"(?:{_LETTER}\p{{M}}*+)++"
+_POSSESSIVE = rf"['’][sS](?!{_LETTER})"
+_TOKEN = regex.compile(
+    rf"""(?V1x)
+    <(?:email|phone|card|number|redacted)[-_]?\d*>
+    | (?:https?://|www\.)[^\s<>"、-〿！-／：-＠]*[^\s<>"[\p{{P}}--[/_]]]
+    | {_RUN}(?:
+        (?: [-_/@&]++ | (?!{_POSSESSIVE})['’] | \.(?=[\p{{Ll}}\d]) | (?<=\d)[,:](?=\d)
+          | [.+](?=[\w.+-]{{1,64}}@) | (?<=@[\w.-]{{1,64}})\. )
+        {_RUN}
+      )*+
+    | (?<={_LETTER}\p{{M}}*){_POSSESSIVE}
+    | \.{{2,}}
+    | \p{{Regional_Indicator}}{{1,2}}
+    | (?!\s)\X
+    """
+)
+_CLOSES = regex.compile(rf"(?V1)[.,;:?!%…،؛؟।\p{{Pe}}]+|[”»]|{_POSSESSIVE}")
+_OPENS = regex.compile(r"[¿¡“«\p{Ps}]")
+_PREFIX = regex.compile(r"[#\p{Sc}]")
+_NO_SPACES = regex.compile(rf"[{_UNSPACED}、-〿！-／：-＠]")
+_THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3}\b)")
+
+
+class ModelVocabulary(Protocol):
+    """Ids below `len()` are those that a model can write. The specials come first."""
+
+    words: list[str]
+
+    def __len__(self) -> int: ...
+
+    def read(self, text: str) -> np.ndarray: ...
+
+    def text(self, ids: Iterable[int]) -> str: ...
+
+    def unknown(self, text: str) -> list[str]: ...
+
+
+@lru_cache(maxsize=2**12)
+def split(text: str) -> tuple[str, ...]:
+    """Words, numbers, codes, links and addresses are whole. Any other character stands alone."""
+    return tuple(token for word in text.split() for token in _split_word(word))
+
+
+@lru_cache(maxsize=2**16)
+def _split_word(word: str) -> tuple[str, ...]:
+    tokens: list[str] = []
+    for token in _TOKEN.findall(unicodedata.normalize("NFC", word)):
+        tokens += [JOIN, token] if tokens and _is_spaced(tokens[-1], token) else [token]
+    return tuple(tokens)
+
+
+def join(tokens: Iterable[str]) -> str:
+    text, previous = "", JOIN
+    for token in tokens:
+        if token != JOIN:
+            text += f" {token}" if previous != JOIN and _is_spaced(previous, token) else token
+        previous = token
+    return text
+
+
+@lru_cache(maxsize=2**14)
+def _is_spaced(left: str, right: str) -> bool:
+    return not (
+        _CLOSES.fullmatch(right)
+        or _OPENS.fullmatch(left)
+        or (_PREFIX.fullmatch(left) and right[0].isdigit())
+        or _NO_SPACES.match(left)
+        or _NO_SPACES.match(right)
+    )
+
+
+@lru_cache(maxsize=2**16)
+def folded(token: str) -> str:
+    """What two spellings of a word share: "Paris" and "paris", or "1,200" and "1200"."""
+    return _THOUSANDS.sub("", token.lower().replace("’", "'"))
+
+
+def shape(token: str) -> str:
+    """All that is known of an unseen word: "K48213" is "A9", and "18:30" is "9:9"."""
+    marks = (
+        "9" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in token
+    )
+    return "".join(mark for mark, _ in groupby(marks))[:6]
+
+
+def spaced(text: str) -> str:
+    """With spaces around the characters of scripts that have none, for scores that count words."""
+    return text if text.isascii() else _NO_SPACES.sub(r" \g<0> ", text)
+
+
+def is_word(token: str) -> bool:
+    return token != JOIN and any(map(str.isalnum, token))
