@@ -37,7 +37,13 @@ class Evidence:
             for each in lookups or map(Lookup, context.facts)
         ]
         self.sound = [each for each in self.lookups if not each.error or each.error in fields]
-        self.has_rows = any(len(each.rows) > 1 for each in self.sound)
+        # Like lookups that arrive together are rows of one table, numbered as the first of them.
+        self.tables = list(range(len(self.sound)))
+        for number, (before, each) in enumerate(pairwise(self.sound), 1):
+            if each.is_like(before):
+                self.tables[number] = self.tables[number - 1]
+        is_joined = len(set(self.tables)) < len(self.tables)
+        self.has_rows = is_joined or any(len(each.rows) > 1 for each in self.sound)
 
     def unsupported(self, reply: str) -> list[str]:
         """The values that the context does not give, once each, as the reply spells them."""

@@ -52,6 +52,13 @@ class Lookup:
                 return narrow
         return self
 
+    def is_like(self, other: "Lookup") -> bool:
+        """Whether both came at once, and have most of their fields in common."""
+        if self.position != other.position:
+            return False
+        ours, theirs = self.states.keys() - {""}, other.states.keys() - {""}
+        return 2 * len(ours & theirs) > len(ours | theirs)
+
     @cached_property
     def starting(self) -> dict[str, list[Cell]]:
         """The cells by the keys of their first token."""

@@ -25,7 +25,7 @@ class Piece(NamedTuple):
     is_identifier: bool
     is_supported: bool
     sources: frozenset[str]
-    rows: frozenset[tuple[int, int]]  # the lookups and rows that have it as a whole field
+    rows: frozenset[tuple[int, int, int]]  # each table, lookup and row that has it as a whole field
 
     @property
     def keys(self) -> list[str]:
@@ -70,7 +70,7 @@ def sentences(reply: str, evidence: Evidence, names_have_capitals: bool = True) 
             bool(value or whole) and any(map(is_identifier, span)),
             is_supported,
             _sources(span, whole, evidence) if is_supported and not is_plain else _NONE,
-            frozenset((number, cell.row) for number, cell in whole) if whole else _NONE,
+            frozenset((evidence.tables[n], n, cell.row) for n, cell in whole) if whole else _NONE,
         )
         found[-1].append(piece)
         at += size
@@ -136,8 +136,8 @@ def mixes_rows(reply: Sequence[Sentence]) -> bool:
         if piece.rows and piece.is_value and COUNT not in piece.sources
         if piece.is_identifier or SAID not in piece.sources
     ]
-    for lookup in {number for piece in quoted for number, _ in piece.rows}:
-        own = {p.key: p for p in quoted if all(number == lookup for number, _ in p.rows)}.values()
+    for table in {row[0] for piece in quoted for row in piece.rows}:
+        own = {p.key: p for p in quoted if all(row[0] == table for row in p.rows)}.values()
         fields = [source for piece in own for source in piece.sources - {SAID}]
         is_list = len(set(fields)) < len(fields)
         if own and not is_list and not frozenset.intersection(*(piece.rows for piece in own)):

@@ -128,6 +128,14 @@ def test_rows_are_not_mixed_and_a_named_row_stands_alone():
     assert found("Who has A1002?", "It is with Ann Lee.") == [checks.NO_SOURCE]
 
 
+def test_like_lookups_that_arrive_together_are_not_mixed_either():
+    inns = [{"name": "Hyatt Hotel", "area": "Leith"}, {"name": "Old Inn", "area": "Soho"}]
+    results = [{"role": "tool", "content": json.dumps(each)} for each in (*inns, {"user": "Bo"})]
+    evidence = Evidence(read_context([{"role": "user", "content": "Any inn?"}, *results]))
+    assert plain_findings("Well, Bo, try Old Inn in Soho.", evidence).reasons == []
+    assert plain_findings("Try Old Inn in Leith.", evidence).reasons == [checks.MIXED_ROWS]
+
+
 def test_part_of_a_value_does_not_fill_the_place_of_a_whole_one(tmp_path):
     drivers = [f"{first} {last}" for first in ("Ann", "Bo", "Cy") for last in ("Lee", "Ray", "Oz")]
     learnt = learn(tmp_path, [("Who?", {"driver": d}, f"Ask for {d} there.") for d in drivers * 9])
