@@ -21,10 +21,10 @@ from pcvae.text.tokens import is_word
 
 _BITS = 2**20
 _FAMILIAR = 0.5  # a turn with this share of known words is never held to be strange
-_THRESHOLD = 0.65
 _UNLEARNT = 0.1  # the threshold of a stored run with no checks, which may be an open-ended chat
-# How much of an open-ended chat may go unanswered, at these coverages of its logs.
-_COVERAGES, _SILENCES = (0.3, 0.6), (0.02, 0.5)
+# From free text to set sentences: the logs' coverage, the threshold, and how much of an open-ended
+# chat may go unanswered.
+_COVERAGES, _THRESHOLDS, _SILENCES = (0.4, 0.6), (0.56, 0.65), (0.02, 0.5)
 
 
 def chance(reply: Candidate, findings: Findings) -> float:
@@ -49,7 +49,7 @@ class Confidence:
 
     seen_pairs: str  # a bit for each hashed word, and pair of words, that answered turns repeat
     usual: float = 1.0  # the familiarity below which `factor` falls
-    threshold: float = _THRESHOLD  # below which a reply is withheld
+    threshold: float = _THRESHOLDS[-1]  # below which a reply is withheld
 
     @classmethod
     def learn(cls, turns: Iterable[str], held_out: Iterable[str]) -> Self:
@@ -60,14 +60,14 @@ class Confidence:
         familiar = list(map(known.familiarity, held_out))
         return replace(known, usual=float(np.percentile(familiar, 2)))
 
-    def for_chat(self, surest: Sequence[float], coverage: float) -> Self:
+    def for_logs(self, coverage: float, has_facts: bool, surest: Sequence[float]) -> Self:
         """With no facts and few set sentences, many replies fit and none is likely. The threshold
         then follows `surest`: each validation context's highest confidence."""
-        if coverage >= _COVERAGES[-1] or not any(surest):
-            return self
-        silence = np.interp(coverage, _COVERAGES, _SILENCES)
-        threshold = np.quantile([each for each in surest if each], silence)
-        return replace(self, threshold=min(_THRESHOLD, float(threshold)))
+        threshold = np.interp(coverage, _COVERAGES, _THRESHOLDS)
+        if coverage < _COVERAGES[-1] and not has_facts and any(surest):
+            silence = np.interp(coverage, _COVERAGES, _SILENCES)
+            threshold = min(threshold, np.quantile([each for each in surest if each], silence))
+        return replace(self, threshold=float(threshold))
 
     def factor(self, context: Context) -> float:
         """Falls to 0 for a turn unlike any in training, where the model's own odds mean little.

@@ -66,9 +66,8 @@ def validate(
         **Fit.join([part for part, _ in parts]).figures(),
     }
     if verifier.confidence is not None and verifier.checks is not None:
-        confidence = verifier.confidence
-        if not settings.fact_tokens:
-            confidence = confidence.for_chat(surest, verifier.checks.wording.coverage)
+        coverage, has_facts = verifier.checks.wording.coverage, settings.fact_tokens > 0
+        confidence = verifier.confidence.for_logs(coverage, has_facts, surest)
         figures["answered"] = fmean(0 < each >= confidence.threshold for each in surest)
         verifier = replace(verifier, confidence=confidence)
     return Validation(figures, verifier)
