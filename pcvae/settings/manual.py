@@ -23,12 +23,12 @@ _OPENING = """\
 <!-- Made by `python -m pcvae.settings.manual`. Edit pcvae/settings/fields.py. -->
 # Settings
 
-Give a setting as `--set lambda1=0.5`, or as `lambda1: 0.5` in a YAML file for `--config`. `model`
-and `preset` can be given in the same ways. `auto`, the default preset, also
-[chooses sizes and steps from the data](training.md#the-preset-auto). `paper` has the paper's sizes
-and schedule, `small` is the paper's model for two cores, `tiny` is for tests, and `pretrained` is
-the default with a `backbone`. An empty cell means the `paper` value.
-[Some variants](baselines.md) change a default.
+Give a setting as `--set lambda1=0.5`, or as `lambda1: 0.5` in a YAML file for `--config`.
+
+The default preset, `auto`, also [chooses sizes from the data](training.md#the-preset-auto).
+`paper` has the paper's sizes, `small` is the paper's model for two cores, `pretrained` is for T5
+and BART, and `tiny` is for tests. The first default below is `paper`'s, and the presets that differ
+follow it.
 """
 
 
@@ -36,24 +36,34 @@ def manual() -> str:
     lines = [_OPENING]
     for title, group in _GROUPS.items():
         lines += [f"## {title}\n", f"{group.__doc__}\n"]
-        lines += [_row("Setting", "Meaning", "Range", *PRESETS), "|---" * (3 + len(PRESETS)) + "|"]
+        lines += [_row("Setting", "Meaning", "Range", "Default"), "|---" * 4 + "|"]
         for name, field in group.model_fields.items():
-            presets = [{name: field.default}, *list(PRESETS.values())[1:]]
-            values = [_value(preset[name]) if name in preset else "" for preset in presets]
-            lines.append(_row(f"`{name}`", field.description or "", _range(field), *values))
+            meaning = field.description or ""
+            lines.append(_row(f"`{name}`", meaning, _range(field), _defaults(name, field.default)))
         lines.append("")
     return "\n".join(lines)
 
 
 def _range(field: FieldInfo) -> str:
     choices = [f"`{value}`" for value in get_args(field.annotation) if isinstance(value, str)]
-    bounds = [
-        f"{sign} {getattr(bound, kind):,}"
+    bounds = {
+        kind: f"{getattr(bound, kind):,}".replace(f"{2**63:,}", "2⁶³")
         for bound in field.metadata
-        for kind, sign in _SIGNS.items()
+        for kind in _SIGNS
         if hasattr(bound, kind)
+    }
+    if bounds.keys() == {"ge", "le"}:
+        return "{ge}\N{EN DASH}{le}".format(**bounds)
+    return ", ".join(choices or [_SIGNS[kind] + bound for kind, bound in bounds.items()])
+
+
+def _defaults(name: str, default: Any) -> str:
+    others = [
+        f"{preset} {_value(values[name])}"
+        for preset, values in PRESETS.items()
+        if values.get(name, default) != default
     ]
-    return ", ".join(choices or bounds)
+    return "; ".join([_value(default), *others])
 
 
 def _value(value: Any) -> str:

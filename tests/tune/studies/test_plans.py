@@ -92,7 +92,7 @@ def test_and_by_nothing_else(toy_data, tmp_path):
 
 def test_cells_keep_the_names_that_the_first_release_gave_them(monkeypatch):
     monkeypatch.setattr(cells, "__version__", "99")
-    results = Location(Path(__file__).parents[3] / "docs" / "results")
+    results = Location(Path(__file__).parent / "first_release")
     stored = next(o for o in saved_outlines(results, load_study("main")) if o.data == "cornell")
     fingerprint = cells.read_result(results, stored.baselines)["identity"]["data"]
     data = SimpleNamespace(location=None, fingerprint=fingerprint, acts=[], has_facts=False)
