@@ -102,7 +102,7 @@ class WorkerPool:
         `interrupted` is true, the workers save and the pool closes. An error closes it too,
         unless that is the loop's own TrainingError."""
         self._queue.put.remote(segment)
-        self._idle, training, stopping = False, False, False
+        self._idle = placed = training = stopping = False
         yield self._reminder(only_if_too_small=True)
         heard_at = time.monotonic()
         while not self.closed:
@@ -111,7 +111,7 @@ class WorkerPool:
                 heard_at = time.monotonic()
                 match message:
                     case WorkersRestarted(reason):
-                        training = False
+                        placed = training = False
                         records.append({"kind": "notice", "message": reason})
                     case SegmentEnded(error):
                         # Every worker raises a TrainingError at the same step. After another,
@@ -124,9 +124,10 @@ class WorkerPool:
                             raise error
                         return
                     case dict():
+                        placed = True
                         training |= message["kind"] == "start"
                         records.append(message)
-            if not training and time.monotonic() - heard_at > _REMINDER_SECONDS:
+            if not placed and time.monotonic() - heard_at > _REMINDER_SECONDS:
                 heard_at = time.monotonic()
                 records += self._reminder()
             yield records

@@ -34,7 +34,7 @@ def tune(
     ] = None,
     minutes: Annotated[float | None, option("N", "Stop after this long in all.")] = None,
     space: Annotated[
-        str | None, option("FILE", "Settings to search beside λ1, λ2, β and N_E, as YAML.")
+        str | None, option("FILE", "Changes to the settings that are searched, as YAML.")
     ] = None,
     sampler: Annotated[str | None, option("NAME", "optuna (the default), random or grid.")] = None,
     scheduler: Annotated[str | None, option("NAME", "asha (the default), pbt or none.")] = None,
