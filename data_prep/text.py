@@ -1,8 +1,8 @@
 """The one place where users' bytes become text."""
 
-import codecs
 import io
 import os
+import re
 from typing import IO
 
 import charset_normalizer
@@ -10,9 +10,10 @@ import charset_normalizer
 from data_prep.errors import DataError
 from data_prep.storage import Location
 
-# In order of preference: bytes that are valid UTF-8 are almost never anything else.
-_ENCODINGS = {"utf_8": "utf-8", "utf_16": "utf-16", "cp1252": "cp1252"}
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 2**18
+# A sample that ended before one of these pairs of bytes might be invalid UTF-8 or UTF-16.
+_INSIDE_A_CHARACTER = re.compile(rb"(?:[\x80-\xbf\xdc-\xdf].?|.[\xdc-\xdf])++", re.DOTALL)
 
 
 def read_text(path: str | os.PathLike[str] | Location, encoding: str | None = None) -> str:
@@ -29,7 +30,7 @@ def open_text(
     file: IO[bytes], name: str, encoding: str | None = None, errors: str = "strict"
 ) -> io.TextIOWrapper:
     """Decode a seekable stream of any size as it is read."""
-    encoding = encoding or _detect(_sample(file), name)
+    encoding = encoding or _detect(file, name)
     check_encoding(encoding)
     file.seek(0)
     return io.TextIOWrapper(file, encoding, errors)
@@ -44,28 +45,24 @@ def check_encoding(encoding: str) -> None:
         ) from error
 
 
+def _detect(file: IO[bytes], name: str) -> str:
+    # With no chunk to judge for oddness, valid UTF-8 wins even if it is all emoji or symbols.
+    best = charset_normalizer.from_bytes(
+        _sample(file), steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    file.seek(0)
+    if best is None or "\0" in file.read(16).decode(best.encoding, "ignore"):
+        raise DataError(
+            f"{name} is cut short, or is not text in UTF-8, UTF-16 (with a byte-order mark) or "
+            "Windows-1252. Save it as UTF-8; `pcvae prepare` also takes its encoding as --encoding."
+        )
+    return best.encoding.replace("_", "-")
+
+
 def _sample(file: IO[bytes]) -> bytes:
-    """The first part that can tell encodings apart, ending between two characters."""
+    """The first block that is not plain ASCII, which reads alike in UTF-8 and Windows-1252."""
     block = file.read(_SAMPLE_BYTES)
-    if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return block[:2]
-    if b"\0" in block[:16]:
-        return b"\0"
     while block.isascii() and (following := file.read(_SAMPLE_BYTES)):
         block = following
-    tail = file.read(3)
-    return block + tail[: len(tail) - len(tail.lstrip(bytes(range(0x80, 0xC0))))]
-
-
-def _detect(sample: bytes, name: str) -> str:
-    matches = charset_normalizer.from_bytes(
-        sample, cp_isolation=list(_ENCODINGS), threshold=100.0, preemptive_behaviour=False
-    )
-    possible = {encoding for match in matches for encoding in match.could_be_from_charset}
-    for encoding, usual_name in _ENCODINGS.items():
-        if encoding in possible and sample != b"\0":
-            return usual_name
-    raise DataError(
-        f"{name} is not text in UTF-8, UTF-16 (with a byte-order mark) or Windows-1252. "
-        "Save it as UTF-8; `pcvae prepare` also takes its encoding as --encoding."
-    )
+    rest = _INSIDE_A_CHARACTER.match(file.read(_SAMPLE_BYTES))
+    return block + rest[0] if rest else block

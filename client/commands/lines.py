@@ -1,6 +1,5 @@
 """What `reply` and `check` share: a line of standard input is a conversation, and gets a line."""
 
-import codecs
 import json
 import sys
 from collections.abc import Callable, Iterator
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from client.facts import NO_FACTS, hide_python_warning
-from data_prep.dialogue import Number
+from data_prep.dialogue import Broken, Number, checked
 from data_prep.limits import MAX_RECORD_BYTES
 from pcvae.errors import ConversationError
 from pcvae.terminal import log, printable
@@ -22,9 +21,6 @@ if TYPE_CHECKING:
 Record = dict[str, Any]
 
 EncodingOption = Annotated[str, typer.Option(help="The encoding of the input.")]
-
-# Bytes that cannot be decoded become a NUL, which no text holds, and so spoil only their own line.
-codecs.register_error("pcvae.nul", lambda error: ("\0", error.end))
 
 
 def open_model(run: str, assignments: list[str] | None) -> tuple["Responder", dict[str, Any]]:
@@ -72,10 +68,14 @@ def answer_lines(
 
 
 def _input_lines(encoding: str) -> Iterator[str]:
-    """A line that is too long is cut, and its rest passed over."""
+    """A line that is too long is cut, and its rest passed over.
+
+    Bytes that cannot be decoded become lone surrogates, and so spoil only their own line.
+    """
+    stdin = sys.stdin.fileno()
     try:
         with open(
-            sys.stdin.fileno(), encoding=encoding, errors="pcvae.nul", newline="\n", closefd=False
+            stdin, encoding=encoding, errors="surrogateescape", newline="\n", closefd=False
         ) as lines:
             for number in count():
                 if not (line := lines.readline(MAX_RECORD_BYTES)):
@@ -97,8 +97,10 @@ def _parse(line: str, encoding: str) -> tuple[Any, dict[str, Any]]:
     """
     if len(line) == MAX_RECORD_BYTES:
         raise ConversationError(f"This is over {MAX_RECORD_BYTES:,} characters. Shorten it.")
-    if "\0" in line:
-        raise ConversationError(f"This {_is_not_text(encoding)}")
+    try:
+        checked(line)
+    except Broken:
+        raise ConversationError(f"This {_is_not_text(encoding)}") from None
     if "".join(line[:100].split())[:2] not in ('["', "[{", "[]", '{"', "[", "{"):
         return line, {}
     try:

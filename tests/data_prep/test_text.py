@@ -21,6 +21,19 @@ def test_an_accent_anywhere_decides(write, monkeypatch, lead, encoding):
     assert read_text(write("a.txt", content.encode(encoding))) == content
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("lead", range(16))
+def test_a_sample_splits_no_character(write, monkeypatch, lead, encoding):
+    monkeypatch.setattr(text, "_SAMPLE_BYTES", 16)
+    content = "a" * lead + "😊é 中文 😊 да"
+    assert read_text(write("a.txt", f"\ufeff{content}".encode(encoding))) == content
+
+
+@pytest.mark.parametrize("content", ["→←↑↓ ©®", "Ã© is é", "ñÑñÑ", "\x1b[1m§\x07", "aя bж"])
+def test_valid_utf8_is_read_as_such_however_odd(write, content):
+    assert read_text(write("a.txt", content)) == content
+
+
 def test_other_encodings_are_named(write):
     assert read_text(write("a.txt", "Привет".encode("cp1251")), "cp1251") == "Привет"
     unmarked = write("b.txt", "hello".encode("utf-16-le"))
