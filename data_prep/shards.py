@@ -25,7 +25,7 @@ from data_prep.storage import Location
 from data_prep.vocabulary import Vocabulary
 
 FORMAT = "pcvae-data"
-FORMAT_VERSION = 2  # data without facts is still written as version 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 VOCABULARY = "vocabulary.json"
 SHARD_BYTES = 8 * 2**20
@@ -115,7 +115,6 @@ class ShardWriter:
     def __init__(
         self, folder: Path, vocabulary: Vocabulary, has_facts: bool, has_labels: bool
     ) -> None:
-        self._version = FORMAT_VERSION if has_facts else 1
         optional = ["facts", "fact_positions"] * has_facts + ["labels"] * has_labels
         self._columns = SCHEMA.names + optional
         self._folder = folder
@@ -149,7 +148,7 @@ class ShardWriter:
         (out / MANIFEST).write_json(
             {
                 "format": FORMAT,
-                "format_version": self._version,
+                "format_version": FORMAT_VERSION,
                 "fingerprint": self.fingerprint,
                 "shards": self._shards,
                 "vocabulary_crc32": checksum(self._vocabulary),

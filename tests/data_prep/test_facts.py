@@ -51,7 +51,7 @@ def test_data_without_facts_is_stored_as_it_always_was(read):
     without, plain = read("a.jsonl", [LOOKUP], no_facts=True).data, read("a.jsonl", [bare]).data
     assert without.manifest["shards"] == plain.manifest["shards"]
     assert without.fingerprint == plain.fingerprint != read("a.jsonl", [LOOKUP]).data.fingerprint
-    assert not without.has_facts and without.manifest["format_version"] == 1
+    assert not without.has_facts and without.manifest["format_version"] == 2
 
 
 @pytest.mark.parametrize(
