@@ -6,15 +6,18 @@ array look-up, and the text is tokenised only once.
 
 import hashlib
 import json
+import pickle
 import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable
-from itertools import chain, count, pairwise
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, count, islice, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
-from data_prep.dialogue import BadRecord, Broken, Dialogue
+from data_prep.dialogue import SPLITS, BadRecord, Broken, Dialogue
 from data_prep.limits import CONTEXT_TURNS
 from data_prep.markup import is_html
 from data_prep.options import PrepareOptions
@@ -22,6 +25,7 @@ from data_prep.shards import OPTIONAL_COLUMNS, SCHEMA
 from data_prep.tally import Tally
 from data_prep.tokenizer import SENTENCE_ENDS
 from data_prep.turns import NOT_TURNS, Piece, Rules, TurnMaker, fold
+from data_prep.vocabulary import UNK, Vocabulary
 
 # The keys find what the splits have in common.
 KEYED_SCHEMA = pa.schema(
@@ -37,6 +41,8 @@ KEYED_SCHEMA = pa.schema(
 _UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{5}")
 # What UTF-8 looks like when read as Windows-1252, and the mark of a lost character.
 _GARBLED = re.compile("â€|Ã[\xa0-\xbf]|\ufffd")
+
+_SHOWN_FACTS = 200  # characters
 
 
 class Part(NamedTuple):
@@ -159,3 +165,70 @@ def _encode(pieces: list[Piece]) -> Part:
             }
         )
     return Part(pa.RecordBatch.from_pylist(rows, KEYED_SCHEMA), list(ids))
+
+
+class Spool:
+    """Chunks wait on disk for the vocabulary, so that memory does not grow with the corpus."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._paths: dict[str, list[Path]] = {split: [] for split in SPLITS}
+        # Known once a split's rows have been taken:
+        self.tokens: Counter[str] = Counter()
+        self.unknown: Counter[str] = Counter()
+
+    def add(self, split: str, part: Part) -> None:
+        path = self.folder / f"part-{split}-{len(self._paths[split])}"
+        self._paths[split].append(path)
+        path.write_bytes(pickle.dumps(part))
+
+    def in_training(self, split: str, column: str) -> np.ndarray:
+        """For each key of a held-out split, in order: does the training split have it too?"""
+        keys = np.concatenate([np.empty(0, np.uint64), *self._keys(split, column)])
+        distinct, places = np.unique(keys, return_inverse=True)
+        found = np.zeros(len(distinct), bool)
+        if len(distinct):
+            for training in self._keys("train", column):
+                nearest = np.searchsorted(distinct, training).clip(max=len(distinct) - 1)
+                found[nearest[distinct[nearest] == training]] = True
+        return found[places]
+
+    def rows(
+        self, split: str, vocabulary: Vocabulary, drop: np.ndarray | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """The split in the vocabulary's ids, without the examples that `drop` marks."""
+        for rows, words in self._parts(split):
+            columns = {name: rows[name] for name in rows.schema.names}
+            dialogues, replies = rows["tokens"], rows["replies"]
+            ids = np.array(vocabulary.encode(words), np.int32)[dialogues.values.values.to_numpy()]
+            self.tokens[split] += len(ids)
+            self.unknown[split] += int((ids == UNK).sum())
+            turns = pa.ListArray.from_arrays(dialogues.values.offsets, ids)
+            columns["tokens"] = pa.ListArray.from_arrays(dialogues.offsets, turns)
+            if drop is not None:
+                keep, drop = ~drop[: len(replies.values)], drop[len(replies.values) :]
+                offsets = np.r_[0, keep.cumsum()][replies.offsets.to_numpy()]
+                columns["replies"] = pa.ListArray.from_arrays(offsets, replies.values.filter(keep))
+            yield pa.RecordBatch.from_pydict(columns, rows.schema)
+
+    def samples(self, count: int) -> list[dict[str, Any]]:
+        """An example from each of the first training dialogues, to show how they were parsed."""
+        rows = (row for part in self._parts("train") for row in part.rows[:count].to_pylist())
+        samples = []
+        for row in islice(rows, count):
+            reply = row["replies"][:2][-1]
+            turns = slice(max(0, reply - CONTEXT_TURNS), reply + 1)
+            *context, text = row["texts"][turns]
+            samples.append({"context": context, "reply": text, "speakers": row["speakers"][turns]})
+            facts = zip(row["fact_positions"], row["facts"], strict=True)
+            if known := [value for position, value in facts if position <= reply]:
+                samples[-1]["facts"] = [value[:_SHOWN_FACTS] for value in known[-3:]]
+        return samples
+
+    def _keys(self, split: str, column: str) -> Iterator[np.ndarray]:
+        for part in self._parts(split):
+            keys = part.rows[column]
+            yield (keys.values if pa.types.is_list(keys.type) else keys).to_numpy().copy()
+
+    def _parts(self, split: str) -> Iterator[Part]:
+        return (pickle.loads(path.read_bytes()) for path in self._paths[split])

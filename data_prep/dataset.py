@@ -157,12 +157,9 @@ class PreparedData:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
+        content = self._read_json(self._folder / VOCABULARY)
         try:
-            vocabulary = Vocabulary.from_json((self._folder / VOCABULARY).read_json())
-        except OutageError:
-            raise
-        except StorageError as error:
-            raise self._damaged(f"{VOCABULARY} cannot be read") from error
+            vocabulary = Vocabulary.from_json(content)
         except DataError as error:
             raise DataError(f"{self._folder / VOCABULARY}: {error}") from error
         if not self._was_written_with(vocabulary):
@@ -196,12 +193,7 @@ class PreparedData:
                 f"There is no prepared data at {self.location}: it has no {MANIFEST}. "
                 "Make some with `pcvae prepare SOURCE --out DIR`, and give that DIR."
             )
-        try:
-            manifest = (self.location / MANIFEST).read_json()
-        except OutageError:
-            raise
-        except StorageError as error:
-            raise self._damaged(f"{MANIFEST} cannot be read") from error
+        manifest = self._read_json(self.location / MANIFEST)
         if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
             raise DataError(
                 f"{self.location / MANIFEST} is not prepared data. Give `pcvae prepare`'s --out."
@@ -213,6 +205,14 @@ class PreparedData:
                 if digest.isalnum() and all(_is_shard_list(s.get(split)) for split in SPLITS):
                     return manifest
         raise self._damaged(f"{MANIFEST} is incomplete")
+
+    def _read_json(self, file: Location) -> Any:
+        try:
+            return file.read_json()
+        except OutageError:
+            raise
+        except StorageError as error:
+            raise self._damaged(f"{file.name} cannot be read") from error
 
     def _open(self, shard: dict[str, Any]) -> pa.RecordBatch:
         file = self._folder / shard["file"]

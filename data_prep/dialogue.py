@@ -56,6 +56,8 @@ class BadRecord(NamedTuple):
 
 
 Records = Iterator[Dialogue | BadRecord]
+# A file's values before they are understood. One that cannot be parsed is a Broken that says why.
+Rows = Iterator[tuple[Place, Any]]
 
 
 class Broken(Exception):

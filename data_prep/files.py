@@ -7,12 +7,13 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from data_prep import limits
 from data_prep.dialogue import Place
@@ -22,19 +23,21 @@ from data_prep.text import open_text
 _CLUTTER = re.compile(r"[.]|~\$|__MACOSX$|shards-[0-9a-f]{16}$")
 _GZIP_MAGIC = b"\x1f\x8b"
 _DEEPEST_ARCHIVE = 3
+_SPLIT_WORDS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+
+Lines = Iterator[tuple[Place, str]]
+Opener = Callable[[], IO[bytes]]
 
 
-class Member(NamedTuple):
+class _Member(io.RawIOBase):
     """An unpacked file: a range of a temporary file."""
 
-    store: IO[bytes]
-    start: int
-    size: int
-
-
-class _MemberReader(io.RawIOBase):
-    def __init__(self, member: Member) -> None:
-        self._member, self._at = member, 0
+    def __init__(self, store: IO[bytes], start: int, size: int) -> None:
+        self._store, self._start, self._size, self._at = store, start, size, 0
 
     def readable(self) -> bool:
         return True
@@ -43,13 +46,12 @@ class _MemberReader(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._at = max(0, offset + (0, self._at, self._member.size)[whence])
+        self._at = max(0, offset + (0, self._at, self._size)[whence])
         return self._at
 
     def readinto(self, buffer: Any) -> int:
-        store, start, size = self._member
-        store.seek(start + self._at)
-        data = store.read(max(0, min(len(buffer), size - self._at)))
+        self._store.seek(self._start + self._at)
+        data = self._store.read(max(0, min(len(buffer), self._size - self._at)))
         buffer[: len(data)] = data
         self._at += len(data)
         return len(data)
@@ -59,7 +61,7 @@ class _MemberReader(io.RawIOBase):
 class SourceFile:
     """A plain local file, and what has been learnt about it for the report."""
 
-    path: Path | Member
+    opener: Opener
     name: PurePosixPath  # within the source, without ".gz", its extension in lower case
     label: str  # as the user knows it
     encoding: str | None = None
@@ -77,14 +79,20 @@ class SourceFile:
         if seconds:
             self.note(f"a pause of over {timedelta(seconds=seconds)} ends a dialogue (see --gap)")
 
+    def named_split(self) -> str | None:
+        """From dev.csv, chats_test.jsonl, train-00001-of-00004.parquet or test/1.txt."""
+        for part in (self.name.stem, *reversed(self.name.parent.parts)):
+            words = re.findall("[a-z]+", part.lower())
+            for word in words[-1:] + words[:1]:
+                if word in _SPLIT_WORDS:
+                    return _SPLIT_WORDS[word]
+        return None
+
     @contextmanager
     def open_bytes(self) -> Iterator[IO[bytes]]:
         try:
-            if isinstance(self.path, Member):
-                yield io.BufferedReader(_MemberReader(self.path), 2**16)
-            else:
-                with self.path.open("rb") as file:
-                    yield file
+            with self.opener() as file:
+                yield file
         except OSError as error:
             raise StorageError(f"Cannot read {self.label}: {error.strerror or error}.") from error
 
@@ -108,13 +116,16 @@ class SourceFile:
         with self.open() as file:
             return file.read(2**16).removeprefix("\ufeff")
 
-    def lines(self) -> Iterator[tuple[Place, str]]:
+    def lines(self) -> Lines:
         with self.open() as file:
             read = iter(lambda: file.readline(limits.MAX_RECORD_BYTES + 1), "")
             for number, line in enumerate(read, 1):
                 place = Place(self.label, number)
                 limits.check_record_size(len(line), place)
                 yield place, line.removeprefix("\ufeff")
+
+    def filled_lines(self) -> Lines:
+        return ((place, line) for place, line in self.lines() if line.strip())
 
 
 def list_files(source: Path, stack: ExitStack) -> list[SourceFile]:
@@ -128,7 +139,7 @@ def list_files(source: Path, stack: ExitStack) -> list[SourceFile]:
     store = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     for path in _walk(source) if source.is_dir() else [source]:
         name = PurePosixPath(path.relative_to(source).as_posix() if path != source else path.name)
-        file = SourceFile(path, name, str(path))
+        file = SourceFile(partial(path.open, "rb"), name, str(path))
         files += _Unpacker(file, store).unpack(file)
     return sorted(files, key=lambda file: file.name.parts)
 
@@ -184,8 +195,7 @@ class _Unpacker:
 
     def _gunzip(self, file: SourceFile) -> list[SourceFile]:
         with file.open_bytes() as raw, gzip.open(raw) as content:
-            path = self._copy(content, charge=True)
-        return [SourceFile(path, file.name, file.label)]
+            return [SourceFile(self._copy(content, charge=True), file.name, file.label)]
 
     def _unzip(self, file: SourceFile) -> list[SourceFile]:
         folder = file.name.with_suffix("")
@@ -198,17 +208,17 @@ class _Unpacker:
                 inner = PurePosixPath(entry.filename.replace("\\", "/").lstrip("/"))
                 if not any(_CLUTTER.match(part) for part in inner.parts):
                     with archive.open(entry) as content:
-                        path = self._copy(content, charge=False)
-                    members.append(SourceFile(path, folder / inner, f"{file.label}/{inner}"))
+                        opener = self._copy(content, charge=False)
+                    members.append(SourceFile(opener, folder / inner, f"{file.label}/{inner}"))
         return members
 
-    def _copy(self, content: IO[bytes] | gzip.GzipFile, charge: bool) -> Member:
+    def _copy(self, content: IO[bytes] | gzip.GzipFile, charge: bool) -> Opener:
         start, size = self._store.seek(0, os.SEEK_END), 0
         while block := content.read(2**20):
             self._charge(len(block) if charge else 0)
             self._store.seek(start + size)  # the archive may itself be read from the store
             size += self._store.write(block)
-        return Member(self._store, start, size)
+        return lambda: io.BufferedReader(_Member(self._store, start, size), 2**16)
 
     def _charge(self, size: int, files: int = 0) -> None:
         self._bytes += size

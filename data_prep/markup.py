@@ -8,9 +8,9 @@ from data_prep.dialogue import Message
 END_OF_TEXT = r"<\|(?:endoftext|end_of_text|eos)\|>|</s>|<eos>|<｜end▁of▁sentence｜>"
 START_OF_TEXT = r"<\|(?:startoftext|begin_of_text|bos)\|>|<s>|<bos>|<｜begin▁of▁sentence｜>"
 END_OF_TURN = r"<\|(?:im_end|eot_id|eom_id|eot|end|return)\|>|<end_of_turn>"
+MARKER = re.compile(f"{END_OF_TEXT}|{START_OF_TEXT}|{END_OF_TURN}")
 COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 
-_MARKER = re.compile(f"(?:{END_OF_TEXT}|{START_OF_TEXT}|{END_OF_TURN})")
 _THOUGHT = "think|thinking|thought|reasoning|reflection|scratchpad"
 _THOUGHT_TAG = re.compile(
     rf"<(/)?(?:{_THOUGHT})>|\[(/)?THINK\]|<\|(?:begin|(end))_of_thought\|>", re.IGNORECASE
@@ -45,8 +45,8 @@ def cleaned(message: Message) -> Message:
         text = COLOUR.sub("", text)
     if "<" in text or "[" in text:
         text, blocks = _without_reasoning(text)
-        if _MARKER.search(text):
-            text = " ".join(part.strip() for part in _MARKER.split(text))
+        if MARKER.search(text):
+            text = " ".join(part.strip() for part in MARKER.split(text))
             if not (blocks or text.strip()):  # a marker alone divides, as any unnamed gap does
                 message = message._replace(speaker=None)
         message = message._replace(reasoning=message.reasoning + blocks)

@@ -123,20 +123,13 @@ class Redactor:
         return "".join(pieces) + text[done:]
 
 
-def redact(text: str, found: Counter[str], patterns: Iterable[str] = ()) -> str:
-    """The text with placeholders for personal details, which are counted in `found` by kind."""
-    redactor = Redactor([text], (), patterns)
-    found.update(redactor.found)
-    return redactor.turns()[0]
-
-
 def shown(value: Any, options: PrepareOptions) -> Any:
     """A name, a note or a collection of them, as it may be stored and reported."""
-    if not options.redacts:
-        return value
-    return _replaced(
-        value, "", lambda text, _: redact(text, Counter(), options.redact_pattern), False
-    )
+
+    def redact(text: str, field: str) -> str:
+        return Redactor([text], (), options.redact_pattern).turns()[0]
+
+    return _replaced(value, "", redact, keys=False) if options.redacts else value
 
 
 def may_be_personal(text: str) -> bool:
@@ -159,7 +152,7 @@ def _strings(value: Any, name: str) -> Iterator[tuple[str, str]]:
         yield value, name
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from _strings(item, _field(key))
+            yield from _strings(item, field_words(key))
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _strings(item, name)
@@ -174,12 +167,9 @@ def _replaced(value: Any, name: str, change: Callable[[str, str], str], keys: bo
     for number, (key, item) in enumerate(value.items(), 1):
         new = change(key, "") if keys else key
         replaced[f"{new} {number}" if new in replaced else new] = _replaced(
-            item, _field(key), change, keys
+            item, field_words(key), change, keys
         )
     return replaced
-
-
-_field = lru_cache(maxsize=1024)(field_words)
 
 
 def _may_hold_address(text: str) -> bool:

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from data_prep.cache import cache_path, locked
-from data_prep.chunks import encode_chunk
+from data_prep.chunks import Spool, encode_chunk
+from data_prep.corpora import CORPORA, Corpus
 from data_prep.dataset import PreparedData
 from data_prep.dialogue import SPLITS, BadRecord, Dialogue
 from data_prep.errors import DataError, StorageError
@@ -19,13 +20,10 @@ from data_prep.parallel import Map
 from data_prep.personal import shown
 from data_prep.report import build_report, check_learnable
 from data_prep.shards import ShardWriter, check_replaceable
-from data_prep.sources import Source, open_corpus, open_source
-from data_prep.spool import Spool
+from data_prep.sources import Source, open_source
 from data_prep.storage import Location
 from data_prep.tally import Tally
 from data_prep.vocabulary import Vocabulary
-
-__all__ = ["PrepareOptions", "builtin_data", "prepare"]
 
 _CHUNK_CHARACTERS = 2**18
 # Below this many training tokens, every word is kept; above it, those seen at least twice.
@@ -37,7 +35,7 @@ Progress = Callable[[int], None]
 
 
 def prepare(
-    source: str | os.PathLike[str],
+    source: str | os.PathLike[str] | Corpus,
     out: str | os.PathLike[str] | Location,
     options: PrepareOptions | None = None,
     map: Map = map,
@@ -47,8 +45,20 @@ def prepare(
 
     `map` must be lazy and keep order. `progress` is told how many dialogues have been read.
     """
-    options = options or PrepareOptions()
-    return _prepare(partial(open_source, source, options), Location(out), options, map, progress)
+    options, out = options or PrepareOptions(), Location(out)
+    check_replaceable(out)
+    try:
+        with tempfile.TemporaryDirectory(prefix="pcvae-prepare-") as scratch, ExitStack() as stack:
+            opened = open_source(source, options, stack)
+            options = _with_split_rule(options, out)
+            spool = Spool(Path(scratch))
+            tally = _tokenize(opened, options, spool, map, progress)
+            check_learnable(opened, tally, options)
+            return _write(opened, options, tally, spool, out)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot work in {tempfile.gettempdir()}: {error}. Point TMPDIR at a disk with room."
+        ) from error
 
 
 def builtin_data() -> Location:
@@ -59,33 +69,8 @@ def builtin_data() -> Location:
             PreparedData(path).verify()
         except DataError:
             Location(path).remove()
-            _prepare(partial(open_corpus, "chitchat"), Location(path), PrepareOptions(), map, None)
+            prepare(CORPORA["chitchat"], path)
     return Location(path)
-
-
-def _prepare(
-    open_in: Callable[[ExitStack], Source],
-    out: Location,
-    options: PrepareOptions,
-    map: Map,
-    progress: Progress | None,
-) -> dict[str, Any]:
-    check_replaceable(out)
-    try:
-        with ExitStack() as stack:
-            scratch = Path(
-                stack.enter_context(tempfile.TemporaryDirectory(prefix="pcvae-prepare-"))
-            )
-            source = open_in(stack)
-            options = _with_split_rule(options, out)
-            spool = Spool(scratch)
-            tally = _tokenize(source, options, spool, map, progress)
-            check_learnable(source, tally, options)
-            return _write(source, options, tally, spool, scratch, out)
-    except OSError as error:
-        raise StorageError(
-            f"Cannot work in {tempfile.gettempdir()}: {error}. Point TMPDIR at a disk with room."
-        ) from error
 
 
 def _with_split_rule(options: PrepareOptions, out: Location) -> PrepareOptions:
@@ -152,18 +137,13 @@ def _chunks(source: Source, options: PrepareOptions) -> Iterator[list[Dialogue |
 
 
 def _write(
-    source: Source,
-    options: PrepareOptions,
-    tally: Tally,
-    spool: Spool,
-    scratch: Path,
-    out: Location,
+    source: Source, options: PrepareOptions, tally: Tally, spool: Spool, out: Location
 ) -> dict[str, Any]:
     min_count = options.min_count or (1 if tally.words.total() < _SMALL_CORPUS else 2)
     vocabulary = Vocabulary.from_counts(
         tally.words, tally.written, options.vocabulary_size, min_count
     )
-    writer = ShardWriter(scratch, vocabulary, bool(tally.facts), bool(tally.labels))
+    writer = ShardWriter(spool.folder, vocabulary, bool(tally.facts), bool(tally.labels))
     writer.write("train", spool.rows("train", vocabulary))
     overlap = {}
     for split in SPLITS[1:]:
@@ -184,7 +164,7 @@ def _write(
         options,
         tally,
         spool,
-        fingerprint=writer.fingerprint,
+        fingerprint=str(writer.fingerprint),
         vocabulary={"size": len(vocabulary), "min_count": min_count},
         acts=len(acts),
         overlap=overlap,

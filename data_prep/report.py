@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from data_prep.chunks import Spool
 from data_prep.dialogue import SPLITS
 from data_prep.errors import DataError
 from data_prep.limits import MAX_TURN_TOKENS
@@ -14,7 +15,6 @@ from data_prep.personal import shown
 from data_prep.readers.columns import NAMES
 from data_prep.readers.fields import ASSISTANT_ROLES, plain_name
 from data_prep.sources import Source
-from data_prep.spool import Spool
 from data_prep.tally import REASONS, Tally
 from data_prep.turns import fold
 

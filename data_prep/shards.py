@@ -119,7 +119,7 @@ class ShardWriter:
         self._columns = SCHEMA.names + optional
         self._folder = folder
         self._vocabulary = vocabulary
-        self._fingerprint = Fingerprint(vocabulary)
+        self.fingerprint = Fingerprint(vocabulary)
         self._shards: dict[str, list[dict[str, Any]]] = {}
 
     def write(self, split: str, batches: Iterable[pa.RecordBatch]) -> None:
@@ -128,28 +128,24 @@ class ShardWriter:
             path = self._folder / f"{split}-{len(shards):05}.arrow"
             with pa.ipc.new_file(str(path), batch.schema) as file:
                 file.write_batch(batch)
-            self._fingerprint.add(split, batch)
+            self.fingerprint.add(split, batch)
             # With its checksum in its name, no shard is ever overwritten by different bytes.
             crc32 = zlib.crc32(path.read_bytes())
             path = path.rename(path.with_stem(f"{path.stem}-{crc32:08x}"))
             shards.append({"file": path.name, "crc32": crc32})
 
-    @property
-    def fingerprint(self) -> str:
-        return str(self._fingerprint)
-
     def publish(self, out: Location, description: dict[str, Any]) -> None:
         check_replaceable(out)
         folder = out / f"shards-{self.fingerprint}"
         (folder / VOCABULARY).write_json(self._vocabulary.to_json())
-        for shards in self._shards.values():
-            for shard in shards:
-                (folder / shard["file"]).write_bytes((self._folder / shard["file"]).read_bytes())
+        listed = [shard["file"] for shards in self._shards.values() for shard in shards]
+        for name in listed:
+            (folder / name).write_bytes((self._folder / name).read_bytes())
         (out / MANIFEST).write_json(
             {
                 "format": FORMAT,
                 "format_version": FORMAT_VERSION,
-                "fingerprint": self.fingerprint,
+                "fingerprint": str(self.fingerprint),
                 "shards": self._shards,
                 "vocabulary_crc32": checksum(self._vocabulary),
                 **description,
@@ -159,7 +155,6 @@ class ShardWriter:
             if child != folder and _SHARD_FOLDER.fullmatch(child.name):
                 child.remove()
         # Other labels make other shards under the same fingerprint.
-        listed = {shard["file"] for shards in self._shards.values() for shard in shards}
         for child in folder.children():
             if child.name.endswith(".arrow") and child.name not in listed:
                 child.remove()

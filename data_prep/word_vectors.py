@@ -11,7 +11,7 @@ from typing import IO
 
 import numpy as np
 
-from data_prep.downloads import Release, download
+from data_prep.cache import Release, download
 from data_prep.errors import DataError, StorageError
 from data_prep.limits import MAX_RECORD_BYTES, check_record_size
 from data_prep.storage import Location

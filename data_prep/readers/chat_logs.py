@@ -6,11 +6,10 @@ from contextlib import suppress
 from datetime import date
 from functools import lru_cache
 
-from data_prep.dialogue import BadRecord, Broken, Message, Place, Records, checked
-from data_prep.files import SourceFile
+from data_prep.dialogue import BadRecord, Broken, Message, Records, checked
+from data_prep.files import Lines, SourceFile
 from data_prep.options import PrepareOptions
-from data_prep.readers.ordering import Ordering, Rank
-from data_prep.readers.threads import Entry, Shape, batches, dialogues
+from data_prep.readers.threads import Entry, Rank, Shape, Timeline
 from data_prep.readers.transcripts import plain_speaker
 
 _DATE = (
@@ -47,10 +46,10 @@ def is_chat_log(lines: list[str]) -> bool:
 
 
 def read_chat_log(
-    lines: Iterator[tuple[Place, str]], is_spaced: bool, file: SourceFile, options: PrepareOptions
+    lines: Lines, is_spaced: bool, file: SourceFile, options: PrepareOptions
 ) -> Records:
     """`is_spaced` says that blank lines part messages; otherwise they part chats."""
-    ordering, gap = Ordering(None), options.gap_seconds(is_chat=True)
+    timeline, gap = Timeline(file, None), options.gap_seconds(is_chat=True)
     file.note("a chat log with a date and a sender before each message")
     file.note_gap(gap)
     bad: list[BadRecord] = []
@@ -74,18 +73,17 @@ def read_chat_log(
                 continue
             if start:
                 last, is_first = _message(line[start.end() :]), False
-                yield Entry(last, _rank(start, ordering))
+                yield Entry(last, _rank(start, timeline))
             elif line:  # more of the message, or the caption of a picture
                 kind = None if last.left_out == "media" else last.left_out
                 yield Entry(last._replace(text=_ATTACHED.sub("", line), left_out=kind))
 
     while waiting:
         place = waiting[0]
-        for batch in batches(chat(), ordering, gap, place):
+        for batch in timeline.batches(chat(), gap, place):
             yield from bad
             bad.clear()
-            batch = _oldest_first(batch, ordering)
-            yield from dialogues(batch, Shape(gap), ordering, place, file.split)
+            yield from timeline.dialogues(_oldest_first(batch, timeline), Shape(gap), place)
 
 
 def _message(rest: str) -> Message:
@@ -103,33 +101,33 @@ def _message(rest: str) -> Message:
     return Message(name, text)
 
 
-def _rank(start: re.Match[str], ordering: Ordering) -> Rank | None:
+def _rank(start: re.Match[str], timeline: Timeline) -> Rank | None:
     hour = int(start["hour"])
     if start["later"] or start["pm"]:
         hour = hour % 12 + 12
     elif hour == 12 and re.search(_MORNING, start.string[start.end("date") : start.end()]):
         hour = 0
     seconds = 3600 * hour + 60 * int(start["minute"]) + int(start["second"] or 0)
-    days = _days(start["date"], ordering)
+    days = _days(start["date"], timeline)
     return days and (days[0] + seconds, days[1] + seconds)
 
 
 @lru_cache(maxsize=64)
-def _days(text: str, ordering: Ordering) -> Rank | None:
+def _days(text: str, timeline: Timeline) -> Rank | None:
     numbers = [int(number) for number in re.findall(r"\d+", text)]
     with suppress(Broken, ValueError):
         if len(numbers) < 3:
-            return ordering.rank(text)
+            return timeline.rank(text)
         if numbers[0] > 31:
-            return ordering.rank(date(*numbers).isoformat())
-        return ordering.rank("{}/{}/{:02}".format(*numbers))
+            return timeline.rank(date(*numbers).isoformat())
+        return timeline.rank("{}/{}/{:02}".format(*numbers))
     return None
 
 
-def _oldest_first(entries: list[Entry], ordering: Ordering) -> list[Entry]:
+def _oldest_first(entries: list[Entry], timeline: Timeline) -> list[Entry]:
     """A log may be reversed, but is never sorted: a phone's clock changes when it travels."""
     ranks = [entry.rank for entry in entries if entry.rank]
-    if len(set(ranks)) < 3 or not ordering.is_falling(ranks):
+    if len(set(ranks)) < 3 or not timeline.is_falling(ranks):
         return entries
     messages: list[list[Entry]] = [[]]
     for entry in entries:

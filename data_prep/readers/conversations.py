@@ -19,8 +19,7 @@ from data_prep.readers.columns import Columns, check_columns, check_settled
 from data_prep.readers.fields import Fields, first_name, first_value, plain_name
 from data_prep.readers.lists import pointer
 from data_prep.readers.messages import read_message
-from data_prep.readers.ordering import LONG_CHAT, Ordering, time_fields
-from data_prep.readers.threads import Entry, Shape, batches, dialogues
+from data_prep.readers.threads import LONG_CHAT, Entry, Shape, Timeline, time_fields
 
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
 _POINTERS = (*names.PARENT, *names.REPLY_TO)
@@ -52,7 +51,7 @@ def conversation_id(value: object) -> str:
 class Conversations:
     def __init__(self, file: SourceFile, options: PrepareOptions) -> None:
         self._file, self._options = file, options
-        self._ordering = Ordering(options.time_format)
+        self._timeline = Timeline(file, options.time_format)
         self._last: Place | None = None
         self._header: tuple[str, ...] = ()
         self._guessed: Columns = {}
@@ -112,7 +111,7 @@ class Conversations:
         self._pointer = self._pointer or parent
         own = pointer(first_value(fields, names.MESSAGE_ID))
         target = conversation_id(pointer(fields[parent])) if parent else ""
-        return Entry(message, self._ordering.rank(when), checked(own), target)
+        return Entry(message, self._timeline.rank(when), checked(own), target)
 
     def dialogues(self) -> Records:
         """In the order in which they first appear."""
@@ -151,13 +150,11 @@ class Conversations:
     def _conversation(self, entries: Any, shape: Shape, place: Place) -> Records:
         if shape.gap and not shape.is_tree:
             self._file.note_gap(shape.gap)
-        for batch in batches(entries, self._ordering, shape.gap, place):
+        note = f"rows are put in order of {self._file.columns.get('order')}"
+        for batch in self._timeline.batches(entries, shape.gap, place):
             try:
-                order = self._ordering.order([entry.rank for entry in batch])
-                if order != sorted(order):
-                    self._file.note(f"rows are put in order of {self._file.columns['order']}")
-                ordered = [batch[position] for position in order]
-                yield from dialogues(ordered, shape, self._ordering, place, self._file.split)
+                ordered = self._timeline.in_order(batch, note)
+                yield from self._timeline.dialogues(ordered, shape, place)
             except Broken as cause:
                 yield BadRecord(place, str(cause))
 

@@ -1,10 +1,9 @@
 """JSON and JSON lines, and the records inside an export that wraps them."""
 
-from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from data_prep.dialogue import BadRecord, Place, Records
+from data_prep.dialogue import Records, Rows
 from data_prep.files import SourceFile
 from data_prep.limits import TooLarge, check_dialogue_size
 from data_prep.options import PrepareOptions
@@ -14,8 +13,7 @@ from data_prep.readers.fields import fields_of, plain_name
 from data_prep.readers.json_stream import JsonStream, check_depth, is_json_lines, json_lines
 from data_prep.readers.messages import is_message
 from data_prep.readers.nested import message_list, unnamed_list, written_conversation
-from data_prep.readers.pairs import as_pair
-from data_prep.readers.records import Rows, read_records
+from data_prep.readers.records import as_pair, read_records
 
 _DEEPEST_WRAPPER = 6
 
@@ -25,7 +23,7 @@ def read_json(file: SourceFile, options: PrepareOptions) -> Records:
     return read_records(_unwrapped(rows, options), file, options)
 
 
-def _document(file: SourceFile, options: PrepareOptions) -> Iterator[tuple[Place, Any]]:
+def _document(file: SourceFile, options: PrepareOptions) -> Rows:
     """The top-level values, with lists of records opened so that they may be of any size."""
     with file.open() as text:
         stream = JsonStream(text, file.label)
@@ -47,7 +45,7 @@ def _document(file: SourceFile, options: PrepareOptions) -> Iterator[tuple[Place
                 yield from chain([first], items)
 
 
-def _value(stream: JsonStream, options: PrepareOptions, depth: int) -> Iterator[tuple[Place, Any]]:
+def _value(stream: JsonStream, options: PrepareOptions, depth: int) -> Rows:
     """The next value; or, if it is an object too large to hold, the records in it."""
     try:
         yield stream.value()
@@ -60,9 +58,7 @@ def _value(stream: JsonStream, options: PrepareOptions, depth: int) -> Iterator[
         yield from chain([first], rows)
 
 
-def _members(
-    stream: JsonStream, options: PrepareOptions, depth: int
-) -> Iterator[tuple[Place, Any]]:
+def _members(stream: JsonStream, options: PrepareOptions, depth: int) -> Rows:
     for _, key in stream.names():
         if stream.peek() != "[":
             for place, value in _value(stream, options, depth):
@@ -77,9 +73,7 @@ def _members(
             yield from ((place, record) for record in _records({key: value}, options))
 
 
-def _long_list(
-    stream: JsonStream, key: str, options: PrepareOptions, depth: int
-) -> Iterator[tuple[Place, Any]]:
+def _long_list(stream: JsonStream, key: str, options: PrepareOptions, depth: int) -> Rows:
     """Records; or the messages of one chat, which are then grouped on disk as rows are."""
     is_chat, name = plain_name(key) in names.DIALOGUE, f"list {stream.lists}"
     for _ in stream.steps():
@@ -93,11 +87,7 @@ def _long_list(
 
 
 def _unwrapped(rows: Rows, options: PrepareOptions) -> Rows:
-    for row in rows:
-        if isinstance(row, BadRecord):
-            yield row
-            continue
-        place, value = row
+    for place, value in rows:
         check_depth(value, place)
         for record in _records(value, options) or [value]:
             yield place, record

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from data_prep import limits
-from data_prep.dialogue import BadRecord, Number, Place
+from data_prep.dialogue import Broken, Number, Place, Rows
 from data_prep.errors import DataError
 from data_prep.files import SourceFile
 
@@ -22,15 +22,30 @@ def parse_json(text: str) -> Any:
     return _DECODER.decode(text)
 
 
-def json_lines(file: SourceFile) -> Iterator[tuple[Place, Any] | BadRecord]:
-    for place, line in file.lines():
-        if line := line.strip():
-            try:
-                yield place, _DECODER.decode(line)
-            except json.JSONDecodeError as error:
-                yield BadRecord(place, _explain(error) + f" at column {error.colno}")
-            except RecursionError:
-                raise limits.too_deep(place) from None
+def json_lines(file: SourceFile) -> Rows:
+    for place, line in file.filled_lines():
+        try:
+            yield place, parse_json(line.strip())
+        except json.JSONDecodeError as error:
+            yield place, Broken(f"{_explain(error)} at column {error.colno}")
+        except RecursionError:
+            raise limits.too_deep(place) from None
+
+
+def json_items(file: SourceFile) -> Rows:
+    """The items of a file that is one list."""
+    with file.open() as text:
+        stream = JsonStream(text, file.label)
+        for _ in stream.steps():
+            yield stream.value()
+
+
+def json_members(file: SourceFile) -> Iterator[tuple[Place, str, Any]]:
+    """The keys and values of a file that is one object."""
+    with file.open() as text:
+        stream = JsonStream(text, file.label)
+        for place, key in stream.names():
+            yield place, key, stream.value()[1]
 
 
 def is_json_lines(file: SourceFile) -> bool:
@@ -48,7 +63,7 @@ def is_json_lines(file: SourceFile) -> bool:
 
 def _is_value(line: str) -> bool:
     try:
-        _DECODER.decode(line)
+        parse_json(line)
     except (ValueError, RecursionError):
         return False
     return True
@@ -100,16 +115,6 @@ class JsonStream:
                 if end < len(self._text) or not self._fill():  # a number may go on
                     self._advance(end)
                     return place, value
-
-    def items(self) -> Iterator[tuple[Place, Any]]:
-        """The items of the list that comes next."""
-        for _ in self.steps():
-            yield self.value()
-
-    def members(self) -> Iterator[tuple[Place, str, Any]]:
-        """The keys and values of the object that comes next."""
-        for place, key in self.names():
-            yield place, key, self.value()[1]
 
     def steps(self) -> Iterator[None]:
         """Stop before each item of the list that comes next, for the caller to read it."""

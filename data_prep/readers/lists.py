@@ -13,8 +13,7 @@ from data_prep.readers.columns import NO_COLUMN
 from data_prep.readers.fields import Fields, fields_of, first_name, first_value, plain_name
 from data_prep.readers.messages import is_message, parse_message
 from data_prep.readers.nested import branches
-from data_prep.readers.ordering import LONG_CHAT, Ordering, Rank, has_date, time_fields
-from data_prep.readers.threads import Entry, Shape, batches, dialogues
+from data_prep.readers.threads import LONG_CHAT, Entry, Rank, Shape, Timeline, has_date, time_fields
 
 _LAST_MESSAGE = ("currentnode", "currentleafmessageuuid", "currentid")
 _OPENING_TEXT = ("descriptiontext", "description", "selftext", *names.TEXT)
@@ -27,7 +26,7 @@ class ListReader:
 
     def __init__(self, file: SourceFile, options: PrepareOptions) -> None:
         self._file, self._options = file, options
-        self._ordering = Ordering(options.time_format)
+        self._timeline = Timeline(file, options.time_format)
         named = {"content": options.text_column, "role": options.speaker_column}
         self._renamed = {new: plain_name(old) for new, old in named.items() if old}
 
@@ -49,7 +48,7 @@ class ListReader:
             self._file.note("replies follow their pointers")
             shape = shape._replace(is_tree=not present.isdisjoint(names.PARENT))
         if shape.is_tree and (last := _last_message(record, entries)):
-            yield from dialogues(_current(entries, last), Shape(id=shape.id), *self._at(place))
+            yield from self._timeline.dialogues(_current(entries, last), Shape(id=shape.id), place)
             return
 
         is_chat = not (shape.id or any((m.speaker or "").lower() in names.ROLES for m in messages))
@@ -61,11 +60,11 @@ class ListReader:
             if gap and any(entry.rank for entry in members):
                 self._file.note_gap(gap)
             own = shape._replace(gap=gap, id=shape.id + thread)
-            for batch in batches(members, self._ordering, gap, place):
-                yield from dialogues(self._in_order(batch, order), own, *self._at(place))
-
-    def _at(self, place: Place) -> tuple[Ordering, Place, str | None]:
-        return self._ordering, place, self._file.split
+            for batch in self._timeline.batches(members, gap, place):
+                if order:
+                    note = f"messages are put in order of {order}"
+                    batch = self._timeline.in_order(batch, note, is_listed=True)
+                yield from self._timeline.dialogues(batch, own, place)
 
     def _flattened(self, items: list[Any], place: Place) -> list[Any]:
         """Replies that are nested in the message they answer get a pointer to it."""
@@ -134,19 +133,11 @@ class ListReader:
 
     def _rank(self, value: Any) -> Rank | None:
         try:
-            return self._ordering.rank(value)
+            return self._timeline.rank(value)
         except Broken:
             if self._options.order_column or self._options.time_format:
                 raise
             return None
-
-    def _in_order(self, entries: list[Entry], field: str | None) -> list[Entry]:
-        if field is None:
-            return entries
-        order = self._ordering.order([entry.rank for entry in entries], is_listed=True)
-        if order != sorted(order):
-            self._file.note(f"messages are put in order of {field}")
-        return [entries[position] for position in order]
 
 
 def pointer(value: Any) -> str:

@@ -10,8 +10,7 @@ from data_prep.readers import fields as names
 from data_prep.readers.fields import Fields, first_name, plain_name
 from data_prep.readers.json_stream import parse_json
 from data_prep.readers.messages import is_message, speaker_of
-from data_prep.readers.templates import read_template
-from data_prep.readers.transcripts import with_speakers
+from data_prep.readers.transcripts import read_template, with_speakers
 
 _BRANCHES = ("replies", "children")
 _OPENS_AS_LIST = re.compile(r"""\s*(\[\s*[\[{"'\]]|\{\s*["'])""")

@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, groupby, pairwise
 
-from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Place, Records, checked
-from data_prep.files import SourceFile
+from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Place, Records, checked, gather
+from data_prep.files import Lines, SourceFile
 from data_prep.limits import check_dialogue_size
 from data_prep.markup import COLOUR, END_OF_TEXT, END_OF_TURN, START_OF_TEXT
 from data_prep.options import PrepareOptions
 from data_prep.readers import transcripts
 from data_prep.readers.chat_logs import is_chat_log, read_chat_log, stamp
 from data_prep.readers.fields import USER_ROLES
-from data_prep.readers.templates import OPENER, opener_role, read_template
+from data_prep.readers.transcripts import OPENER, opener_role, read_template
 
-Lines = Iterator[tuple[Place, str]]
 Block = tuple[Place, list[str]]
 
 _RULE = re.compile(r"([-=*_#~])\1{2,}")
@@ -23,6 +22,8 @@ _END = re.compile(END_OF_TEXT)
 _START = re.compile(START_OF_TEXT)
 _CLOSED = re.compile(f"(?:{END_OF_TEXT}|{END_OF_TURN})$")
 _DIVIDER = ("", "")  # two blank lines end a dialogue in every layout
+
+_PERSONA = re.compile(r"(?:your|partner's) persona:")
 
 
 def read_plain_text(file: SourceFile, options: PrepareOptions) -> Records:
@@ -197,3 +198,40 @@ def _begins(line: str, last: str, is_apart: bool) -> bool:
 def _template_messages(lines: list[str]) -> list[Message]:
     text = "\n".join(lines)
     return read_template(text) or [Message(None, text)]
+
+
+def is_parlai(head: str) -> bool:
+    first = head.lstrip().partition("\n")[0]
+    return bool(re.search(r"(?:^|\t)text:", first) and re.search(r"(?:^|\t)(eval_)?labels:", first))
+
+
+def read_parlai(file: SourceFile, options: PrepareOptions) -> Records:
+    """ParlAI's format: a line for each exchange, with `text:` and `labels:` between tabs."""
+    lines = file.filled_lines()
+    for place, line in lines:
+        bad: list[BadRecord] = []
+        dialogue = gather(_episode(chain([(place, line)], lines), bad), place, file.split)
+        yield bad[0] if bad else dialogue
+
+
+def _episode(lines: Lines, bad: list[BadRecord]) -> Iterator[Message]:
+    for place, line in lines:
+        fields = dict(field.strip().partition(":")[::2] for field in line.split("\t"))
+        try:
+            checked(line)
+            if "text" not in fields:
+                raise Broken("it has no text: field")
+        except Broken as cause:
+            bad.append(BadRecord(place, str(cause)))
+        for said in _unescaped(fields.get("text", "")).split("\n"):
+            if said != "__SILENCE__":
+                yield Message("system" if _PERSONA.match(said) else "user", said)
+        labels = fields.get("labels") or fields.get("eval_labels") or ""
+        reply, *others = map(_unescaped, labels.split("|"))
+        yield Message("assistant", reply, references=tuple(others))
+        if fields.get("episode_done", "").lower() in ("true", "1"):
+            return
+
+
+def _unescaped(text: str) -> str:
+    return text.replace("\\n", "\n").replace("\\t", "\t").replace("__PIPE__", "|")

@@ -1,4 +1,4 @@
-"""Who says each line of a transcript: "Ann: Hello", or a name on a line of its own."""
+"""Who says what in a text: "Ann: Hello", a name on a line of its own, or a chat template."""
 
 import re
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 
 from data_prep.dialogue import Message
+from data_prep.markup import MARKER
 from data_prep.readers.fields import ROLES
 
 _CLOCK = r"\d\d?[:.]\d\d(?:[:.]\d\d)?(?:\s?[AaPp]\.? ?[Mm]\.?|Z| UTC)?"
@@ -29,6 +30,26 @@ _NOT_NAMES = re.compile(
 )
 _INVISIBLE = dict.fromkeys([0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x206A)])
 _SPACES = dict.fromkeys([0xA0, 0x202F], " ")
+
+_ROLE = "system|developer|user|human|prompter|assistant|model|gpt|tool|ipython"
+# Each alternative opens a message in some chat template, and its one group says whose.
+OPENER = re.compile(
+    r"<\|im_start\|> ?(\w+)(?:<\|im_sep\|>)?"
+    r"|<\|start_header_id\|>(\w+)<\|end_header_id\|>"
+    r"|<\|start\|>(?:assistant<\|channel\|>)?(\w+)<\|message\|>"
+    r"|<(human|bot)>:"
+    r"|<start_of_turn>(\w+)"
+    rf"|<[|｜]((?i:{_ROLE}))[|｜]>"
+    r"|(\[INST\](?:\s*<<SYS>>)?|<</SYS>>|\[/INST\])"
+    rf"|### ?((?i:{_ROLE}|instruction|input|response|question|answer)):"
+    r"|(?:\A|(?<=\n\n))(Human|Assistant):"
+    r"|(?:\A|(?<=[\s>]))(USER|ASSISTANT):"
+)
+_TEMPLATE_ROLES = {
+    **dict.fromkeys(["[inst]", "<</sys>>", "instruction", "input", "question"], "user"),
+    **dict.fromkeys(["[/inst]", "response", "answer", "final"], "assistant"),
+    "[inst]<<sys>>": "system",
+}
 
 
 def plain_speaker(name: str) -> str:
@@ -125,3 +146,27 @@ def names_above(lines: list[str]) -> set[str]:
     is_sure = all(each[1] for each in found if each and each[0] in names)
     is_regular = is_sure or (opening * 2 > len(openers) and len(at) >= 2 * len(names))
     return names if is_regular and not is_crowded and inline < len(at) else set()
+
+
+def opener_role(opener: re.Match[str]) -> str:
+    name = "".join(opener[opener.lastindex or 0].lower().split())
+    return _TEMPLATE_ROLES.get(name, name)
+
+
+def read_template(text: str) -> list[Message] | None:
+    """None unless at least two different roles open a message."""
+    openers = list(OPENER.finditer(text))
+    if len(set(map(opener_role, openers))) < 2:
+        return None
+    ends = [opener.start() for opener in openers] + [len(text)]
+    messages = [Message("system", text[: ends[0]])]
+    messages += [
+        Message(opener_role(opener), text[opener.end() : end])
+        for opener, end in zip(openers, ends[1:], strict=True)
+    ]
+    bare = (each._replace(text=MARKER.sub(" ", each.text).strip()) for each in messages)
+    return [
+        message._replace(left_out="reasoning") if message.speaker == "analysis" else message
+        for message in bare
+        if message.text
+    ]

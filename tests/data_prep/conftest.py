@@ -11,7 +11,8 @@ import pytest
 
 from data_prep.dataset import PreparedData
 from data_prep.dialogue import SPLITS
-from data_prep.prepare import PrepareOptions, prepare
+from data_prep.options import PrepareOptions
+from data_prep.prepare import prepare
 
 
 @pytest.fixture(autouse=True)

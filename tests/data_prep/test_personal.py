@@ -1,10 +1,10 @@
 import tempfile
-from collections import Counter
 
 import pytest
 
-from data_prep.personal import redact
-from data_prep.prepare import PrepareOptions, prepare
+from data_prep.options import PrepareOptions
+from data_prep.personal import Redactor
+from data_prep.prepare import prepare
 
 
 @pytest.mark.parametrize(
@@ -29,9 +29,9 @@ from data_prep.prepare import PrepareOptions, prepare
     ],
 )
 def test_details_are_replaced(text, redacted):
-    found = Counter()
-    assert redact(text, found) == redacted
-    assert found.total() == redacted.count("<")
+    redactor = Redactor([text])
+    assert redactor.turns() == [redacted]
+    assert redactor.found.total() == redacted.count("<")
 
 
 @pytest.mark.parametrize(
@@ -52,12 +52,13 @@ def test_details_are_replaced(text, redacted):
     ],
 )
 def test_dates_prices_and_order_numbers_stay(text):
-    assert redact(text, Counter()) == text
+    assert Redactor([text]).turns() == [text]
 
 
 def test_overlapping_matches_leave_nothing_of_either():
     patterns = ["ann", r"ORD-\d{4}", "mail", "x*"]
-    assert redact("ann@example.org ORD-12345678", Counter(), patterns) == "<email> <redacted>"
+    redactor = Redactor(["ann@example.org ORD-12345678"], patterns=patterns)
+    assert redactor.turns() == ["<email> <redacted>"]
 
 
 def test_details_are_counted_and_stay_unless_redacted(read):

@@ -8,8 +8,9 @@ from data_prep import prepare as preparation
 from data_prep import shards
 from data_prep.dataset import PreparedData, Window
 from data_prep.errors import DataError, StorageError
+from data_prep.options import PrepareOptions
 from data_prep.parallel import process_map, submitted_ahead
-from data_prep.prepare import PrepareOptions, prepare
+from data_prep.prepare import prepare
 from data_prep.storage import Location
 from data_prep.tokenizer import tokenize
 from data_prep.vocabulary import UNK

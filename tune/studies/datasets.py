@@ -22,8 +22,8 @@ def open_datasets(entries: Sequence[str]) -> dict[str, PreparedData]:
 
 
 def _open(entry: str) -> PreparedData:
+    from data_prep.corpora import CORPORA
     from data_prep.prepare import builtin_data, prepare
-    from data_prep.sources import CORPORA
 
     if entry not in CORPORA or holds_prepared_data(Location(entry)):
         return PreparedData(lasting_data(entry))

@@ -5,33 +5,35 @@ import json
 
 import pytest
 
-from data_prep.corpora import chitchat, cornell, dailydialog, multiwoz, sgd
+from data_prep.corpora import CORPORA
 from data_prep.dataset import PreparedData
 from data_prep.errors import DataError
 from data_prep.prepare import builtin_data
-from data_prep.sources import CORPORA
+
+multiwoz, sgd = CORPORA["multiwoz"], CORPORA["sgd"]
+cornell, dailydialog = CORPORA["cornell"], CORPORA["dailydialog"]
 
 
 @pytest.fixture(autouse=True)
 def mirror(server, monkeypatch):
-    monkeypatch.setattr(multiwoz, "URL", server.url)
-    monkeypatch.setattr(cornell, "URL", f"{server.url}/release.zip")
-    monkeypatch.setattr(dailydialog, "URL", f"{server.url}/release.zip")
-    monkeypatch.setattr(dailydialog, "REFERENCES_URL", f"{server.url}/multireftest.json")
+    monkeypatch.setattr(multiwoz, "url", server.url)
+    monkeypatch.setattr(cornell, "url", f"{server.url}/release.zip")
+    monkeypatch.setattr(dailydialog, "url", f"{server.url}/release.zip")
+    monkeypatch.setattr(dailydialog, "references_url", f"{server.url}/multireftest.json")
 
 
 @pytest.fixture
 def serve_zip(write, zipped, monkeypatch):
     def serve(corpus, files):
         content = zipped(files)
-        monkeypatch.setattr(corpus, "SHA256", hashlib.sha256(content).hexdigest())
+        monkeypatch.setattr(corpus, "sha256", hashlib.sha256(content).hexdigest())
         return write("served/release.zip", content)
 
     return serve
 
 
 def test_multiwoz(write, run, server, monkeypatch, tmp_path):
-    monkeypatch.setattr(multiwoz, "FILES", {"train": 2, "dev": 1, "test": 1})
+    monkeypatch.setattr(multiwoz, "file_counts", {"train": 2, "dev": 1, "test": 1})
     acts = {}
     for name in (
         "train/dialogues_001",
@@ -54,7 +56,7 @@ def test_multiwoz(write, run, server, monkeypatch, tmp_path):
         run("multiwoz")
     assert len(server.requests) == 6  # the second try fetched only what was missing
 
-    monkeypatch.setattr(multiwoz, "DIALOGUES", {"train": 2, "validation": 1, "test": 1})
+    monkeypatch.setattr(multiwoz, "dialogue_counts", {"train": 2, "validation": 1, "test": 1})
     result = run("multiwoz", holdout=0.49)
     assert result.report["examples"] == {"train": 2, "validation": 1, "test": 1}
     assert result.data.acts == ["inform+request"]
@@ -64,15 +66,15 @@ def test_multiwoz(write, run, server, monkeypatch, tmp_path):
 
 
 def test_sgd(write, run, server, monkeypatch):
-    monkeypatch.setattr(sgd, "URL", server.url)
-    monkeypatch.setattr(sgd, "FILES", {"train": 1, "dev": 1, "test": 1})
+    monkeypatch.setattr(sgd, "url", server.url)
+    monkeypatch.setattr(sgd, "file_counts", {"train": 1, "dev": 1, "test": 1})
     turns = [{"speaker": who, "utterance": "Hi.", "frames": []} for who in ("USER", "SYSTEM")]
-    for split in sgd.FILES:
+    for split in sgd.file_counts:
         write(f"served/{split}/dialogues_001.json", [[{"dialogue_id": "1_0", "turns": turns}]])
     with pytest.raises(DataError, match="not the official release"):
         run("sgd")
-    monkeypatch.setattr(sgd, "DIALOGUES", {"train": 1, "validation": 1, "test": 1})
-    assert run("sgd").report["examples"] == sgd.DIALOGUES
+    monkeypatch.setattr(sgd, "dialogue_counts", {"train": 1, "validation": 1, "test": 1})
+    assert run("sgd").report["examples"] == sgd.dialogue_counts
 
 
 def test_cornell(serve_zip, run, server, monkeypatch):
@@ -94,7 +96,7 @@ def test_cornell(serve_zip, run, server, monkeypatch):
     }
     archive = serve_zip(cornell, fields)
     with monkeypatch.context() as patch, pytest.raises(DataError, match="SHA256"):
-        patch.setattr(cornell, "SHA256", "0" * 64)
+        patch.setattr(cornell, "sha256", "0" * 64)
         run("cornell")
     for source in ("cornell", "cornell", archive):
         assert run(source).turns == [
@@ -142,7 +144,7 @@ def test_the_built_in_corpus_is_screened_and_prepared_once(write, monkeypatch):
     turns = ["Hi|there", "Hey", "I am a@example.org", "Oh", "word " * 21, "Hm", "You midget", "Bye"]
     messages = [[{"text": text} for text in turn.split("|")] for turn in turns]
     file = write("dataset.json", json.dumps({"id": {"messages": messages}}))
-    monkeypatch.setitem(CORPORA, "chitchat", chitchat.CHITCHAT._replace(fetch=lambda: file))
+    monkeypatch.setattr(CORPORA["chitchat"], "fetch", lambda: file)
     data = PreparedData(builtin_data())
     stored = [row["turns"] for row in data.split("train").dialogues()]
     assert stored == [["Hi there", "Hey"], ["Oh", turns[4].strip(), "Hm"]]

@@ -8,7 +8,8 @@ import pytest
 
 from data_prep import limits
 from data_prep.errors import DataError
-from data_prep.prepare import PrepareOptions, prepare
+from data_prep.options import PrepareOptions
+from data_prep.prepare import prepare
 from data_prep.readers import threads
 
 HELLO = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]

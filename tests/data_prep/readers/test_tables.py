@@ -4,7 +4,7 @@ import pytest
 
 from data_prep import limits
 from data_prep.errors import DataError
-from data_prep.readers import csv_files
+from data_prep.readers import tables
 
 
 def timed(first, second, extra=""):
@@ -63,7 +63,7 @@ def test_parquet_that_repeats_one_value_counts_as_unpacking(run, tmp_path, monke
 
 
 def test_endless_open_quotes_are_refused(read, monkeypatch):
-    monkeypatch.setattr(csv_files, "_MOST_REREAD", 1000)
+    monkeypatch.setattr(tables, "_MOST_REREAD", 1000)
     with pytest.raises(DataError, match="too many quotes"):
         read("a.csv", "context,response\n" + 'a","b\n' * 200, skip_bad=True)
 

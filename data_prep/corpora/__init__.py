@@ -1,1 +1,0 @@
-"""Readers for the published corpora that are known by name."""
