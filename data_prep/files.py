@@ -30,7 +30,7 @@ _SPLIT_WORDS = {
 }
 
 Lines = Iterator[tuple[Place, str]]
-Opener = Callable[[], IO[bytes]]
+Opener = Callable[[], IO[Any]]  # in binary mode
 
 
 class _Member(io.RawIOBase):

@@ -12,8 +12,8 @@ from data_prep.storage import Location
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 2**18
-# A sample that ended before one of these pairs of bytes might be invalid UTF-8 or UTF-16.
-_INSIDE_A_CHARACTER = re.compile(rb"(?:[\x80-\xbf\xdc-\xdf].?|.[\xdc-\xdf])++", re.DOTALL)
+# Whole pairs of bytes, ending neither in a UTF-16 high surrogate nor before a UTF-8 continuation.
+_TO_A_BOUNDARY = re.compile(rb"(?:..)*?[^\xd8-\xdb]{2}(?![\x80-\xbf])", re.DOTALL)
 
 
 def read_text(path: str | os.PathLike[str] | Location, encoding: str | None = None) -> str:
@@ -64,5 +64,6 @@ def _sample(file: IO[bytes]) -> bytes:
     block = file.read(_SAMPLE_BYTES)
     while block.isascii() and (following := file.read(_SAMPLE_BYTES)):
         block = following
-    rest = _INSIDE_A_CHARACTER.match(file.read(_SAMPLE_BYTES))
-    return block + rest[0] if rest else block
+    following = file.read(_SAMPLE_BYTES)
+    boundary = _TO_A_BOUNDARY.match(following)  # half a character would rule its encoding out
+    return block + (boundary[0] if boundary else following)

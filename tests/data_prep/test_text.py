@@ -22,10 +22,11 @@ def test_an_accent_anywhere_decides(write, monkeypatch, lead, encoding):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("lead", range(16))
-def test_a_sample_splits_no_character(write, monkeypatch, lead, encoding):
-    monkeypatch.setattr(text, "_SAMPLE_BYTES", 16)
-    content = "a" * lead + "😊é 中文 😊 да"
+@pytest.mark.parametrize("lead", range(4))
+@pytest.mark.parametrize("words", ["😊é 中文 😊 да ", "ދި ވެ ހި ", "نعم لا "])
+def test_a_sample_splits_no_character(write, monkeypatch, words, lead, encoding):
+    monkeypatch.setattr(text, "_SAMPLE_BYTES", 32)
+    content = "a" * lead + words * 9
     assert read_text(write("a.txt", f"\ufeff{content}".encode(encoding))) == content
 
 
