@@ -21,6 +21,20 @@ def test_an_accent_anywhere_decides(write, monkeypatch, lead, encoding):
     assert read_text(write("a.txt", content.encode(encoding))) == content
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("lead", range(4))
+@pytest.mark.parametrize("words", ["😊é 中文 😊 да ", "ދި ވެ ހި ", "نعم لا "])
+def test_a_sample_splits_no_character(write, monkeypatch, words, lead, encoding):
+    monkeypatch.setattr(text, "_SAMPLE_BYTES", 32)
+    content = "a" * lead + words * 9
+    assert read_text(write("a.txt", f"\ufeff{content}".encode(encoding))) == content
+
+
+@pytest.mark.parametrize("content", ["→←↑↓ ©®", "Ã© is é", "ñÑñÑ", "\x1b[1m§\x07", "aя bж"])
+def test_valid_utf8_is_read_as_such_however_odd(write, content):
+    assert read_text(write("a.txt", content)) == content
+
+
 def test_other_encodings_are_named(write):
     assert read_text(write("a.txt", "Привет".encode("cp1251")), "cp1251") == "Привет"
     unmarked = write("b.txt", "hello".encode("utf-16-le"))
