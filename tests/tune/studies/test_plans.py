@@ -112,7 +112,7 @@ def test_a_stored_plan_cannot_name_a_cell_elsewhere(toy_data, tmp_path, name):
 def test_the_preset_auto_follows_a_studys_data(helpdesk_data):
     (cell,) = plan_of(ONE_ROW, helpdesk_data, settings={"preset": "auto"}).rows["A"]
     warm_up = {"keyword_steps": cell.settings.max_steps // 3}
-    assert cell.settings == job.plan(warm_up, helpdesk_data).settings
+    assert cell.settings == job.make_job(warm_up, helpdesk_data).settings
 
 
 def test_a_shared_setting_cannot_undo_an_ablation():
