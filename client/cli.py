@@ -6,16 +6,13 @@ import typer
 
 from client.commands.bench import bench
 from client.commands.chat import chat
-from client.commands.check import check
 from client.commands.evaluate import evaluate
-from client.commands.export import export
-from client.commands.inspect import inspect
-from client.commands.plans import plans
 from client.commands.prepare import PrepareCommand, prepare
 from client.commands.rank import rank
-from client.commands.reply import reply
+from client.commands.reply import check, reply
 from client.commands.score import score
 from client.commands.serve import serve
+from client.commands.stored import export, inspect, plans
 from cluster.train import train
 from pcvae import __version__
 from pcvae.terminal import new_app, run_app

@@ -49,7 +49,7 @@ def study(
         int | None, option("N", "Runs at a time. Default: what Ray has room for, else 1.", min=1)
     ] = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Plan, estimate and tabulate, but run nothing.")
+        bool, typer.Option("--dry-run", help="Estimate and tabulate, but run nothing.")
     ] = False,
     report: Annotated[
         bool, typer.Option("--report", help="Only remake the tables from the files in --out.")
@@ -60,8 +60,7 @@ def study(
     from cluster.connection import extra_is_installed, require_extra
     from pcvae.errors import TrainingError
     from tune.studies.cells import read_result
-    from tune.studies.datasets import open_datasets
-    from tune.studies.definition import load_study
+    from tune.studies.definition import load_study, open_datasets
     from tune.studies.execute import remaining_cells, run_without_ray
     from tune.studies.findings import saved_outlines
     from tune.studies.plans import Scale, check_study, distinct_cells, make_plan
@@ -88,14 +87,14 @@ def study(
     if workers:
         require_extra("A study on workers", "Or run it without Ray, with --workers 0.")
         resources.check(str(scale.settings.get("device", "auto")))
-    plans = [
+    grids = [
         make_plan(each, prepared, name, scale)
         for each in studies
         for name, prepared in open_datasets(data or each.data).items()
     ]
-    cells = remaining_cells(distinct_cells(plans), folder, resources)
-    for plan in plans:
-        plan.save(folder)
+    cells = remaining_cells(distinct_cells(grids), folder, resources)
+    for grid in grids:
+        grid.save(folder)
     weights = folder / "runs" if runs is None else submission.lasting(runs)
     stopped = False
     if cells and not dry_run:
@@ -104,8 +103,8 @@ def study(
         if workers:
             from tune.studies.on_ray import run_on_ray
         stopped = (run_on_ray if workers else run_without_ray)(cells, folder, weights, resources)
-    for plan in plans:
-        show_report(plan.study, plan.outline(), folder)
+    for grid in grids:
+        show_report(grid.study, grid.outline(), folder)
     left = 0 if dry_run else sum(not read_result(folder, cell.name) for cell in cells)
     if left and stopped:
         log.print(f"Stopped, with {left:,} of these cells to go. Repeat the command to go on.")

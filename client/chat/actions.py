@@ -6,18 +6,17 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from client.chat.codewords import codeword_name, parse_codeword
-from client.chat.commands import parse_command
-from client.chat.dialogs.chats import Chats
-from client.chat.dialogs.codebook import Choice, Codebook
-from client.chat.dialogs.dialog import ConfirmDelete, Dialog
-from client.chat.dialogs.facts import FactsEditor
+from client.chat.commands import as_typed, parse_command
+from client.chat.dialogs.chats import Chats, ConfirmDelete
+from client.chat.dialogs.dialog import Dialog
+from client.chat.dialogs.editors import FactsEditor, Settings
 from client.chat.dialogs.help import Help
-from client.chat.dialogs.plans import Plans
-from client.chat.dialogs.settings import Settings
-from client.chat.errors import ChatError
+from client.chat.dialogs.steering import Choice, Codebook, Plans
 from client.chat.export import export
+from client.chat.session import NO_REPLY
 from client.chat.store import Chat
 from client.chat.themes import find_theme
+from client.errors import ChatError
 from pcvae.recipes.resolve import parse_assignments
 from pcvae.terminal import printable
 
@@ -59,7 +58,7 @@ class Actions:
             self.screen.cancel_job()
             return
         self.screen.make_way()
-        self.screen.composer.give_back_message(self.session.undo())
+        self.screen.composer.give_back(as_typed(self.session.undo()))
         self.screen.find_alternatives()
 
     def do_cancel(self) -> None:
@@ -76,9 +75,9 @@ class Actions:
 
     def do_facts(self, text: str) -> None:
         if text:
-            self._change_facts(self.session.give_facts, text)
+            self._change(self.session.give_facts, text)
         else:
-            apply = partial(self._change_facts, self.session.edit_facts)
+            apply = partial(self._change, self.session.edit_facts)
             self.screen.app.push_screen(FactsEditor(self.session.latest_facts(), apply))
 
     def do_pick(self, number: str) -> None:
@@ -96,7 +95,7 @@ class Actions:
         if not self.session.plans:
             raise ChatError("This model has no named plans. /code explores its codewords, if any.")
         if not self.session.has_prompt:
-            raise ChatError("There is no reply yet. Send a message first.")
+            raise ChatError(NO_REPLY)
         self.screen.make_way()
         if name:
             answer_as(name.strip("'\""))
@@ -104,8 +103,7 @@ class Actions:
             self._ask(Plans(self.session), answer_as)
 
     def do_code(self, codeword: str) -> None:
-        async def change() -> None:
-            assert code is not None
+        async def change(book: int, code: int) -> None:
             self.session.adopt(await self.session.variation(book, code))
 
         book, code = self._codeword(codeword or "A")
@@ -113,7 +111,7 @@ class Actions:
             self.explore(book)
         else:
             self.screen.make_way()
-            self.screen.start_job(change)
+            self.screen.start_job(partial(change, book, code))
 
     def do_pin(self, codeword: str) -> None:
         book, code = self._codeword(codeword)
@@ -187,19 +185,16 @@ class Actions:
     def do_quit(self) -> None:
         self.screen.app.exit()
 
-    def _change_facts(self, change: Callable[[str], None], text: str) -> None:
+    def _change(self, change: Callable[[T], None], value: T) -> None:
+        """Change the facts or the settings, and answer the last message again."""
         self.screen.make_way()
-        change(text)
+        change(value)
         if self.session.has_prompt:
             self.screen.start_job(self.session.redraw)
         self.screen.save_and_show()
 
     def _configure(self, choices: dict[str, Any]) -> None:
-        self.screen.make_way()
-        self.session.configure(choices)
-        if self.session.has_prompt:
-            self.screen.start_job(self.session.redraw)
-        self.screen.show()
+        self._change(self.session.configure, choices)
 
     def _need_model(self) -> None:
         if self.screen.model_loading or self.session.model is None:
@@ -231,9 +226,8 @@ class Actions:
     def _open(self, chat: Chat) -> None:
         self.screen.cancel_job()
         self.session.open(chat)
-        self.screen.composer.remember_messages(
-            m["content"] for m in chat.messages if m["role"] == "user"
-        )
+        sent = (as_typed(m["content"]) for m in chat.messages if m["role"] == "user")
+        self.screen.composer.remember(*sent)
         self.screen.transcript.follow()
         self.screen.set_focus(self.screen.composer)
         self.screen.find_alternatives()

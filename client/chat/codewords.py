@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from client.chat.errors import ChatError
+from client.errors import ChatError
 
 
 def book_name(book: int) -> str:

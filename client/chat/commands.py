@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from client.chat.errors import ChatError
+from client.errors import ChatError
 from pcvae.errors import unknown
 
 

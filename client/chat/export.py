@@ -3,8 +3,8 @@
 import re
 from itertools import count
 
-from client.chat.errors import ChatError
 from client.chat.store import Chat
+from client.errors import ChatError
 from data_prep.storage import Location
 from pcvae.terminal import printable
 

@@ -4,13 +4,12 @@ import asyncio
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from client.chat.commands import PICK_KEYS
 from client.facts import hide_python_warning
 from data_prep.context import Context
+from data_prep.errors import PcvaeError
 from pcvae.runs.find import Place
 
 if TYPE_CHECKING:
@@ -24,8 +23,7 @@ _LONG_TOKEN = 20  # characters
 _cancelled: ContextVar[threading.Event] = ContextVar("cancelled")
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """Everything that decides which replies are drawn."""
 
     context: Context
@@ -66,8 +64,10 @@ class Model:
 
     async def draw(self, request: Request) -> "list[Candidate]":
         """The different replies, the winner first."""
+        context, seed, decoding, pins, plan = request
+        drawn = await _ask(self.responder.candidates, context, seed, pins, plan=plan, **decoding)
         distinct: dict[str, Candidate] = {}
-        for candidate in await _in_thread(lambda: self._candidates(request)):
+        for candidate in drawn:
             distinct.setdefault(candidate.text, candidate)
         return list(distinct.values())
 
@@ -75,37 +75,32 @@ class Model:
         """The replies to list: the suggestions of a model with named plans, or else a draw."""
         if not self.responder.plans:
             return await self.draw(request)
-        return await _in_thread(lambda: self._suggestions(request))
+        count, decoding = len(PICK_KEYS), request.decoding
+        (found,) = await _ask(self.responder.suggestions, [request.context], [0], count, **decoding)
+        return found
 
     async def plan_probabilities(self, request: Request) -> dict[str, float]:
-        return await _in_thread(lambda: self.responder.plan_probabilities(request.context))
+        return await _ask(self.responder.plan_probabilities, request.context)
 
-    async def vary(
-        self, request: Request, codes: Sequence[int], book: int, code: int
-    ) -> "Candidate":
-        """The reply that `codes` give when one of them is changed."""
-        return (await self.draw(replace(request, pins={**dict(enumerate(codes)), book: code})))[0]
-
-    async def likely_codes(self, request: Request, codes: Sequence[int], book: int) -> list[int]:
-        """The planner's favourites in one codebook, given the codes before it."""
-        survey = partial(self.responder.likely_codes, request.context, request.seed, codes[:book])
-        return (await _in_thread(survey))[:_VARIATIONS]
-
-    def _candidates(self, request: Request) -> "list[Candidate]":
-        return self.responder.candidates(
-            request.context, request.seed, request.pins, plan=request.plan, **request.decoding
-        )
-
-    def _suggestions(self, request: Request) -> "list[Candidate]":
-        count, decoding = len(PICK_KEYS), request.decoding
-        return self.responder.suggestions([request.context], [0], count, **decoding)[0]
+    async def likely_codes(self, request: Request, before: Sequence[int]) -> list[int]:
+        """The planner's favourites in the codebook that follows the codes `before`."""
+        codes = await _ask(self.responder.likely_codes, request.context, request.seed, before)
+        return codes[:_VARIATIONS]
 
 
-async def _in_thread(work: Callable[[], T]) -> T:
+def explain(error: Exception) -> str:
+    """Whatever goes wrong inside the model, the chat must outlive it."""
+    if isinstance(error, PcvaeError):
+        return str(error)
+    cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
+    return f"The model failed ({cause})."
+
+
+async def _ask(method: Callable[..., T], *arguments: Any, **options: Any) -> T:
     cancelled = threading.Event()
     _cancelled.set(cancelled)
     try:
-        return await asyncio.to_thread(work)
+        return await asyncio.to_thread(method, *arguments, **options)
     finally:
         cancelled.set()
 

@@ -14,14 +14,14 @@ from textual.widgets import Footer, OptionList
 
 from client.chat.actions import Actions
 from client.chat.codewords import book_name
-from client.chat.commands import COMMANDS, PICK_KEYS, is_command
-from client.chat.errors import ChatError, explain
+from client.chat.commands import COMMANDS, PICK_KEYS, as_typed, is_command
+from client.chat.model import explain
 from client.chat.session import Session
 from client.chat.widgets.composer import Composer
-from client.chat.widgets.header import Header, standing
-from client.chat.widgets.notice import Notice
 from client.chat.widgets.panel import Alternatives, Codewords, Panel
+from client.chat.widgets.status import Header, Notice, standing
 from client.chat.widgets.transcript import Transcript
+from client.errors import ChatError
 from client.facts import NO_FACTS
 from data_prep.errors import PcvaeError
 from pcvae.runs.checkpoint import Checkpoint
@@ -172,7 +172,7 @@ class ChatScreen(Screen[None]):
 
     def _end_job(self) -> None:
         if self.unanswered is not None:
-            self.composer.give_back_message(self.unanswered)
+            self.composer.give_back(as_typed(self.unanswered))
         self.job = self.unanswered = None
 
     @work

@@ -3,12 +3,11 @@
 import asyncio
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from client.chat.errors import ChatError, explain
-from client.chat.model import Model, Request
+from client.chat.model import Model, Request, explain
 from client.chat.store import Chat, Message, is_facts
+from client.errors import ChatError
 from data_prep.dialogue import Broken
 from data_prep.errors import PcvaeError
 from data_prep.facts import read_facts
@@ -22,6 +21,8 @@ from pcvae.text.conversation import read_context
 if TYPE_CHECKING:
     from pcvae.replies.candidate import Candidate
     from pcvae.runs.plans import Plan
+
+NO_REPLY = "There is no reply yet. Send a message first."
 
 
 class Session:
@@ -150,7 +151,7 @@ class Session:
     async def regenerate(self) -> bool:
         """Move to the next seed, and to its best reply that is new. False if it has none."""
         model = await self._loaded()
-        request = replace(self._request(), seed=self.seed + 1)
+        request = self._request()._replace(seed=self.seed + 1)
         drawn = await model.draw(request)
         self.seed = request.seed
         if self.plans:  # they are listed, whatever the seed, so go on down the list
@@ -163,7 +164,7 @@ class Session:
         return bool(fresh)
 
     async def answer_as(self, plan: str) -> None:
-        drawn = await (await self._loaded()).draw(replace(self._request(), plan=plan))
+        drawn = await (await self._loaded()).draw(self._request()._replace(plan=plan))
         self.choose(drawn[0])
 
     async def plan_probabilities(self) -> dict[str, float]:
@@ -176,7 +177,7 @@ class Session:
         found, codes = next(filter(self._is_last_reply, drawn), None), self._stored_codes()
         if codes and not (found and dict(enumerate(found.codes)) == codes):
             # Its codewords may have been pinned or changed by hand.
-            held = await model.draw(replace(self._request(), pins=codes))
+            held = await model.draw(self._request()._replace(pins=codes))
             found = next(filter(self._is_last_reply, held), found)
         self.alternatives, self.chosen = drawn, None
         if found:
@@ -184,28 +185,25 @@ class Session:
 
     def choose(self, candidate: "Candidate") -> None:
         self._mark(candidate)
-        self.chat.messages[self._reply_position() :] = [
-            {
-                "role": "assistant",
-                "content": candidate.text,
-                "codes": list(candidate.codes),
-                "run": self.run.name,
-                "step": self.checkpoint.progress.step,
-                "seed": self.seed,
-                "decoding": dict(self.changes),
-                **({"plan": candidate.plan} if candidate.plan else {}),
-                **({"unsupported": list(candidate.unsupported)} if candidate.unsupported else {}),
-                **({} if candidate.confidence is None else {"confidence": candidate.confidence}),
-                **(
-                    {"abstained": True, "reasons": candidate.reasons} if candidate.abstained else {}
-                ),
-            }
-        ]
+        reply = {
+            "role": "assistant",
+            "content": candidate.text,
+            "codes": list(candidate.codes),
+            "run": self.run.name,
+            "step": self.checkpoint.progress.step,
+            "seed": self.seed,
+            "decoding": dict(self.changes),
+            **({"plan": candidate.plan} if candidate.plan else {}),
+            **({"unsupported": list(candidate.unsupported)} if candidate.unsupported else {}),
+            **({} if candidate.confidence is None else {"confidence": candidate.confidence}),
+            **({"abstained": True, "reasons": candidate.reasons} if candidate.abstained else {}),
+        }
+        self.chat.messages[self._reply_position() :] = [reply]
 
     def codes(self) -> tuple[int, ...]:
         """The last reply's; if it came from another model or other settings, the winner's."""
         if not self.alternatives:
-            raise ChatError("There is no reply yet. Send a message first.")
+            raise ChatError(NO_REPLY)
         return (self.chosen or self.alternatives[0]).codes
 
     def pin(self, book: int, code: int) -> bool:
@@ -223,10 +221,11 @@ class Session:
         codes = self.codes()
         if self.chosen and codes[book] == code:
             return self.chosen
-        return await (await self._loaded()).vary(self._request(), codes, book, code)
+        model, pins = await self._loaded(), {**dict(enumerate(codes)), book: code}
+        return (await model.draw(self._request()._replace(pins=pins)))[0]
 
     async def likely_codes(self, book: int) -> list[int]:
-        return await (await self._loaded()).likely_codes(self._request(), self.codes(), book)
+        return await (await self._loaded()).likely_codes(self._request(), self.codes()[:book])
 
     def first_seen(self) -> int:
         """The oldest message that the model will read with the user's next one."""
@@ -264,7 +263,7 @@ class Session:
 
     def _request(self, messages: list[Message] | None = None) -> Request:
         if not (messages or self.has_prompt):
-            raise ChatError("There is no reply yet. Send a message first.")
+            raise ChatError(NO_REPLY)
         messages = messages or self.chat.messages[: self._reply_position()]
         context = read_context([{"role": m["role"], "content": m["content"]} for m in messages])
         return Request(context, self.seed, dict(self.changes), dict(self.pins))
@@ -275,10 +274,8 @@ class Session:
         return 0 if place is None else place + 1
 
     def _last(self, *roles: str) -> int | None:
-        messages = self.chat.messages
-        return next(
-            (i for i in reversed(range(len(messages))) if messages[i]["role"] in roles), None
-        )
+        places = (i for i, message in enumerate(self.chat.messages) if message["role"] in roles)
+        return max(places, default=None)
 
     def _is_last_reply(self, candidate: "Candidate") -> bool:
         return self.last_reply is not None and candidate.text == self.last_reply["content"]

@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from client.chat.errors import ChatError
+from client.errors import ChatError
 from data_prep.errors import PcvaeError, StorageError
 from data_prep.limits import MAX_RECORD_BYTES
 from data_prep.storage import Location

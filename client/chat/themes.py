@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from client.chat.errors import ChatError
+from client.errors import ChatError
 from data_prep.errors import PcvaeError
 from data_prep.storage import Location
 from pcvae.errors import unknown

@@ -1,1 +1,1 @@
-"""One module per sub-command. Each imports its heavy libraries late."""
+"""The sub-commands. Each imports its heavy libraries late."""

@@ -6,17 +6,16 @@ from typing import Annotated, Any
 
 import typer
 
-from pcvae.terminal import JsonFlag, log, out, print_json
+from pcvae.terminal import JsonFlag, log, option, out, print_json
 
 
 def bench(
     data: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Prepared data. Default: the built-in corpus.")
+        str | None, option("DIR", "Prepared data. Default: the built-in corpus.")
     ] = None,
-    preset: Annotated[str, typer.Option(metavar="NAME", help="The model's sizes.")] = "paper",
+    preset: Annotated[str, option("NAME", "The model's sizes.")] = "paper",
     assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="A setting, such as precision=bf16."),
+        list[str] | None, option("KEY=VALUE", "A setting, such as precision=bf16.", "--set")
     ] = None,
     rounds: Annotated[int, typer.Option(min=1, help="Timings behind each median.")] = 7,
     scaling: Annotated[bool, typer.Option(help="Start Ray to compare two workers to one.")] = True,

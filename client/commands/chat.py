@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from client.chat.errors import ChatError
-from client.commands.options import DecodingOption
+from client.commands.options import DecodingOption, SeedOption
+from client.errors import ChatError
+from pcvae.terminal import option
 
 
 def chat(
@@ -17,11 +18,9 @@ def chat(
             metavar="[RUN]", help="A run, a search or an exported model; by default the newest run."
         ),
     ] = None,
-    seed: Annotated[int | None, typer.Option(help="Makes the replies repeatable.")] = None,
+    seed: SeedOption = None,
     assignments: DecodingOption = None,
-    facts: Annotated[
-        str, typer.Option(metavar="TEXT", help="Facts for the first chat, as a text or JSON.")
-    ] = "",
+    facts: Annotated[str, option("TEXT", "Facts for the first chat, as a text or JSON.")] = "",
 ) -> None:
     """Chat in the terminal, and see the other replies that each message allows."""
     from client.chat.session import Session

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from client.commands.options import DecodingOption, LastFlag
+from client.commands.options import DecodingOption, LastFlag, SplitOption, flag
 from client.facts import NO_FACTS, hide_python_warning
 from data_prep.storage import Location
-from pcvae.terminal import JsonFlag, log, out, print_json, printable
+from pcvae.terminal import JsonFlag, log, option, out, print_json, printable
 
 if TYPE_CHECKING:
     from pcvae.evaluation.score_table import Row
@@ -25,35 +25,21 @@ def evaluate(
             metavar="RUN...", help="A run, a search or an export; or several to compare."
         ),
     ],
-    data: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Prepared data; by default the run's own.")
-    ] = None,
-    split: Annotated[str, typer.Option(help="train, validation or test.")] = "test",
+    data: Annotated[str | None, option("DIR", "Prepared data; by default the run's own.")] = None,
+    split: SplitOption = "test",
     limit: Annotated[
         int | None, typer.Option(min=1, help="Score a fixed sample of this many contexts.")
     ] = None,
     full: Annotated[
-        bool,
-        typer.Option(
-            "--full",
-            help="Add embedding scores, precision, recall, self-chat and more.",
-        ),
+        bool, flag("--full", "Add embedding scores, precision, recall, self-chat and more.")
     ] = False,
     word_vectors: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="For the embedding scores; --full derives its own."),
+        str | None, option("FILE", "For the embedding scores; --full derives its own.")
     ] = None,
-    by: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Also score each value of this label.")
-    ] = None,
-    replies: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write the replies here, as JSON lines.")
-    ] = None,
+    by: Annotated[str | None, option("COLUMN", "Also score each value of this label.")] = None,
+    replies: Annotated[str | None, option("FILE", "Write the replies here, as JSON lines.")] = None,
     skip: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="PART,...", help="baselines, control, likelihood, suggestions, plans."
-        ),
+        list[str] | None, option("PART,...", "baselines, control, likelihood, suggestions, plans.")
     ] = None,
     samples: Annotated[int, typer.Option(help="Replies a context for precision and recall.")] = 10,
     probe_limit: Annotated[
@@ -66,8 +52,7 @@ def evaluate(
     as_json: JsonFlag = False,
 ) -> None:
     """Generate replies to a split's contexts, and score them beside the baselines."""
-    from pcvae.evaluation.protocol import Protocol
-    from pcvae.evaluation.runs import open_runs
+    from pcvae.evaluation.protocol import Protocol, open_runs
     from pcvae.recipes.resolve import checked, parse_assignments
 
     changes = parse_assignments(assignments or [])
@@ -78,7 +63,7 @@ def evaluate(
     checkpoints, prepared = open_runs(runs, data, last, changes)
 
     with log.status("Generating and scoring"):
-        from pcvae.evaluation.comparison import Comparison
+        from pcvae.evaluation.scorer import Comparison
         from pcvae.replies.responder import Responder
 
         responders = [Responder(checkpoint, device) for checkpoint in checkpoints.values()]
@@ -103,8 +88,7 @@ def evaluate(
 
 
 def _print_table(results: Sequence[dict[str, Any]]) -> None:
-    from pcvae.evaluation.notes import notes
-    from pcvae.evaluation.score_table import DECODINGS, Row, baseline_rows, scored
+    from pcvae.evaluation.score_table import DECODINGS, Row, baseline_rows, notes, scored
 
     models = [Row(scores["run"], [scores]) for scores in results]
     rows = [row for model in models for row in (model, *map(model.under, DECODINGS)) if row.seeds]

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from client.commands.options import flag
 from client.data_summary import show_report, show_row, show_warnings
 from data_prep.errors import PcvaeError
 from data_prep.options import DEFAULT_GAP, PrepareOptions
@@ -20,23 +21,19 @@ class PrepareCommand(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         switches = {name for p in self.params if getattr(p, "is_flag", False) for name in p.opts}
-        spread, flag, needs_value, has_source = [], "", False, False
+        spread, name, needs_value, has_source = [], "", False, False
         for word in args:
             if needs_value:
                 needs_value = False
             elif word.startswith("--"):
-                flag, equals, _ = word.partition("=")
-                needs_value = not equals and flag not in switches
-            elif has_source and flag in ("--facts-column", "--ignore-column"):
-                spread.append(flag)
+                name, equals, _ = word.partition("=")
+                needs_value = not equals and name not in switches
+            elif has_source and name in ("--facts-column", "--ignore-column"):
+                spread.append(name)
             else:
                 has_source = True
             spread.append(word)
         return super().parse_args(ctx, spread)
-
-
-def _flag(name: str, help: str) -> Any:
-    return typer.Option(name, help=help)
 
 
 def _column(holds: str) -> Any:
@@ -69,7 +66,7 @@ def prepare(
         ),
     ] = None,
     encoding: Annotated[str | None, option("NAME", "The files' encoding, such as cp1251.")] = None,
-    skip_bad: Annotated[bool, _flag("--skip-bad", "Count broken records and go on.")] = False,
+    skip_bad: Annotated[bool, flag("--skip-bad", "Count broken records and go on.")] = False,
     conversation_column: Annotated[str | None, _column("the conversation id, or `none`")] = None,
     speaker_column: Annotated[str | None, _column("the speaker, or `none`")] = None,
     text_column: Annotated[str | None, _column("the message")] = None,
@@ -83,7 +80,7 @@ def prepare(
         list[str] | None, option("NAME...", "Columns or fields that hold facts for the replies.")
     ] = None,
     no_facts: Annotated[
-        bool, _flag("--no-facts", "Leave out all facts, system prompts and tool results.")
+        bool, flag("--no-facts", "Leave out all facts, system prompts and tool results.")
     ] = False,
     ignore_column: Annotated[
         list[str] | None, option("NAME...", "Columns or fields to read as if they were not there.")
@@ -99,7 +96,7 @@ def prepare(
         str | None, option("id|opening|text", "What is hashed to choose a split. Default: id.")
     ] = None,
     redact: Annotated[
-        bool, _flag("--redact", "Replace e-mail addresses, phone and card numbers.")
+        bool, flag("--redact", "Replace e-mail addresses, phone and card numbers.")
     ] = False,
     redact_pattern: Annotated[
         list[str] | None, option("REGEX", "Redact, and replace this too. May be repeated.")
@@ -108,7 +105,7 @@ def prepare(
         float, option("SHARE", "The share of dialogues for validation, and again for test.")
     ] = PrepareOptions.holdout,
     drop_overlap: Annotated[
-        bool, _flag("--drop-overlap", "Drop held-out examples that also occur in training.")
+        bool, flag("--drop-overlap", "Drop held-out examples that also occur in training.")
     ] = False,
     vocabulary_size: Annotated[
         int, option("N", "The most words to keep.")

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from client.commands.options import DecodingOption
-from client.rank.errors import RankError
+from client.commands.options import DecodingOption, SplitOption, flag
+from client.errors import RankError
 from data_prep.storage import Location
-from pcvae.terminal import JsonFlag, log, out, print_json, printable
+from pcvae.terminal import JsonFlag, log, option, out, print_json, printable
 
 
 def rank(
@@ -19,20 +19,16 @@ def rank(
         typer.Argument(metavar="[RUN...]", help="The models to compare; none to go on ranking."),
     ] = None,
     place: Annotated[
-        str, typer.Option("--out", metavar="DIR", help="Holds the replies and everyone's ranks.")
+        str, option("DIR", "Holds the replies and everyone's ranks.", "--out")
     ] = "ranking",
-    rater: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Who is ranking; by default your login.")
-    ] = None,
-    data: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Prepared data; by default the runs' own.")
-    ] = None,
-    split: Annotated[str, typer.Option(help="train, validation or test.")] = "test",
+    rater: Annotated[str | None, option("NAME", "Who is ranking; by default your login.")] = None,
+    data: Annotated[str | None, option("DIR", "Prepared data; by default the runs' own.")] = None,
+    split: SplitOption = "test",
     limit: Annotated[int, typer.Option(min=1, help="How many contexts to sample.")] = 200,
     seed: Annotated[int, typer.Option(help="Seeds the generated replies.")] = 0,
     assignments: DecodingOption = None,
     table: Annotated[
-        bool, typer.Option("--table", help="Show the mean ranks so far, and write them to --out.")
+        bool, flag("--table", "Show the mean ranks so far, and write them to --out.")
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -40,8 +36,7 @@ def rank(
     folder = Location(place)
     if runs:
         from client.rank.begin import begin
-        from pcvae.evaluation.protocol import Protocol
-        from pcvae.evaluation.runs import open_runs
+        from pcvae.evaluation.protocol import Protocol, open_runs
         from pcvae.recipes.resolve import checked, parse_assignments
 
         changes = parse_assignments(assignments or [])
@@ -56,8 +51,7 @@ def rank(
 
 
 def _rate(folder: Location, rater: str, just_begun: bool) -> None:
-    from client.rank.ratings import Ratings
-    from client.rank.sheet import Sheet
+    from client.rank.store import Ratings, Sheet
 
     ratings = Ratings.of(Sheet.load(folder), folder, rater)
     command = f"pcvae rank --out {shlex.quote(str(folder))}"
@@ -78,8 +72,7 @@ def _rate(folder: Location, rater: str, just_begun: bool) -> None:
 
 
 def _show_table(folder: Location, as_json: bool) -> None:
-    from client.rank.ratings import Ratings
-    from client.rank.sheet import Sheet
+    from client.rank.store import Ratings, Sheet
     from client.rank.summary import notes, summarise, table, write_summary
 
     sheet = Sheet.load(folder)

@@ -1,12 +1,11 @@
-"""`pcvae reply`."""
+"""`pcvae reply` and `pcvae check`, which answer each line of standard input."""
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from client.commands.lines import EncodingOption, Record, answer_lines, open_model
-from client.commands.options import DecodingOption, RunArgument
-from pcvae.terminal import JsonFlag, print_json, printable
+from client.commands.options import DecodingOption, RunArgument, SeedOption
+from pcvae.errors import ConversationError
+from pcvae.terminal import JsonFlag, option, print_json, printable
 
 if TYPE_CHECKING:
     from data_prep.context import Context
@@ -21,17 +20,16 @@ _NO_REPLY: Record = {
     "unsupported": [],
 }
 
+_UNCHECKED: Record = {"passed": False, "reasons": [], "confidence": None, "unsupported": []}
+
 
 def reply(
     run: RunArgument,
-    seed: Annotated[int | None, typer.Option(help="Makes the replies repeatable.")] = None,
+    seed: SeedOption = None,
     suggestions: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="Offer up to N different replies."),
+        int | None, option("N", "Offer up to N different replies.", min=1)
     ] = None,
-    plan: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The kind of reply; see `pcvae plans`.")
-    ] = None,
+    plan: Annotated[str | None, option("NAME", "The kind of reply; see `pcvae plans`.")] = None,
     assignments: DecodingOption = None,
     encoding: EncodingOption = "utf-8-sig",
     as_json: JsonFlag = False,
@@ -74,3 +72,27 @@ def reply(
         else:
             texts = [one["reply"] for one in record.get("suggestions") or [record]]
             print("\t".join(printable(" ".join(text.split())) for text in texts), flush=True)
+
+
+def check(
+    run: RunArgument,
+    assignments: DecodingOption = None,
+    encoding: EncodingOption = "utf-8-sig",
+    as_json: JsonFlag = False,
+) -> None:
+    """Judge the `reply` of each JSON record on standard input, such as an agent's draft."""
+    responder, changes = open_model(run, assignments)
+
+    def answer(context: "Context", record: Any) -> Record:
+        if not (isinstance(record, dict) and "reply" in record):
+            raise ConversationError(
+                'This has no reply to check. Write {"messages": ["hi"], "reply": "Hello!"}.'
+            )
+        return responder.check(context, record["reply"], **changes)._asdict()
+
+    for record in answer_lines(responder, encoding, _UNCHECKED, answer):
+        if as_json:
+            print_json(record)
+        else:
+            outcome = "passed" if record["passed"] else "withheld" if record["reasons"] else ""
+            print(printable("\t".join([outcome, *record["reasons"]])), flush=True)

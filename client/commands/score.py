@@ -3,27 +3,21 @@
 from itertools import chain
 from typing import Annotated, Any
 
-import typer
-
-from pcvae.terminal import JsonFlag, out, print_json, printable
+from pcvae.terminal import JsonFlag, option, out, print_json, printable
 
 
 def score(
-    hypotheses: Annotated[
-        str, typer.Option(metavar="FILE", help="The system's replies, one a line.")
-    ],
+    hypotheses: Annotated[str, option("FILE", "The system's replies, one a line.")],
     references: Annotated[
-        list[str],
-        typer.Option(metavar="FILE", help="The true replies, line for line. Repeat for several."),
+        list[str], option("FILE", "The true replies, line for line. Repeat for several.")
     ],
     word_vectors: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Word vectors as text; adds the embedding scores."),
+        str | None, option("FILE", "Word vectors as text; adds the embedding scores.")
     ] = None,
     json: JsonFlag = False,
 ) -> None:
     """Score any system's replies against references."""
-    from pcvae.metrics.reply_files import read_reply_files
+    from pcvae.metrics.inputs import read_reply_files
 
     replies, targets = read_reply_files(hypotheses, references)
 

@@ -6,9 +6,9 @@ from importlib.util import find_spec
 from typing import Annotated
 
 from client.commands.options import DecodingOption, RunArgument
+from client.errors import ServeError
 from client.facts import NO_FACTS
-from client.server.errors import ServeError
-from client.server.limits import MAX_QUEUE
+from client.server.jobs import MAX_QUEUE
 from pcvae.terminal import log, option
 
 

@@ -1,22 +1,38 @@
 """The ranking screen. It never learns which system said what."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import VerticalScroll
+from textual.containers import HorizontalGroup, VerticalScroll
 from textual.content import Content
 from textual.widgets import Footer, Static
 
 from client.chat.themes import remembered_theme
 from client.chat.widgets.text import plain
-from client.rank.ratings import Ratings
-from client.rank.sheet import CRITERIA
-from client.rank.widgets import Line
+from client.rank.store import CRITERIA, Ratings
 from data_prep.errors import PcvaeError
 
 _NAMES = list(CRITERIA)
+
+
+class Line(HorizontalGroup):
+    """A text, and a cell under each criterion."""
+
+    def compose(self) -> ComposeResult:
+        yield Static(classes="text")
+        for _ in CRITERIA:
+            yield Static(classes="cell")
+
+    def show(self, text: str, cells: Sequence[str], cursor: int | None) -> None:
+        self.set_class(cursor is not None, "current")
+        self.query_one(".text", Static).update(plain(text))
+        for column, cell in enumerate(self.query(".cell").results(Static)):
+            here = column == cursor
+            cell.set_class(here, "cursor")
+            cell.update(plain(f"[{cells[column]}]" if here else cells[column]))
 
 
 class RankApp(App[None]):

@@ -3,14 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from client.rank.errors import RankError
-from client.rank.sheet import MAX_SYSTEMS, Item, Sheet, has_sheet
+from client.errors import RankError
+from client.rank.store import MAX_SYSTEMS, Item, Sheet, has_sheet
 from data_prep.dataset import PreparedData
 from data_prep.storage import Location
 from data_prep.tokenizer import detokenize, tokenize
-from pcvae.evaluation.notes import describe_decoding
 from pcvae.evaluation.protocol import Protocol
-from pcvae.evaluation.score_table import BASELINES
+from pcvae.evaluation.score_table import BASELINES, describe_decoding
 from pcvae.runs.checkpoint import WEIGHTS, Checkpoint
 
 _HUMAN = BASELINES["human"]
@@ -50,9 +49,8 @@ def _generate(
     changes: Mapping[str, Any],
     request: dict[str, Any],
 ) -> Sheet:
-    from pcvae.evaluation.comparison import shared_decodings
     from pcvae.evaluation.eval_set import EvalSet, context_turns
-    from pcvae.evaluation.scorer import ModelScorer, has_latent
+    from pcvae.evaluation.scorer import ModelScorer, has_latent, shared_decodings
     from pcvae.replies.responder import Responder
 
     responders = [Responder(checkpoint, "auto") for checkpoint in checkpoints.values()]

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Any
 
-from client.rank.errors import RankError
-from client.rank.ratings import Ratings
-from client.rank.sheet import CRITERIA, Sheet
+from client.errors import RankError
+from client.rank.store import CRITERIA, Ratings, Sheet
 from data_prep.storage import Location
 from pcvae.evaluation.tables import Table, csv_bytes, literal
 

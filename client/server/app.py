@@ -1,4 +1,4 @@
-"""The routes, the key, and the errors that callers get."""
+"""The routes, the key, the metrics, and the errors that callers get."""
 
 import asyncio
 import json
@@ -8,21 +8,41 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+import prometheus_client as prometheus
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from client.facts import NO_FACTS
 from client.server.batching import Batcher, Pending
-from client.server.errors import ApiError, internal_error
-from client.server.jobs import Answer
-from client.server.limits import MAX_BODY_BYTES, MAX_UPLOAD_SECONDS
-from client.server.metrics import Metrics
+from client.server.jobs import MAX_BODY_BYTES, MAX_UPLOAD_SECONDS, Answer, ApiError, internal_error
 from client.server.request import read_request
 from client.server.response import completion, events
 from pcvae.terminal import log
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+_SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_SIZES = (1, 2, 4, 8, 16, 32, 64)
+
+
+class Metrics:
+    """What `/metrics` reports."""
+
+    def __init__(self, batcher: Batcher) -> None:
+        self.registry = registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=registry)
+        self.requests = prometheus.Counter(
+            "pcvae_requests", "Completions and errors, by status.", ["status"], registry=registry
+        )
+        self.seconds = prometheus.Histogram(
+            "pcvae_request_seconds", "Time to a completion.", buckets=_SECONDS, registry=registry
+        )
+        sizes = prometheus.Histogram(
+            "pcvae_batch_size", "Requests decoded together.", buckets=_SIZES, registry=registry
+        )
+        queue = prometheus.Gauge("pcvae_queue_length", "Requests waiting.", registry=registry)
+        queue.set_function(lambda: len(batcher))
+        batcher.on_batch = sizes.observe
 
 
 def build_app(batcher: Batcher, name: str, uses_facts: bool, key: str) -> FastAPI:
@@ -77,7 +97,8 @@ def build_app(batcher: Batcher, name: str, uses_facts: bool, key: str) -> FastAP
 
     @guarded.get("/metrics")
     async def report() -> Response:
-        return Response(metrics.text(), media_type="text/plain; version=0.0.4")
+        text = prometheus.generate_latest(metrics.registry)
+        return Response(text, media_type="text/plain; version=0.0.4")
 
     @app.api_route("/health", methods=["GET", "HEAD"])
     async def health() -> Response:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Protocol
 
-from client.server.errors import ApiError, internal_error
-from client.server.jobs import Answer, Job
+from client.server.jobs import Answer, ApiError, Job, internal_error
 
 Pending = asyncio.Future[Answer | ApiError]
 

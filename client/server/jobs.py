@@ -1,8 +1,22 @@
-"""What passes between the server and the model, which may be in another process."""
+"""What passes between the server and the model, which may be in another process: a job, and
+then an answer or an error."""
 
-from typing import Literal, NamedTuple
+import traceback
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from data_prep.context import Context
+
+if TYPE_CHECKING:
+    from pcvae.replies.candidate import Candidate
+
+# What a request may ask for. docs/serving.md states each of these.
+MAX_BODY_BYTES = 2**20
+MAX_UPLOAD_SECONDS = 30
+MAX_MESSAGES = 1000
+MAX_CHOICES = 16
+MAX_STOPS = 16
+MAX_QUEUE = 256  # the default of --max-queue
 
 
 class Options(NamedTuple):
@@ -23,17 +37,34 @@ class Job(NamedTuple):
 
 
 class Choice(NamedTuple):
-    text: str
-    tokens: int
+    reply: "Candidate"  # cut to the caller's limit and stops
     finish_reason: Literal["stop", "length"]
-    plan: str | None
-    probability: float | None
-    unsupported: list[str]
-    confidence: float | None
-    abstained: bool
-    reasons: list[str]
 
 
 class Answer(NamedTuple):
     choices: list[Choice]
     prompt_tokens: int
+
+
+@dataclass
+class ApiError(Exception):
+    """What a caller is told instead of a reply."""
+
+    status: int
+    message: str
+    param: str | None = None
+    code: str | None = None
+    trace: str = ""  # for the server's log alone
+
+    def body(self) -> dict[str, Any]:
+        """OpenAI's error object."""
+        kind = "server_error" if self.status >= 500 else "invalid_request_error"
+        kind = "rate_limit_error" if self.status == 429 else kind
+        details = {"message": self.message, "type": kind, "param": self.param, "code": self.code}
+        return {"error": details}
+
+
+def internal_error(error: Exception) -> ApiError:
+    """Its trace leaves out the error's own words, which may quote the conversation."""
+    trace = "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
+    return ApiError(500, "The server failed on this request. Its log says where.", trace=trace)

@@ -9,7 +9,7 @@ from contextlib import suppress
 import uvicorn
 from fastapi import FastAPI
 
-from client.server.errors import ServeError
+from client.errors import ServeError
 from pcvae.terminal import log, printable
 
 KEY_VARIABLE = "PCVAE_API_KEY"

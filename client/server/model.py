@@ -4,11 +4,11 @@ import asyncio
 from bisect import bisect_right
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 from client.facts import hide_python_warning
-from client.server.errors import ApiError, internal_error
-from client.server.jobs import Answer, Choice, Job, Options
+from client.server.jobs import Answer, ApiError, Choice, Job, Options, internal_error
 from data_prep.context import Context
 from data_prep.errors import PcvaeError
 from pcvae.replies.candidate import Candidate
@@ -83,17 +83,10 @@ class ServedModel:
         if stops:
             text = text[: min(stops)]
             tokens = min(tokens, self._count(text))
-        return Choice(
-            text,
-            tokens,
-            "length" if found.tokens >= longest and not stops else "stop",
-            found.plan,
-            found.probability,
-            [value for value in found.unsupported if value in text],
-            found.confidence,
-            found.abstained,
-            found.reasons if found.abstained else [],
-        )
+        unsupported = [value for value in found.unsupported if value in text]
+        reasons = found.reasons if found.abstained else []
+        cut = replace(found, text=text, tokens=tokens, unsupported=unsupported, reasons=reasons)
+        return Choice(cut, "length" if found.tokens >= longest and not stops else "stop")
 
     def _prompt_tokens(self, context: Context) -> int:
         rows = (row for facts in context.facts for row in facts.rows())

@@ -13,8 +13,8 @@ from ray import serve
 from ray.serve.exceptions import RayServeException
 from ray.serve.handle import DeploymentHandle
 
-from client.server.errors import ApiError, ServeError
-from client.server.jobs import Answer, Job
+from client.errors import ServeError
+from client.server.jobs import Answer, ApiError, Job
 from client.server.model import ServedModel
 from cluster.connection import cluster_address, connect, is_on_loopback
 from cluster.layout import capacity

@@ -7,9 +7,7 @@ from typing import Annotated, Any, Literal, NoReturn
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from client.server.errors import ApiError
-from client.server.jobs import Job, Options
-from client.server.limits import MAX_CHOICES, MAX_MESSAGES, MAX_STOPS
+from client.server.jobs import MAX_CHOICES, MAX_MESSAGES, MAX_STOPS, ApiError, Job, Options
 from data_prep.context import Context
 from data_prep.dialogue import Number
 from pcvae.errors import ConversationError

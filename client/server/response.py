@@ -13,7 +13,7 @@ def completion(answer: Answer, model: str) -> dict[str, Any]:
     choices = [
         _choice(index, each)
         | {
-            "message": {"role": "assistant", "content": each.text, "refusal": None},
+            "message": {"role": "assistant", "content": each.reply.text, "refusal": None},
             "finish_reason": each.finish_reason,
         }
         for index, each in enumerate(answer.choices)
@@ -34,7 +34,7 @@ def _deltas(answer: Answer) -> Iterator[dict[str, Any]]:
     for index, each in enumerate(answer.choices):
         choice = _choice(index, each) | {"finish_reason": None}
         yield choice | {"delta": {"role": "assistant", "content": ""}}
-        yield choice | {"delta": {"content": each.text}}
+        yield choice | {"delta": {"content": each.reply.text}}
         yield choice | {"delta": {}, "finish_reason": each.finish_reason}
 
 
@@ -45,9 +45,9 @@ def _heading(kind: str, model: str) -> dict[str, Any]:
 
 def _choice(index: int, choice: Choice) -> dict[str, Any]:
     own = ("plan", "probability", "unsupported", "confidence", "abstained", "reasons")
-    return {"index": index, "logprobs": None} | {name: getattr(choice, name) for name in own}
+    return {"index": index, "logprobs": None} | {key: getattr(choice.reply, key) for key in own}
 
 
 def _usage(answer: Answer) -> dict[str, int]:
-    read, written = answer.prompt_tokens, sum(each.tokens for each in answer.choices)
+    read, written = answer.prompt_tokens, sum(each.reply.tokens for each in answer.choices)
     return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

@@ -31,10 +31,8 @@ class PlainSeq2Seq(nn.Module):
     def forward(self, context: Tensor, reply: Tensor) -> Tensor:
         """The mean loss of padded (T, B) batches."""
         states, finals = self.embedding(context), []
-        ends, rows = (
-            (context != PAD).sum(0) - 1,
-            torch.arange(context.shape[1], device=reply.device),
-        )
+        ends = (context != PAD).sum(0) - 1
+        rows = torch.arange(context.shape[1], device=reply.device)
         for layer in self.encoder:
             states, _ = layer(states)
             finals.append(states[ends, rows])

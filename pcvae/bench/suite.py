@@ -9,10 +9,9 @@ from typing import Any
 
 import torch
 
-from pcvae.bench.components import component_ms
 from pcvae.bench.memory import footprint
 from pcvae.bench.replies import reply_times, suggestions_ms
-from pcvae.bench.training import compare
+from pcvae.bench.training import compare, component_ms
 from pcvae.devices import choose_device
 from pcvae.errors import SettingsError
 from pcvae.inputs.examples import Examples

@@ -1,10 +1,12 @@
-"""The tuned and plain training steps, side by side on the same batches."""
+"""Training steps: the tuned and the plain on the same batches, and the parts of one."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from typing import Any, cast
 
 import torch
+from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_
 
 from pcvae.backbones.gru.network import GRUBackbone
@@ -19,6 +21,15 @@ from pcvae.training.loop import Trainer
 
 _PRODUCT_SIZE = {"cpu": 1536, "cuda": 8192}
 _STEPS_A_TURN = {"cpu": 1, "cuda": 20}
+_PARTS = {
+    "context_encoder": "backbone.context_encoder",
+    "reply_encoder": "backbone.reply_encoder",
+    "decoder": "backbone.decoder",
+    "word_output": "backbone.output",
+    "quantiser": "latent.quantiser",
+    "planner_and_aca": "latent.planner",
+    "act": "latent.transport",
+}
 
 
 def tuned_step(trainer: Trainer) -> Callable[[], None]:
@@ -28,9 +39,8 @@ def tuned_step(trainer: Trainer) -> Callable[[], None]:
 
 def plain_step(trainer: Trainer) -> Callable[[], None]:
     settings, examples, device = trainer.settings, trainer.examples, trainer.workers.device
-    model = PlainSeq2Seq(cast(GRUBackbone, new_model(trainer.model.backbone.spec).backbone)).to(
-        device
-    )
+    backbone = cast(GRUBackbone, new_model(trainer.model.backbone.spec).backbone)
+    model = PlainSeq2Seq(backbone).to(device)
     optimizer = torch.optim.Adam(model.parameters(), settings.learning_rate)
     steps = count()
 
@@ -88,3 +98,39 @@ def _flops(settings: Settings, words: int, context: float, reply: float) -> floa
     hidden = settings.hidden_size
     gru = 3 * hidden * (settings.embedding_size + (2 * settings.gru_layers - 1) * hidden)
     return 6 * ((context + reply) * gru + reply * hidden * words)
+
+
+def component_ms(trainer: Trainer, rounds: int) -> dict[str, float]:
+    """Where a PCVAE step's time goes: each part replayed alone, forward and backward."""
+    device = trainer.workers.device
+    model = new_model(trainer.model.backbone.spec).to(device)
+    work: dict[str, Callable[[], object]] = {}
+
+    def capture(name: str, module: nn.Module, arguments: tuple) -> None:
+        mixed = torch.is_autocast_enabled(device.type)
+        work[name] = partial(_replay, module, [_leaf(value) for value in arguments], device, mixed)
+
+    hooks = [
+        model.get_submodule(path).register_forward_pre_hook(partial(capture, name))
+        for name, path in _PARTS.items()
+    ]
+    batches = feed(trainer.examples, trainer.order, trainer.workers, 0)
+    model(*next(batches)).total.backward()
+    for hook in hooks:
+        hook.remove()
+    work["adam"] = torch.optim.Adam(model.parameters(), lr=0, fused=True).step
+    work["data"] = partial(next, batches)
+    return {name: 1000 * time for name, time in alternate(work, rounds, device).items()}
+
+
+def _leaf(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.detach().requires_grad_(value.requires_grad)
+    return value
+
+
+def _replay(module: nn.Module, arguments: list, device: torch.device, mixed: bool) -> None:
+    with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+        result = module(*arguments)
+    outputs = result if isinstance(result, tuple) else (result,)
+    torch.autograd.backward([out.sum() for out in outputs if out is not None and out.requires_grad])

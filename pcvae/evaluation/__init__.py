@@ -20,8 +20,8 @@ def evaluate(
 ) -> dict[str, Any]:
     """What `pcvae evaluate --json` prints. `changes` are decoding settings, and `options` are
     the other fields of `Protocol`."""
-    from pcvae.evaluation.comparison import Comparison
     from pcvae.evaluation.protocol import Protocol
+    from pcvae.evaluation.scorer import Comparison
     from pcvae.recipes.resolve import checked
 
     protocol = checked(Protocol, {"split": split, "limit": limit, "seed": seed, **options})

@@ -16,20 +16,11 @@ from pcvae.evaluation.protocol import digest
 from pcvae.metrics.word_vectors import WordVectors
 
 
-def cached(key: list[Any], compute: Callable[[], Any]) -> Any:
-    """A JSON value."""
-    return _cached(key, compute, lambda value: json.dumps(value).encode(), json.loads)
-
-
-def cached_vectors(key: list[Any], compute: Callable[[], WordVectors]) -> WordVectors:
-    return _cached(key, compute, _vectors_to_bytes, _vectors_from_bytes)
-
-
-def _cached(
+def cached(
     key: list[Any],
     compute: Callable[[], Any],
-    encode: Callable[[Any], bytes],
-    decode: Callable[[bytes], Any],
+    encode: Callable[[Any], bytes] = lambda value: json.dumps(value).encode(),
+    decode: Callable[[bytes], Any] = json.loads,
 ) -> Any:
     path = cache_path("evaluation", f"{key[0]}-{digest([__version__, *key])}")
     with locked(path):
@@ -38,6 +29,10 @@ def _cached(
         value = compute()
         Location(path).write_bytes(encode(value))
         return value
+
+
+def cached_vectors(key: list[Any], compute: Callable[[], WordVectors]) -> WordVectors:
+    return cached(key, compute, _vectors_to_bytes, _vectors_from_bytes)
 
 
 def _vectors_to_bytes(vectors: WordVectors) -> bytes:

@@ -13,10 +13,9 @@ from pcvae.evaluation.protocol import Protocol, vectors_identity
 from pcvae.evaluation.values import Expected, Found, expected_values, found_values, value_scores
 from pcvae.inputs.order import fixed_sample
 from pcvae.metrics.bleu import corpus_bleu
-from pcvae.metrics.meteor import has_wordnet
 from pcvae.metrics.retrieval import ExtraReferences, Retriever, random_replies
 from pcvae.metrics.rouge import suggestion_scores
-from pcvae.metrics.scores import score_replies
+from pcvae.metrics.scores import has_wordnet, score_replies
 from pcvae.metrics.spread import standard_errors
 from pcvae.metrics.word_vectors import WordVectors, derive_word_vectors, load_word_vectors
 

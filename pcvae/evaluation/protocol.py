@@ -1,12 +1,19 @@
-"""What is scored and how, apart from the model and its decoding."""
+"""What is scored and how: the protocol, the runs and their data. Nothing here imports torch."""
 
 import hashlib
 import json
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, Literal
 
+from data_prep.dataset import PreparedData
+from data_prep.errors import DataError
 from data_prep.storage import Location
-from pcvae.settings.fields import Group, setting
+from pcvae.errors import RunError
+from pcvae.recipes.resolve import checked
+from pcvae.runs.checkpoint import Checkpoint
+from pcvae.runs.find import find_checkpoint
+from pcvae.settings.fields import Decoding, Group, setting
 
 Part = Literal["baselines", "control", "likelihood", "suggestions", "plans"]
 
@@ -48,3 +55,34 @@ def vectors_identity(source: str | None) -> str | None:
 def _file_digest(path: str, modified: int) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def open_runs(
+    runs: Sequence[str], data: str | None, last: bool, decoding: Mapping[str, Any]
+) -> tuple[dict[str, Checkpoint], PreparedData]:
+    """Each run's checkpoint by a short name, and `data` or else the data that they share."""
+    checked(Decoding, decoding)
+    places = [Location(run) for run in runs]
+    if len(set(places)) < len(places):
+        raise RunError("One run is named twice. Name each once.")
+    names = [place.name for place in places]
+    checkpoints = {
+        name if names.count(name) == 1 else run: find_checkpoint(run, last)
+        for run, name in zip(runs, names, strict=True)
+    }
+    if data is not None:
+        return checkpoints, PreparedData(data)
+    sources = [checkpoint.data for checkpoint in checkpoints.values()]
+    if len({source["fingerprint"] for source in sources}) > 1:
+        raise DataError("These runs were trained on different data. Choose one with --data.")
+    if not Location(sources[0]["location"]).exists():
+        raise DataError(
+            f"This model's data is no longer at {sources[0]['location']}. Name it with --data."
+        )
+    prepared = PreparedData(sources[0]["location"])
+    if prepared.fingerprint != sources[0]["fingerprint"]:
+        raise DataError(
+            f"{prepared.location} has changed since this model was trained. "
+            "Name it with --data to score on it all the same."
+        )
+    return checkpoints, prepared

@@ -1,17 +1,20 @@
-"""Every score of one model."""
+"""Every score of a model, alone or beside others."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 from data_prep.context import Context
+from data_prep.dataset import PreparedData
 from data_prep.vocabulary import UNK
 from pcvae.evaluation.answers import Answers
 from pcvae.evaluation.eval_set import EvalSet, Scores
-from pcvae.evaluation.plans import plan_obeyed, plan_purity
+from pcvae.evaluation.protocol import Protocol
 from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.dullness import self_chat_lengths
 from pcvae.metrics.samples import precision_recall
@@ -27,6 +30,9 @@ from pcvae.settings.fields import Decoding
 _CODES_ALONE = {"strategy": "greedy", "candidates": 1, "code_temperature": 1.0, "z_scale": 0.0}
 _BATCH = 2048
 _SUGGESTIONS = 3
+_COUNTED_IN_TOKENS = {"max_reply_tokens", "no_repeat_ngram"}
+_SILENCE = {"abstain", "min_confidence", "fallback"}  # each model keeps its own
+_PINNED = 5  # plans of each context
 
 
 def has_latent(responder: Responder) -> bool:
@@ -97,9 +103,8 @@ class ModelScorer:
     def _suggestions(self, abstain: bool) -> list[list[Candidate]]:
         if "suggestions" in self.protocol.skip:
             return []
-        settings = (self.decoding if self.varies else self.control).model_dump() | {
-            "abstain": abstain
-        }
+        decoding = self.decoding if self.varies else self.control
+        settings = decoding.model_dump() | {"abstain": abstain}
         batches = (
             self.responder.choices(c, [self.protocol.seed] * len(c), _SUGGESTIONS, **settings)
             for c in self._batches(self.eval_set.numbers)
@@ -161,11 +166,82 @@ class ModelScorer:
         }
 
     def _generate(
-        self,
-        numbers: Sequence[int],
-        decoding: Decoding,
-        pinned: list[list[int]] | None = None,
+        self, numbers: Sequence[int], decoding: Decoding, pinned: list[list[int]] | None = None
     ) -> list[list[str]]:
         contexts = [self.examples.split.context(number) for number in numbers]
         ranked = generate(self.responder.model, contexts, decoding, self.protocol.seed, pinned)
         return [[candidate.text for candidate in candidates] for candidates in ranked]
+
+
+def shared_decodings(responders: Sequence[Responder], changes: Mapping[str, Any]) -> list[Decoding]:
+    """That of the first model with a latent, since Seq2Seq's own draws only one candidate.
+    A model on another backbone keeps its own limits, because its tokens are of another size."""
+    leader = next(filter(has_latent, responders), responders[0]).settings
+    decodings = []
+    for responder in responders:
+        ours = responder.settings
+        kept = _SILENCE if ours.backbone == leader.backbone else _SILENCE | _COUNTED_IN_TOKENS
+        if ours.named_plans != leader.named_plans:  # one lists its latents, and one draws them
+            kept = kept | {"z_scale"}
+        own = ours.model_dump(include=kept)
+        decodings.append(changed(leader.decoding(), {**own, **changes}))
+    return decodings
+
+
+class Comparison:
+    """Several models on the same contexts, under one decoding."""
+
+    def __init__(
+        self,
+        responders: Sequence[Responder],
+        data: PreparedData,
+        protocol: Protocol,
+        changes: Mapping[str, Any],
+    ) -> None:
+        models = zip(responders, shared_decodings(responders, changes), strict=True)
+        self.eval_set = EvalSet(data, protocol, chain(*(r.vocabulary.words for r in responders)))
+        self.scorers = [ModelScorer(r, self.eval_set, decoding) for r, decoding in models]
+
+    def scores(self, by: str | None = None) -> list[Scores]:
+        """Each model's scores, with the baselines'. `by` names a label to break them down by."""
+        groups, protocol = None if by is None else self.eval_set.groups(by), self.eval_set.protocol
+        baselines = {} if "baselines" in protocol.skip else self.eval_set.baselines()
+        shared = {"baselines": baselines, "protocol": protocol.identity()}
+        return [
+            scorer.scores() | ({"by": scorer.answers.by(groups)} if groups else {}) | shared
+            for scorer in self.scorers
+        ]
+
+
+def plan_obeyed(
+    responder: Responder, contexts: Sequence[Context], decoding: Decoding, seed: int
+) -> float:
+    """Pin each context's likeliest plans in turn: the share of replies that the model's own
+    reply encoder puts back in the pinned plan."""
+    asked: dict[str, list[Context]] = defaultdict(list)
+    for context in contexts:
+        for plan in list(responder.plan_probabilities(context))[:_PINNED]:
+            asked[plan].append(context)
+    obeyed = []
+    for plan, group in asked.items():
+        replies = responder.best(group, seed, plan=plan, **decoding.model_dump())
+        obeyed += [found == plan for found in responder.plans_of([r.text for r in replies])]
+    return fmean(obeyed)
+
+
+def plan_purity(responder: Responder, eval_set: EvalSet) -> float | None:
+    """How well plans follow dialogue acts, over the true replies that have one. None if none."""
+    split = eval_set.split
+    turns = [split.window(number).reply for number in eval_set.numbers]
+    acts = {turn: act for turn in turns if (act := split.act(turn)) is not None}
+    if not acts:
+        return None
+    return purity(responder.plans_of(list(map(split.text, acts))), list(acts.values()))
+
+
+def purity(clusters: Sequence[str], labels: Sequence[str]) -> float:
+    """The share of items whose label is the commonest in their cluster."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for cluster, label in zip(clusters, labels, strict=True):
+        counts[cluster][label] += 1
+    return sum(max(count.values()) for count in counts.values()) / len(labels)

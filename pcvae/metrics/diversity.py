@@ -3,8 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from pcvae.metrics.inputs import Tokens
-from pcvae.metrics.ngrams import count_ngrams
+from pcvae.metrics.ngrams import Tokens, count_ngrams
 
 
 def distinct(token_lists: Iterable[Tokens], n: int) -> float:

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from data_prep.tokenizer import tokenize
-from pcvae.metrics.inputs import Tokens, check_groups
-from pcvae.metrics.ngrams import ngrams, without_punctuation
+from pcvae.metrics.inputs import check_groups
+from pcvae.metrics.ngrams import Tokens, ngrams, without_punctuation
 
 _PHRASES = ("i know", "no problem", "lol", "don't know", "don't think", "what?", "of course", "wtf")
 _DULL_ANYWHERE = [tuple(tokenize(phrase)) for phrase in _PHRASES]

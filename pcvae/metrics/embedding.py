@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from pcvae.metrics.inputs import Tokens
+from pcvae.metrics.ngrams import Tokens
 
 Vectors = Mapping[str, np.ndarray]
 

@@ -8,8 +8,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from pcvae.metrics.inputs import Tokens
-from pcvae.metrics.ngrams import Ngram, ngrams
+from pcvae.metrics.ngrams import Ngram, Tokens, ngrams
 
 BLEU_1 = (1.0, 0.0, 0.0, 0.0)
 BLEU_3 = (1 / 3, 1 / 3, 1 / 3)

@@ -1,10 +1,9 @@
 """The words and n-grams of token lists."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from pcvae.metrics.inputs import Tokens
-
+Tokens = Sequence[str]
 Ngram = tuple[str, ...]
 
 

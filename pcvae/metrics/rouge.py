@@ -7,8 +7,8 @@ from itertools import combinations
 from statistics import fmean
 
 from data_prep.tokenizer import tokenize
-from pcvae.metrics.inputs import Tokens, check_aligned
-from pcvae.metrics.ngrams import Ngram, ngrams, without_punctuation
+from pcvae.metrics.inputs import check_aligned
+from pcvae.metrics.ngrams import Ngram, Tokens, ngrams, without_punctuation
 from pcvae.text.tokens import spaced
 
 _WEIGHTS = {1: 1 / 6, 2: 1 / 3, 3: 1 / 2}

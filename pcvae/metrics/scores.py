@@ -3,16 +3,21 @@
 from collections.abc import Sequence
 from functools import cache
 from statistics import fmean
+from types import SimpleNamespace
 from typing import Any
 
+from nltk.corpus import wordnet
+from nltk.stem import PorterStemmer
+from nltk.translate.meteor_score import meteor_score
+
+from data_prep.errors import DataError
 from data_prep.tokenizer import tokenize
 from pcvae.metrics.bleu import signed_bleu
 from pcvae.metrics.diversity import conditional_bigram_entropy, distinct
 from pcvae.metrics.dullness import is_dull
 from pcvae.metrics.embedding import Vectors, embedding_scores
 from pcvae.metrics.legacy_bleu import BLEU_1, BLEU_4, legacy_bleu
-from pcvae.metrics.meteor import has_wordnet, mean_meteor
-from pcvae.metrics.ngrams import count_ngrams
+from pcvae.metrics.ngrams import Tokens, count_ngrams
 
 
 def score_replies(
@@ -48,3 +53,29 @@ def score_replies(
     if vectors is not None:
         scores |= embedding_scores(replies, targets, vectors)
     return scores
+
+
+def has_wordnet() -> bool:
+    try:
+        wordnet.ensure_loaded()
+    except LookupError:
+        return False
+    except (OSError, ValueError) as error:
+        raise DataError(
+            f"NLTK found WordNet but cannot read it: {error}. Reinstall it with "
+            "`python -m nltk.downloader wordnet`, or remove it to score METEOR without synonyms."
+        ) from error
+    return True
+
+
+def mean_meteor(
+    hypotheses: Sequence[Tokens], references: Sequence[Sequence[Tokens]], synonyms: bool
+) -> float:
+    """NLTK's METEOR, 0-1: the mean over replies of the best reference's score."""
+    # NLTK would stem and look up a word again at each of its occurrences.
+    stemmer = SimpleNamespace(stem=cache(PorterStemmer().stem))
+    thesaurus = SimpleNamespace(synsets=cache(wordnet.synsets) if synonyms else lambda word: [])
+    return fmean(
+        meteor_score(group, hypothesis, stemmer=stemmer, wordnet=thesaurus)
+        for hypothesis, group in zip(hypotheses, references, strict=True)
+    )

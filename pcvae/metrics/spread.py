@@ -7,8 +7,7 @@ import numpy as np
 
 from data_prep.tokenizer import tokenize
 from pcvae.metrics.bleu import bleu_from_statistics, bleu_statistics
-from pcvae.metrics.inputs import Tokens
-from pcvae.metrics.ngrams import ngrams
+from pcvae.metrics.ngrams import Tokens, ngrams
 
 _RESAMPLES = 1000
 

@@ -10,7 +10,7 @@ from data_prep.errors import DataError
 from data_prep.tokenizer import tokenize
 from data_prep.word_vectors import read_word_vectors
 from pcvae.metrics.embedding import unit
-from pcvae.metrics.inputs import Tokens
+from pcvae.metrics.ngrams import Tokens
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

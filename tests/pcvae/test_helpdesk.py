@@ -8,7 +8,7 @@ import pytest
 
 import pcvae
 from data_prep.prepare import prepare
-from pcvae.evaluation.comparison import shared_decodings
+from pcvae.evaluation.scorer import shared_decodings
 from pcvae.plans.names import name_plans
 from pcvae.runs.checkpoint import PLANS
 from pcvae.runs.plans import rename_plan

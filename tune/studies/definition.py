@@ -1,16 +1,24 @@
-"""A study as its YAML file gives it."""
+"""A study as its YAML file gives it, and the data that it names."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from cluster.submission import lasting_data
+from data_prep.cache import cache_path, locked
+from data_prep.dataset import PreparedData
+from data_prep.errors import DataError
+from data_prep.shards import holds_prepared_data
+from data_prep.storage import Location
+from pcvae import __version__
 from pcvae.errors import SettingsError, unknown
 from pcvae.evaluation.score_table import COLUMNS
 from pcvae.recipes.resolve import read_yaml
 from pcvae.settings.fields import Settings
+from pcvae.terminal import log
 
 BUILT_IN = {file.stem: file for file in sorted((Path(__file__).parent / "builtin").glob("*.yaml"))}
 
@@ -96,3 +104,29 @@ def _check_names(file: Path, kind: str, names: Iterable[Any], known: Iterable[st
     for name in names:
         if name not in known:
             raise SettingsError(f"{file}: {unknown(kind, str(name), known)}")
+
+
+def open_datasets(entries: Sequence[str]) -> dict[str, PreparedData]:
+    """Prepared folders or corpus names, by the name that their tables get."""
+    datasets = {file_name(Location(e).name): _open_dataset(e) for e in entries or ["chitchat"]}
+    if len(datasets) < len(entries):
+        raise DataError("Two datasets have one name, so their tables would too. Rename a folder.")
+    return datasets
+
+
+def _open_dataset(entry: str) -> PreparedData:
+    from data_prep.prepare import builtin_data, prepare
+    from data_prep.sources import CORPORA
+
+    if entry not in CORPORA or holds_prepared_data(Location(entry)):
+        return PreparedData(lasting_data(entry))
+    if entry == "chitchat":
+        return PreparedData(builtin_data())
+    path = cache_path("prepared", f"{entry}-{__version__}")
+    with locked(path):
+        try:
+            return PreparedData(path)
+        except DataError:
+            log.print(f"Preparing {entry}, once. To use your own prepared copy, give --data.")
+            prepare(entry, path)
+    return PreparedData(path)

@@ -6,8 +6,7 @@ from itertools import chain
 from typing import Any
 
 from data_prep.storage import Location
-from pcvae.evaluation.notes import notes
-from pcvae.evaluation.score_table import BASELINES, COLUMNS, DECODINGS, Row, scored
+from pcvae.evaluation.score_table import BASELINES, COLUMNS, DECODINGS, Row, notes, scored
 from pcvae.evaluation.tables import Table, csv_bytes, literal
 from pcvae.terminal import out as terminal
 from pcvae.terminal import printable

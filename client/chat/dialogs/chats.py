@@ -1,4 +1,4 @@
-"""The saved chats."""
+"""The saved chats, and the questions that renaming and deleting one ask."""
 
 import time
 from typing import ClassVar
@@ -7,13 +7,14 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import OptionList, Static
+from textual.widgets import Input, OptionList, Static
 
-from client.chat.dialogs.dialog import AskTitle, ConfirmDelete, Dialog
+from client.chat.dialogs.dialog import Dialog, Line
 from client.chat.session import Session
-from client.chat.store import Chat, Entry, saved_chats
+from client.chat.store import TITLE_LENGTH, Chat, Entry, saved_chats
 from client.chat.widgets.text import plain
 from data_prep.errors import PcvaeError
+from pcvae.terminal import printable
 
 
 class Chats(Dialog[Chat]):
@@ -97,3 +98,30 @@ class Chats(Dialog[Chat]):
         line = self.query_one(".problem", Static)
         line.update(plain(text))
         line.display = bool(text)
+
+
+class ConfirmDelete(Dialog[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "dismiss(True)", show=False),
+        Binding("n", "dismiss", show=False),
+    ]
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self._question = plain(f"Delete “{title}”? This cannot be undone.")
+
+    def compose(self) -> ComposeResult:
+        yield self.frame("Delete", "y deletes · Esc keeps it", Static(self._question))
+
+
+class AskTitle(Dialog[str]):
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self._present = printable(title)
+
+    def compose(self) -> ComposeResult:
+        line = Line(self._present, max_length=TITLE_LENGTH, compact=True)
+        yield self.frame("Rename", "Enter renames · Esc cancels", line)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value.strip())

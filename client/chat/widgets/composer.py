@@ -1,14 +1,13 @@
 """Where the user types."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
 
-from client.chat.commands import as_typed, completions
+from client.chat.commands import completions
 from pcvae.terminal import printable
 
 MAX_DRAFT_CHARACTERS = 10_000
@@ -30,16 +29,14 @@ class Composer(TextArea):
         self._recalled: int | None = None
         self._unsent = ""  # the draft that recalling put aside
 
-    def remember_messages(self, texts: Iterable[str]) -> None:
-        self._remember(*map(as_typed, texts))
-
-    def give_back_message(self, text: str) -> None:
-        self.give_back(as_typed(text))
+    def remember(self, *texts: str) -> None:
+        self._earlier = list(dict.fromkeys(reversed([*self._earlier, *texts])))[::-1]
+        self._recalled = None
 
     def begin(self, text: str) -> None:
         """Start a new draft. Up recalls the one it replaces."""
         if self.text:
-            self._remember(self.text)
+            self.remember(self.text)
         self._show(text)
         self.focus()
 
@@ -53,7 +50,7 @@ class Composer(TextArea):
             if self.suggestion and len(completions(self.text)) == 1:
                 self.type(self.suggestion)
             if text := self.text.strip():
-                self._remember(text)
+                self.remember(text)
                 self.load_text("")
                 self.post_message(self.Sent(text))
         elif event.key in ("ctrl+j", "shift+enter", "alt+enter"):
@@ -92,10 +89,6 @@ class Composer(TextArea):
             self.post_message(self.Refused(f"{reason} Your draft is unchanged."))
         else:
             self.replace(_as_text(text), *self.selection, maintain_selection_offset=False)
-
-    def _remember(self, *texts: str) -> None:
-        self._earlier = list(dict.fromkeys(reversed([*self._earlier, *texts])))[::-1]
-        self._recalled = None
 
     def _recall(self, step: int) -> None:
         end = len(self._earlier)

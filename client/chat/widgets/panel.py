@@ -114,20 +114,16 @@ def _alternative(number: int, candidate: "Candidate", chosen: bool) -> Content:
 
 
 def _codeword(book: int, reply: "Candidate | None", pinned: int | None) -> Content:
-    pin = (
-        (f" pinned {codeword_name(book, pinned)}", "bold $text-accent")
-        if pinned is not None
-        else ""
-    )
+    pin = "" if pinned is None else f" pinned {codeword_name(book, pinned)}"
     if reply is None:
-        return Content.assemble((book_name(book), "dim"), pin)
+        return Content.assemble((book_name(book), "dim"), (pin, "bold $text-accent"))
     code, chance = reply.codes[book], reply.code_probabilities[book]
     filled = round(chance * _BAR)
     return Content.assemble(
         (f"{codeword_name(book, code):<6}{'━' * filled}", "$text-primary"),
         ("─" * (_BAR - filled), "dim"),
         f"{percent(chance):>5}",
-        (" pinned", "bold $text-accent") if pinned == code else pin,
+        (" pinned" if pinned == code else pin, "bold $text-accent"),
     )
 
 

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from client.chat import store
-from client.chat.errors import ChatError
 from client.chat.store import Chat, chats_folder
+from client.errors import ChatError
 from data_prep.dataset import PreparedData
 from data_prep.dialogue import SPLITS
 from data_prep.prepare import prepare

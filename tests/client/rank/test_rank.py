@@ -6,8 +6,7 @@ import pytest
 
 import pcvae
 from client.rank.app import RankApp
-from client.rank.ratings import Ratings
-from client.rank.sheet import Item, Sheet
+from client.rank.store import Item, Ratings, Sheet
 from data_prep.storage import Location
 from tests.toy import REPLIES
 

@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from client.server import listener
 from client.server.app import build_app
 from client.server.batching import Batcher
-from client.server.limits import MAX_QUEUE
+from client.server.jobs import MAX_QUEUE
 from client.server.model import ServedModel
 from pcvae.runs.find import find_checkpoint
 from tests.cluster.processes import wait_until

@@ -4,7 +4,7 @@ from http.client import HTTPConnection
 import openai
 import pytest
 
-from client.server.limits import MAX_BODY_BYTES, MAX_CHOICES, MAX_MESSAGES, MAX_STOPS
+from client.server.jobs import MAX_BODY_BYTES, MAX_CHOICES, MAX_MESSAGES, MAX_STOPS
 
 HELLO = {"role": "user", "content": "Hello"}
 PICTURE = {"type": "image_url", "image_url": {"url": "data:,"}}

@@ -10,7 +10,7 @@ import pytest
 
 import pcvae
 from pcvae.errors import BackboneError, RunError, SettingsError
-from pcvae.evaluation.comparison import shared_decodings
+from pcvae.evaluation.scorer import shared_decodings
 from pcvae.training.job import make_job
 from pcvae.training.loop import Trainer
 from tests.cluster.steps import assert_identical

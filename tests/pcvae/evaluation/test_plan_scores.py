@@ -7,8 +7,8 @@ from data_prep.dataset import PreparedData
 from pcvae.evaluation import evaluate
 from pcvae.evaluation.answers import Answers
 from pcvae.evaluation.eval_set import EvalSet
-from pcvae.evaluation.plans import purity
 from pcvae.evaluation.protocol import Protocol
+from pcvae.evaluation.scorer import purity
 from pcvae.metrics.rouge import suggestion_scores
 from pcvae.replies.candidate import Candidate
 from tests.toy import REPLIES

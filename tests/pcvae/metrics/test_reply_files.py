@@ -1,7 +1,7 @@
 import pytest
 
 from data_prep.errors import DataError
-from pcvae.metrics.reply_files import read_reply_files
+from pcvae.metrics.inputs import read_reply_files
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""One codebook: its likely codewords, the reply each gives, and training replies that use it."""
+"""Where the user chooses what kind of reply the model gives: by plan, or by codeword."""
 
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -10,8 +10,8 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from client.chat.codewords import book_name, codeword_name, percent
-from client.chat.dialogs.dialog import Dialog
-from client.chat.errors import explain
+from client.chat.dialogs.dialog import Dialog, Line
+from client.chat.model import explain
 from client.chat.session import Session
 from client.chat.store import shortened
 from client.chat.widgets.text import flagged, plain
@@ -19,7 +19,68 @@ from client.chat.widgets.text import flagged, plain
 if TYPE_CHECKING:
     from pcvae.replies.candidate import Candidate
 
-_EXAMPLE_CHARACTERS = 500
+_PLAN_EXAMPLE_CHARACTERS = 200
+_CODEWORD_EXAMPLE_CHARACTERS = 500
+
+
+class Plans(Dialog[str]):
+    """The model's named plans, the likeliest first."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move('cursor_up')", show=False, priority=True),
+        Binding("down", "move('cursor_down')", show=False, priority=True),
+        Binding("pageup", "move('page_up')", show=False, priority=True),
+        Binding("pagedown", "move('page_down')", show=False, priority=True),
+    ]
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._search = Line(placeholder="Type to search", max_length=80, compact=True)
+        self._list = OptionList(compact=True)
+        self._list.can_focus = False
+        self._examples = {plan.name: " · ".join(plan.examples) for plan in session.plans}
+        self._chances: dict[str, float] = {}
+        self._shown: list[str] = []
+
+    def compose(self) -> ComposeResult:
+        yield self.frame("Answer as…", "↑↓ then Enter · Esc closes", self._search, self._list)
+
+    def on_mount(self) -> None:
+        self._fill()
+
+    def on_input_changed(self) -> None:
+        wanted = self._search.value.casefold()
+        by_name = [name for name in self._chances if wanted in name.casefold()]
+        by_example = [name for name in self._chances if wanted in self._examples[name].casefold()]
+        self._shown = list(dict.fromkeys(by_name + by_example))
+        self._list.set_options(map(self._row, self._shown))
+        self._list.highlighted = 0 if self._shown else None
+
+    async def action_move(self, action: str) -> None:
+        await self._list.run_action(action)
+
+    def on_input_submitted(self) -> None:
+        self._list.action_select()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(self._shown[event.option_index])
+
+    @work
+    async def _fill(self) -> None:
+        try:
+            self._chances = await self._session.plan_probabilities()
+        except Exception as error:
+            self._search.placeholder = explain(error)
+        self.on_input_changed()
+
+    def _row(self, name: str) -> Content:
+        example = shortened(self._examples[name], _PLAN_EXAMPLE_CHARACTERS)
+        return Content.assemble(
+            (f"{percent(self._chances[name]):>4} ", "dim"),
+            plain(name, "bold $text-primary"),
+            plain(f"\n     {example}" if example else "", "dim"),
+        )
 
 
 class Choice(NamedTuple):
@@ -28,6 +89,8 @@ class Choice(NamedTuple):
 
 
 class Codebook(Dialog[Choice]):
+    """Its likely codewords, the reply that each gives, and training replies that use it."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("p", "choose(True)", show=False)]
 
     def __init__(self, session: Session, book: int) -> None:
@@ -51,7 +114,7 @@ class Codebook(Dialog[Choice]):
         assert self._session.model
         code = self._replies[event.option_index].codes[self._book]
         texts = self._session.model.responder.codeword_examples(self._book, code)
-        lines = [plain(f"• {shortened(text, _EXAMPLE_CHARACTERS)}") for text in texts]
+        lines = [plain(f"• {shortened(text, _CODEWORD_EXAMPLE_CHARACTERS)}") for text in texts]
         none = plain("None were kept with this checkpoint.", "dim")
         heading = f" Training replies that use {codeword_name(self._book, code)} "
         self.query_one(VerticalScroll).border_title = heading

@@ -1,0 +1,94 @@
+"""`pcvae inspect`, `plans` and `export`, which work on what is already stored."""
+
+from typing import Annotated, Literal
+
+import typer
+from rich.text import Text
+
+from client.commands.options import LastFlag, RunArgument, flag
+from pcvae.terminal import JsonFlag, log, option, out, print_json, printable
+
+_NO_CHECKS = (
+    "This run has no checks, and its data is gone. Numbers, codes and addresses were left out, but "
+    "customers' names may remain. Repeat its train command with --data, and export it again."
+)
+
+
+def inspect(
+    folder: Annotated[
+        str, typer.Argument(metavar="DIR", help="Prepared data, a run, a search or an export.")
+    ],
+    dump: Annotated[bool, flag("--dump", "Print each stored dialogue as a JSON line.")] = False,
+    json: JsonFlag = False,
+) -> None:
+    """Summarise prepared data or a run."""
+    from client.data_summary import dump_data, show_data
+    from client.run_summary import show_run
+    from data_prep.dataset import PreparedData
+    from data_prep.shards import MANIFEST
+    from data_prep.storage import Location
+
+    location = Location(folder)
+    if dump:
+        dump_data(PreparedData(location))
+    elif any(c.name == MANIFEST or c.name.startswith("shards-") for c in location.children()):
+        show_data(PreparedData(location), json)
+    else:
+        show_run(location, json)
+
+
+def plans(
+    run: RunArgument,
+    rename: Annotated[
+        tuple[str, str] | None, option("OLD NEW", "Give a plan another name.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the kinds of reply that a model can plan, the commonest first."""
+    from pcvae.replies.responder import load
+    from pcvae.runs.plans import rename_plan
+
+    if rename:
+        rename_plan(run, *rename)
+    found = sorted(load(run).plans, key=lambda plan: -plan.share)
+    if not found:
+        log.print("This model has no named plans. Those trained with --preset auto have them.")
+    if as_json:
+        print_json([{"name": p.name, "share": p.share, "examples": p.examples} for p in found])
+        return
+    for plan in found:
+        out.print(Text.assemble(f"{plan.share:6.1%}  ", (printable(plan.name), "bold")))
+        for example in plan.examples:
+            out.print(printable(f"{'':10}{' '.join(example.split())}"), style="dim")
+
+
+def export(
+    run: RunArgument,
+    out: Annotated[str, option("DIR", "The folder or URI to write.")],
+    last: LastFlag = False,
+    with_examples: Annotated[
+        bool, flag("--with-examples", "Keep training replies and customers' words.")
+    ] = False,
+    form: Annotated[
+        Literal["pcvae", "transformers"],
+        typer.Option("--format", help="`transformers` merges a decoder-only model for others."),
+    ] = "pcvae",
+) -> None:
+    """Write a model without what only training needs."""
+    from data_prep.storage import Location
+    from pcvae.exports.model import export as export_checkpoint
+    from pcvae.exports.model import own_words
+    from pcvae.runs.find import find_checkpoint
+
+    source, folder, lost = find_checkpoint(run, last), Location(out), []
+    if form == "transformers":
+        from pcvae.exports.merged import write_merged
+
+        lost = write_merged(source, folder)
+    else:
+        export_checkpoint(source, folder, with_examples)
+        if source.settings.learns_checks and not (with_examples or own_words(source)):
+            log.print(_NO_CHECKS)
+    log.print(printable(f"Exported step {source.progress.step:,} to {folder}."))
+    if lost:
+        log.print(printable(f"A plain folder cannot carry: {'; '.join(lost)}."))
