@@ -16,7 +16,7 @@ from data_prep.limits import MAX_RECORD_BYTES
 from data_prep.storage import Location
 from pcvae.runs.find import user_folder
 
-FORMAT_VERSION = 2  # A chat without facts is still written as 1, which older releases read.
+FORMAT_VERSION = 2
 TITLE_LENGTH = 60
 _OWN_KEYS = ("format_version", "title", "messages")
 
@@ -76,8 +76,7 @@ class Chat:
         return shortened(self.title or opening, TITLE_LENGTH)
 
     def json_line(self) -> bytes:
-        version = FORMAT_VERSION if any(map(is_facts, self.messages)) else 1
-        record = {"format_version": version, "title": self.name, "messages": self.messages}
+        record = {"format_version": FORMAT_VERSION, "title": self.name, "messages": self.messages}
         return json.dumps(record | self.other_keys).encode() + b"\n"
 
     def save(self) -> bool:

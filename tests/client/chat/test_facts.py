@@ -70,7 +70,7 @@ async def test_the_editor_changes_the_latest_facts_and_keeps_a_mistake(run, aske
         await user.sees('{"gate":', "TextArea")
         await user.press("ctrl+u", "enter")
         assert asked[-1].facts == ()
-        assert saved()[0]["format_version"] == 1
+        assert saved()[0]["format_version"] == 2
 
         await user.send('/facts {"gate": ')
         await user.sees("not valid JSON", "Notice")
