@@ -70,6 +70,7 @@ def _run_in_processes(
     interrupted: Callable[[], bool],
     count: int,
 ) -> None:
+    """Not a process pool, in which one run that is killed for its memory would end the others."""
     context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
     waiting, stop = list(cells), context.Event()
     threads = max(1, (os.cpu_count() or 1) // count)

@@ -13,6 +13,8 @@ from pcvae.runs.migration import upgraded_settings
 from tune.studies.cells import Result, read_result
 from tune.studies.definition import Study
 
+OUTLINES, OUTLINE_FORMAT = "plans", "study plan"  # the folder and format, as stored
+
 CellName = Annotated[str, Field(pattern=r"^(model|baselines)-[0-9a-f]{16}$")]  # never a path
 
 
@@ -33,11 +35,13 @@ class Outline(BaseModel):
 
 
 def saved_outlines(out: Location, study: Study) -> list[Outline]:
-    files = [file for file in (out / "plans").children() if file.name.endswith(".json")]
-    outlines = [read_manifest(file, "study plan", Outline) for file in files]
+    files = [file for file in (out / OUTLINES).children() if file.name.endswith(".json")]
+    outlines = [read_manifest(file, OUTLINE_FORMAT, Outline) for file in files]
     if found := [outline for outline in outlines if outline.study == study.name]:
         return found
-    raise RunError(f"{out / 'plans'} has no study {study.name!r}. Run it first, or give its --out.")
+    raise RunError(
+        f"{out / OUTLINES} has no study {study.name!r}. Run it first, or give its --out."
+    )
 
 
 class Findings:
@@ -51,25 +55,24 @@ class Findings:
         self.complete = self.baselines is not None
         for row in outline.rows:
             results = [found for name in row.cells if (found := read_result(out, name))]
-            done, planned = len(results), len(row.cells)
+            done, wanted = len(results), len(row.cells)
             self.results[row.label] = results
-            self.complete &= done == planned
+            self.complete &= done == wanted
             if row.impossible:
                 status = row.impossible
             elif done:
-                status = str(done) if done == planned else f"{done} of {planned}"
+                status = str(done) if done == wanted else f"{done} of {wanted}"
             else:
                 status = "not run: needs Ray" if row.population > 1 else "not run"
             self.status[row.label] = status
 
     def models(self) -> list[Row]:
         """A row's settings stand beside its scores, so that a picture can use either."""
-        return [
-            Row(
-                label, [upgraded_settings(r["identity"]["settings"]) | r["scores"] for r in results]
-            )
-            for label, results in self.results.items()
-        ]
+        rows = []
+        for label, results in self.results.items():
+            seeds = [upgraded_settings(r["identity"]["settings"]) | r["scores"] for r in results]
+            rows.append(Row(label, seeds))
+        return rows
 
     def rows(self, decodings: Iterable[str] = DECODINGS) -> list[Row]:
         """The models, each followed by its other `decodings`, and then the baselines."""

@@ -1,4 +1,5 @@
-"""A study on one dataset: which cells make each row."""
+"""A study's grid of cells on one dataset. Users' programs know this module and `make_plan` by
+these names, though elsewhere a plan is a kind of reply."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from pcvae.settings.fields import Settings
 from pcvae.variants import find_variant
 from tune.studies.cells import Cell
 from tune.studies.definition import Study, file_name
-from tune.studies.findings import Outline, OutlineRow
+from tune.studies.findings import OUTLINE_FORMAT, OUTLINES, Outline, OutlineRow
 
 MAX_CELLS = 10_000
 _AS_IT_IS = "default"
@@ -36,7 +37,9 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Grid:
+    """Which cells make each row."""
+
     study: Study
     data_name: str
     baselines: Cell
@@ -63,17 +66,17 @@ class Plan:
         )
 
     def save(self, out: Location) -> None:
-        name = file_name(self.study.name, self.data_name)
-        write_manifest(out / "plans" / f"{name}.json", "study plan", self.outline().model_dump())
+        file = out / OUTLINES / f"{file_name(self.study.name, self.data_name)}.json"
+        write_manifest(file, OUTLINE_FORMAT, self.outline().model_dump())
 
 
-def distinct_cells(plans: Iterable[Plan]) -> list[Cell]:
-    return list({cell.name: cell for plan in plans for cell in plan.cells()}.values())
+def distinct_cells(grids: Iterable[Grid]) -> list[Cell]:
+    return list({cell.name: cell for grid in grids for cell in grid.cells()}.values())
 
 
-def make_plan(study: Study, data: PreparedData, data_name: str, scale: Scale | None = None) -> Plan:
+def make_plan(study: Study, data: PreparedData, data_name: str, scale: Scale | None = None) -> Grid:
     scale = scale or Scale()
-    protocol = _protocol(study, scale)
+    cell = partial(Cell, data.location, data.fingerprint, _protocol(study, scale))
     rows: dict[str, list[Cell]] = {}
     impossible = {}
     for label, (settings, population) in resolved_rows(study, scale, data).items():
@@ -83,17 +86,8 @@ def make_plan(study: Study, data: PreparedData, data_name: str, scale: Scale | N
             seeds, impossible[label] = range(0), "needs dialogue acts"
         if variant.needs_gru and settings.backbone is not None:
             seeds, impossible[label] = range(0), "needs the GRU"
-        rows[label] = [
-            Cell(
-                data.location,
-                data.fingerprint,
-                protocol,
-                changed(settings, {"seed": s}),
-                population,
-            )
-            for s in seeds
-        ]
-    return Plan(study, data_name, Cell(data.location, data.fingerprint, protocol), rows, impossible)
+        rows[label] = [cell(changed(settings, {"seed": seed}), population) for seed in seeds]
+    return Grid(study, data_name, cell(), rows, impossible)
 
 
 def check_study(study: Study, scale: Scale) -> None:
@@ -122,7 +116,7 @@ def resolved_rows(
         population = own.pop("population", 1)
         if not isinstance(population, int) or not 1 <= population <= 64:
             raise SettingsError(f"The population of {label!r} must be a number from 1 to 64.")
-        for values, settings in _grid(study.grid, partial(_resolve, data, shared), own):
+        for values, settings in _points(study.grid, partial(_resolve, data, shared), own):
             rows[", ".join(filter(None, [label, *values]))] = settings, population
     names = {label: {label.lower(), row[0].model} for label, row in rows.items()}
     for name in scale.only:
@@ -132,7 +126,7 @@ def resolved_rows(
     return {label: row for label, row in rows.items() if not wanted or wanted & names[label]}
 
 
-def _grid(
+def _points(
     grid: Mapping[str, Sequence[Any]], settings_of: Callable[..., Settings], own: Mapping[str, Any]
 ) -> Iterator[tuple[list[str], Settings]]:
     """Each point's labels and settings. Numbers are sorted, so that `default` finds its place."""

@@ -93,12 +93,12 @@ def test_without_matplotlib_the_tables_are_still_written(pcvae_command, copy, mo
     assert "need matplotlib" in (copy / "out" / "mine-data.md").read_text()
 
 
-def test_a_damaged_plan_is_named_and_a_damaged_cell_is_missing(pcvae_command, copy, monkeypatch):
+def test_a_damaged_outline_is_named_and_a_damaged_cell_is_missing(pcvae_command, copy, monkeypatch):
     monkeypatch.setattr(report, "find_spec", lambda name: None)
-    plans, cells, whole = copy / "out" / "plans", copy / "out" / "cells", table(copy)
-    for _, how in damaged(plans, fields=12):
+    outlines, cells, whole = copy / "out" / "plans", copy / "out" / "cells", table(copy)
+    for _, how in damaged(outlines, fields=12):
         status, _, errors = pcvae_command("study", "mine.yaml", "--out", "out", "--report")
-        assert status == 0 or (status == 2 and str(plans) in errors), how
+        assert status == 0 or (status == 2 and str(outlines) in errors), how
     for name in (min(cell_files(copy)), "baselines-*"):
         before = {file: json.loads(file.read_bytes()) for file in cells.glob(name)}
         for file, how in damaged(cells, name, fields=15):

@@ -17,28 +17,28 @@ from tune.studies.plans import Scale, distinct_cells, make_plan, resolved_rows
 ONE_ROW = Study(name="one", rows={"A": {}}, seeds=1)
 
 
-def plan_of(study, data, **scale):
+def grid_of(study, data, **scale):
     study = load_study(study) if isinstance(study, str) else study
     return make_plan(study, PreparedData(data), "toy", Scale(**scale))
 
 
 def name_of(data, **scale):
-    return plan_of(ONE_ROW, data, **scale).rows["A"][0].name
+    return grid_of(ONE_ROW, data, **scale).rows["A"][0].name
 
 
 @pytest.mark.parametrize("name", sorted({*BUILT_IN} - {"backbones"}))
 def test_built_in_studies_follow_the_papers_protocol(name, toy_data):
-    plan = plan_of(name, toy_data)
-    assert {cell.settings.preset for cell in plan.cells()[1:]} == {"paper"}
-    assert {len(row) for row in plan.rows.values() if row} == {1 if name == "replies" else 5}
-    assert plan.study.published
+    grid = grid_of(name, toy_data)
+    assert {cell.settings.preset for cell in grid.cells()[1:]} == {"paper"}
+    assert {len(row) for row in grid.rows.values() if row} == {1 if name == "replies" else 5}
+    assert grid.study.published
 
 
 def test_a_backbone_brings_its_preset_and_leaves_out_what_needs_the_gru(toy_data, tiny_t5):
-    assert {cell.settings.preset for cell in plan_of("backbones", toy_data).cells()[1:]} == {
+    assert {cell.settings.preset for cell in grid_of("backbones", toy_data).cells()[1:]} == {
         "pretrained"
     }
-    impossible = plan_of("main", toy_data, settings={"backbone": tiny_t5}).impossible
+    impossible = grid_of("main", toy_data, settings={"backbone": tiny_t5}).impossible
     needing = [label for label, reason in impossible.items() if reason == "needs the GRU"]
     assert needing == ["SepaCVAE", "DCVAE", "NEXUS"]
 
@@ -53,8 +53,8 @@ def test_a_backbones_folder_counts_by_its_content(toy_data, tiny_t5, tmp_path):
 
 def test_studies_share_their_cells(toy_data):
     names = ("main", "ablation", "codebook-size", "remedies")
-    plans = [plan_of(name, toy_data, settings={"preset": "small"}, seeds=1) for name in names]
-    main, ablation, sweep, remedies = (plan.rows for plan in plans)
+    grids = [grid_of(name, toy_data, settings={"preset": "small"}, seeds=1) for name in names]
+    main, ablation, sweep, remedies = (grid.rows for grid in grids)
     default = f"codebook_size={main['PCVAE'][0].settings.codebook_size}"
     assert main["PCVAE"] == ablation["PCVAE"] == sweep[default] == remedies["ACT"]
     assert ablation["PCVAE-ACA"] == remedies["Standard"]
@@ -62,8 +62,8 @@ def test_studies_share_their_cells(toy_data):
     sizes = [row[0].settings.codebook_size for row in sweep.values()]
     assert sizes == sorted(sizes)
     repeats = 3 + 1 + 3  # the default, the standard, and the baselines
-    assert len(distinct_cells(plans)) == sum(len(plan.cells()) for plan in plans) - repeats
-    assert plans[0].impossible == {"kgCVAE": "needs dialogue acts"}
+    assert len(distinct_cells(grids)) == sum(len(grid.cells()) for grid in grids) - repeats
+    assert grids[0].impossible == {"kgCVAE": "needs dialogue acts"}
 
 
 def test_a_cell_is_named_by_all_that_decides_it(toy_data, tmp_path, monkeypatch):
@@ -101,8 +101,8 @@ def test_cells_keep_the_names_that_the_first_release_gave_them(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["../../model-0123456789abcdef", "/model-0123456789abcdef"])
-def test_a_stored_plan_cannot_name_a_cell_elsewhere(toy_data, tmp_path, name):
-    plan_of(ONE_ROW, toy_data).save(Location(tmp_path))
+def test_a_stored_outline_cannot_name_a_cell_elsewhere(toy_data, tmp_path, name):
+    grid_of(ONE_ROW, toy_data).save(Location(tmp_path))
     (file,) = (tmp_path / "plans").iterdir()
     file.write_text(file.read_text().replace(name_of(toy_data), name))
     with pytest.raises(DamagedError, match=file.name):
@@ -110,9 +110,9 @@ def test_a_stored_plan_cannot_name_a_cell_elsewhere(toy_data, tmp_path, name):
 
 
 def test_the_preset_auto_follows_a_studys_data(helpdesk_data):
-    (cell,) = plan_of(ONE_ROW, helpdesk_data, settings={"preset": "auto"}).rows["A"]
+    (cell,) = grid_of(ONE_ROW, helpdesk_data, settings={"preset": "auto"}).rows["A"]
     warm_up = {"keyword_steps": cell.settings.max_steps // 3}
-    assert cell.settings == job.plan(warm_up, helpdesk_data).settings
+    assert cell.settings == job.make_job(warm_up, helpdesk_data).settings
 
 
 def test_a_shared_setting_cannot_undo_an_ablation():
