@@ -39,7 +39,7 @@ def dump_data(data: "PreparedData") -> None:
 
 
 def show_report(report: dict[str, Any]) -> None:
-    show_row("Source", f"{report['source']}: {_files(report)}")
+    show_row("Source", f"{report['source']:s}: {_files(report)}")
     for unit, counts in report["counts"].items():
         show_row(
             unit.title(), "{read:,} read = {kept:,} kept + {dropped:,} dropped".format(**counts)
@@ -63,7 +63,7 @@ def show_report(report: dict[str, Any]) -> None:
     show_row("Learns", sides[report["respond"]] + (f": {learnt}" if learnt else hint))
     show_row(
         "Vocabulary",
-        "{size:,} words, each seen {min_count} or more times".format(**report["vocabulary"]),
+        "{size:,} words, each seen {min_count:d} or more times".format(**report["vocabulary"]),
     )
     spread = "mean {mean}, median {median}, 95% within {p95}, longest {max:,}"
     show_row(

@@ -5,9 +5,9 @@ from typing import Any
 from data_prep.storage import Location
 from pcvae.recipes.resolve import basis, resolve
 from pcvae.runs.find import find_checkpoint
-from pcvae.runs.run import Run
+from pcvae.runs.run import METRICS, Run
 from pcvae.settings.fields import Settings
-from pcvae.terminal import out, print_json, printable
+from pcvae.terminal import out, print_json, printable, warn
 from pcvae.training.display import describe_validation
 from pcvae.training.health import collapse_warnings
 
@@ -15,6 +15,10 @@ from pcvae.training.health import collapse_warnings
 def show_run(location: Location, as_json: bool) -> None:
     latest = find_checkpoint(location, last=True)
     progress, run = latest.progress, Run.holding(latest)
+    validations = run.validations() if run else []
+    # A validation is logged before its checkpoint is saved, so the best one must be there.
+    if run and progress.best_step not in [None, *(record["step"] for record in validations)]:
+        warn(f"{run.location / METRICS} has lost the validation at step {progress.best_step:,}.")
     summary = {
         "settings": latest.settings.model_dump(),
         "data": latest.data,
@@ -22,7 +26,7 @@ def show_run(location: Location, as_json: bool) -> None:
         "finished": progress.finished(latest.settings),
         "best_step": progress.best_step,
         "best_score": progress.best_score,
-        "validations": run.validations() if run else [],
+        "validations": validations,
     }
     if as_json:
         print_json(summary)
