@@ -13,7 +13,7 @@ from pcvae.grounding.tokens import Token, count_key, tokens
 BLANK = "_"  # stands for a value in a sentence's wording
 
 # A source is a field's name, or one of these. No field's name has a colon.
-SAID, COUNT, PART, OLD = ":said", ":count", "part:", "old:"
+SAID, COUNT, NOWHERE, PART, OLD = ":said", ":count", ":nowhere", "part:", "old:"
 
 
 class Piece(NamedTuple):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Self
 
 from pcvae.grounding.own_words import OwnWords
-from pcvae.grounding.pieces import BLANK, SAID, Conversation, Piece, Sentence, digest
+from pcvae.grounding.pieces import BLANK, NOWHERE, SAID, Conversation, Piece, Sentence, digest
 
 _KNOWN = 3  # conversations
 _PLACE_USES = 8
@@ -104,7 +104,10 @@ def _slots(sentence: Sentence, words: list[str]) -> Iterator[tuple[Piece, tuple[
 def _fillers(uses: Counter[frozenset[str]]) -> list[str]:
     """The few sources that fill a place in nearly all its uses, if there are such."""
     supported = Counter({sources: count for sources, count in uses.items() if sources})
-    if (total := supported.total()) < _PLACE_USES:
+    total = supported.total()
+    if uses.total() >= _PLACE_USES and total <= _STRAY * uses.total():
+        return [NOWHERE]  # the agents knew it, and nothing that the model is given can stand in
+    if total < _PLACE_USES:
         return []
     shares: Counter[str] = Counter()
     for sources, count in supported.items():

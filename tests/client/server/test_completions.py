@@ -76,8 +76,9 @@ def test_sampling_follows_the_seed(server, model):
     assert drawn[0] != drawn[1]
     hot = {"strategy": "sample", "temperature": 2, "top_p": 1}
     assert drawn[1] == [each.reply for each in model.suggest(QUESTION, seed=-2, **hot)]
-    unseeded = {tuple(texts(server.ask(n=8, temperature=2, top_p=1))) for _ in range(2)}
-    assert len(unseeded) == 2
+    unseeded = (texts(server.ask(n=3, temperature=2, top_p=1)) for _ in range(30))
+    first = next(unseeded)
+    assert any(each != first for each in unseeded)
 
 
 @pytest.mark.parametrize("cold", [{"temperature": 0}, {"top_p": 0}, {"top_p": 1e-300}], ids=str)

@@ -136,6 +136,12 @@ def test_like_lookups_that_arrive_together_are_not_mixed_either():
     assert plain_findings("Try Old Inn in Leith.", evidence).reasons == [checks.MIXED_ROWS]
 
 
+@pytest.mark.parametrize("value", ["079.123.456", "me@example.org"])
+def test_what_the_customer_says_does_not_fill_a_place_that_only_agents_could(learnt, value):
+    found = reasons(learnt, f"Call me on {value}", f"They go to {value} every month.")
+    assert found == [checks.MISPLACED]
+
+
 def test_part_of_a_value_does_not_fill_the_place_of_a_whole_one(tmp_path):
     drivers = [f"{first} {last}" for first in ("Ann", "Bo", "Cy") for last in ("Lee", "Ray", "Oz")]
     learnt = learn(tmp_path, [("Who?", {"driver": d}, f"Ask for {d} there.") for d in drivers * 9])
