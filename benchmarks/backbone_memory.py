@@ -38,7 +38,7 @@ def work(rank: int, job: Job, store: str) -> None:
     torch.set_num_threads(1)
     dist.init_process_group("gloo", f"file://{store}", rank=rank, world_size=_WORKERS)
     trainer = Trainer(job, workers := Group(), DeepSpeedEngine)
-    for batch, step in islice(feed(trainer.examples, trainer.order, workers, 0), _STEPS):
+    for [(batch, step)] in islice(feed(trainer.examples, trainer.order, workers, 0), _STEPS):
         between = held()
         outcome = trainer.engine.forward(batch, step)
         forward = held()

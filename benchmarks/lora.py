@@ -67,10 +67,10 @@ def train(way: str, options: argparse.Namespace) -> dict[str, float]:
         trainer = new_trainer(options, "plans" in way, run)
     if way.startswith("ours"):
         replies, started = options.steps * trainer.order.batch_size, time.perf_counter()
-        for part in islice(
+        for parts in islice(
             feed(trainer.examples, trainer.order, trainer.workers, 0), options.steps
         ):
-            trainer.take_step(*part)
+            trainer.take_step(parts)
     else:
         from peft import LoraConfig, get_peft_model
 

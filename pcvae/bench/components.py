@@ -37,7 +37,7 @@ def component_ms(trainer: Trainer, rounds: int) -> dict[str, float]:
         for name, path in _PARTS.items()
     ]
     batches = feed(trainer.examples, trainer.order, trainer.workers, 0)
-    model(*next(batches)).total.backward()
+    model(*next(batches)[0]).total.backward()
     for hook in hooks:
         hook.remove()
     work["adam"] = torch.optim.Adam(model.parameters(), lr=0, fused=True).step

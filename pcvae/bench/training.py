@@ -23,7 +23,7 @@ _STEPS_A_TURN = {"cpu": 1, "cuda": 20}
 
 def tuned_step(trainer: Trainer) -> Callable[[], None]:
     batches = feed(trainer.examples, trainer.order, trainer.workers, trainer.progress.step)
-    return lambda: trainer.take_step(*next(batches))
+    return lambda: trainer.take_step(next(batches))
 
 
 def plain_step(trainer: Trainer) -> Callable[[], None]:

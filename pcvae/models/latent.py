@@ -22,7 +22,6 @@ class Step:
     batch_size: int  # over all workers
     workers: Workers = field(default_factory=Workers)
     is_whole: bool = True  # false under accumulation, where `gather` cannot be used
-    earlier: "tuple[tuple[Batch, Step], ...]" = ()  # the parts before this last one
 
     def gather(self, rows: Tensor) -> Tensor:
         return self.workers.gather(rows, self.batch_size)

@@ -11,6 +11,7 @@ from pcvae.inputs.examples import Batch
 from pcvae.models.dialogue import DialogueModel, Outcome
 from pcvae.models.latent import Step
 from pcvae.settings.fields import Settings
+from pcvae.training.feed import Parts
 from pcvae.workers import Workers
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
@@ -105,13 +106,13 @@ class TorchEngine:
         pass
 
 
-def learn(engine: Engine, batch: Batch, step: Step, rate: float) -> tuple[Outcome, bool]:
-    """One update from a batch, in all its parts, and whether it was applied."""
-    outcomes = []
-    for part, its_step in step.earlier:
-        outcomes.append(engine.forward(part.to(step.workers.device), its_step))
-        engine.accumulate(outcomes[-1].total)
-    outcomes.append(engine.forward(batch, step))
+def learn(engine: Engine, parts: Parts, rate: float) -> tuple[Outcome, bool]:
+    """One update from all the parts of a batch, and whether it was applied."""
+    outcomes: list[Outcome] = []
+    for batch, step in parts:
+        if outcomes:
+            engine.accumulate(outcomes[-1].total)
+        outcomes.append(engine.forward(batch, step))
     updated = engine.update(outcomes[-1].total, rate)
     return Outcome.join(outcomes), updated
 

@@ -12,9 +12,7 @@ from safetensors.torch import save
 from data_prep.errors import PcvaeError
 from pcvae.backbones.spec import backbone_kind, stored_spec_class
 from pcvae.errors import TrainingError
-from pcvae.inputs.examples import Batch
 from pcvae.models.build import first_model, new_model
-from pcvae.models.latent import Step
 from pcvae.runs import checkpoint
 from pcvae.runs.checkpoint import Checkpoint, json_bytes
 from pcvae.runs.journal import Journal
@@ -22,7 +20,7 @@ from pcvae.runs.progress import Progress
 from pcvae.runs.run import Record, Run
 from pcvae.training.descriptions import Descriptions
 from pcvae.training.engine import EngineFactory, TorchEngine, TrainingState, learn
-from pcvae.training.feed import batch_order, feed
+from pcvae.training.feed import Parts, batch_order, feed
 from pcvae.training.health import collapse_warnings, divergence_diagnosis
 from pcvae.training.job import Job
 from pcvae.training.meter import Meter
@@ -79,7 +77,7 @@ class Trainer:
         batches = feed(self.examples, self.order, self.workers, progress.step)
         with closing(batches):
             while not progress.finished(settings):
-                self.take_step(*next(batches))
+                self.take_step(next(batches))
                 overdue = time.monotonic() - self._saved_at > 60 * settings.checkpoint_minutes
                 stopping, overdue = self.workers.any(interrupted(), overdue or should_save())
                 saving = overdue or self._due(settings.checkpoint_every)
@@ -96,16 +94,14 @@ class Trainer:
                     break
         return progress
 
-    def take_step(self, batch: Batch, step: Step) -> None:
+    def take_step(self, parts: Parts) -> None:
         progress = self.progress
         if progress.step and self._due(self.model.latent.restart_every):
             state = self.engine.state()
             self.model.latent.restart(state.weights, state.moments, progress.step)
             self.engine.load(state)
         with _memory_advice(_STEP_ADVICE):
-            outcome, updated = learn(
-                self.engine, batch, step, progress.learning_rate(self.settings)
-            )
+            outcome, updated = learn(self.engine, parts, progress.learning_rate(self.settings))
         progress.step, progress.score = progress.step + 1, None
         progress.updates += updated
         progress.skipped_in_a_row = 0 if updated else progress.skipped_in_a_row + 1

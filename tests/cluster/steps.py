@@ -54,9 +54,10 @@ def take_steps(
         engine.load(start)
     order, losses, updated = batch_order(examples), [], []
     update = engine.update
-    for batch, step in islice(feed(examples, order, workers, start.updates if start else 0), count):
+    for parts in islice(feed(examples, order, workers, start.updates if start else 0), count):
+        _, step = parts[-1]
         engine.update = lambda loss, rate, step=step: update(spoil(loss, step), rate)
-        outcome, applied = learn(engine, batch, step, settings.learning_rate)
+        outcome, applied = learn(engine, parts, settings.learning_rate)
         terms = {name: values.sum() / step.batch_size for name, values in outcome.losses.items()}
         terms["total"] = outcome.total
         losses.append({name: workers.sum(term.detach()).item() for name, term in terms.items()})

@@ -24,7 +24,7 @@ def five_steps(job, workers, make_engine):
     trainer = Trainer(job, workers, lambda model, workers: make_engine(model.double(), workers))
     batches = feed(trainer.examples, trainer.order, workers, 0)
     for _ in range(5):
-        trainer.take_step(*next(batches))
+        trainer.take_step(next(batches))
     return trainer.engine.state()
 
 

@@ -22,9 +22,10 @@ def one_more_step(workers, job):
     trainer, seen = Trainer(job, workers, deepspeed_engine), []
     take_step = trainer.take_step
 
-    def watch(batch, step):
+    def watch(parts):
+        [(_, step)] = parts
         seen.extend(step.noise.keys.tolist())  # a hash of the seed, the step and the example
-        take_step(batch, step)
+        take_step(parts)
 
     trainer.take_step = watch
     trainer.train()

@@ -42,9 +42,9 @@ def _probe(cell: Cell) -> tuple[float, int]:
         trainer = Trainer(job, Workers(choose_device(job.settings.device)))
         times = []
         with closing(feed(trainer.examples, trainer.order, trainer.workers, 0)) as batches:
-            for batch, step in islice(batches, _TIMED_STEPS):
+            for parts in islice(batches, _TIMED_STEPS):
                 started = time.perf_counter()
-                trainer.take_step(batch, step)
+                trainer.take_step(parts)
                 times.append(time.perf_counter() - started)
     return min(times), trainer.parameters
 

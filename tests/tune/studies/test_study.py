@@ -21,12 +21,13 @@ def test_an_interrupted_study_finishes_without_repeating_a_cell_or_a_step(
 ):
     steps, take_step = [], Trainer.take_step
 
-    def counted(trainer, batch, step):
+    def counted(trainer, parts):
+        [(_, step)] = parts
         if "pcvae-estimate-" not in str(trainer.job.run):
             steps.append((trainer.settings.model, trainer.settings.seed, step.number))
             if steps[-1] == ("pcvae", 0, 1):
                 os.kill(os.getpid(), signal.SIGINT)
-        take_step(trainer, batch, step)
+        take_step(trainer, parts)
 
     monkeypatch.setattr(Trainer, "take_step", counted)
     status, _, errors = pcvae_command(*arguments(tmp_path, toy_data))
