@@ -16,7 +16,7 @@ from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.dullness import self_chat_lengths
 from pcvae.metrics.samples import precision_recall
 from pcvae.models.latent import Latent
-from pcvae.models.likelihood import fit
+from pcvae.models.likelihood import likelihood
 from pcvae.recipes.resolve import changed
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.propose import generate
@@ -130,7 +130,7 @@ class ModelScorer:
     def _known_replies(self) -> Scores:
         """The figures that read the true replies. They are diagnoses, not scores of replies."""
         numbers = self.eval_set.numbers
-        known = fit(self.responder.model, self.examples, numbers)
+        known = likelihood(self.responder.model, self.examples, numbers)
         words = np.concatenate([self.examples.reply(number)[:-1] for number in numbers])
         scores: Scores = {"codewords_used": [], "oracle_code_bleu": None, "sampled_code_bleu": None}
         if known.codes is not None:

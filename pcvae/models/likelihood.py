@@ -1,8 +1,7 @@
 """What a model makes of known replies: its loss terms, and the codes it gives them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,19 +15,18 @@ _BATCH = 250
 _BOUND = ("reconstruction", "kl", "code_cost")
 
 
-@dataclass(frozen=True)
-class Fit:
+class Likelihood(NamedTuple):
     losses: dict[str, Tensor]  # (N,) each
     codes: Tensor | None  # (N, K)
     tokens: int
 
     @staticmethod
-    def join(fits: Sequence["Fit"]) -> "Fit":
-        codes = [fit.codes for fit in fits if fit.codes is not None]
-        return Fit(
-            {name: torch.cat([fit.losses[name] for fit in fits]) for name in fits[0].losses},
+    def join(parts: Sequence["Likelihood"]) -> "Likelihood":
+        codes = [part.codes for part in parts if part.codes is not None]
+        return Likelihood(
+            {name: torch.cat([part.losses[name] for part in parts]) for name in parts[0].losses},
             torch.cat(codes) if codes else None,
-            sum(fit.tokens for fit in fits),
+            sum(part.tokens for part in parts),
         )
 
     def figures(self) -> dict[str, Any]:
@@ -41,17 +39,17 @@ class Fit:
 
 
 @torch.inference_mode()
-def fit(model: DialogueModel, examples: Examples, numbers: Sequence[int]) -> Fit:
-    device, fits = next(model.parameters()).device, []
+def likelihood(model: DialogueModel, examples: Examples, numbers: Sequence[int]) -> Likelihood:
+    device, parts = next(model.parameters()).device, []
     size = max(1, _BATCH // max(model.backbone.memory_per_row, model.backbone.memory_per_context))
     for start in range(0, len(numbers), size):
-        part = numbers[start : start + size]
-        batch = examples.batch(part).to(device)
-        outcome = model(batch, Step(0, Noise(mix(part)), len(part)))
+        own = numbers[start : start + size]
+        batch = examples.batch(own).to(device)
+        outcome = model(batch, Step(0, Noise(mix(own)), len(own)))
         losses = {name: values.cpu() for name, values in outcome.losses.items()}
         codes = None if outcome.codes is None else outcome.codes.cpu()
-        fits.append(Fit(losses, codes, len(batch.reply.tokens)))
-    return Fit.join(fits)
+        parts.append(Likelihood(losses, codes, len(batch.reply.tokens)))
+    return Likelihood.join(parts)
 
 
 def code_usage(codes: Tensor) -> dict[str, Any]:

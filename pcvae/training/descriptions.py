@@ -9,7 +9,7 @@ from data_prep.dataset import PreparedData
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
 from pcvae.models.dialogue import DialogueModel
-from pcvae.models.likelihood import Fit, fit
+from pcvae.models.likelihood import Likelihood, likelihood
 from pcvae.models.prior_context.plans import NamedPlans
 from pcvae.plans.names import name_plans
 from pcvae.replies.verify import Verifier
@@ -81,7 +81,7 @@ class Descriptions:
         """For each codebook, a few training replies by code, for the chat to show."""
         examples = self.examples
         sample = fixed_sample(len(examples), 4 * model.settings.validation_size)
-        codes = Fit.join(in_chunks(lambda part: fit(model, examples, part), sample, workers)).codes
+        codes = Likelihood.join(in_chunks(lambda part: likelihood(model, examples, part), sample, workers)).codes
         assert codes is not None
         books: list[dict[str, list[str]]] = [{} for _ in model.latent.code_sizes]
         for number, row in zip(sample, codes.tolist(), strict=True):

@@ -14,7 +14,7 @@ from pcvae.metrics.bleu import corpus_bleu
 from pcvae.metrics.diversity import distinct
 from pcvae.metrics.rouge import best_rouge
 from pcvae.models.dialogue import DialogueModel
-from pcvae.models.likelihood import Fit, fit
+from pcvae.models.likelihood import Likelihood, likelihood
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.consensus import ngram_rows
 from pcvae.replies.propose import generate
@@ -43,13 +43,13 @@ def validate(
     sample = fixed_sample(len(examples), settings.validation_size)
     decoding = settings.decoding().model_copy(update={"abstain": False})
 
-    def measure(numbers: Sequence[int]) -> tuple[Fit, list[tuple[list[Candidate], float]]]:
+    def measure(numbers: Sequence[int]) -> tuple[Likelihood, list[tuple[list[Candidate], float]]]:
         contexts, found = list(map(examples.split.context, numbers)), []
         for context, proposed in zip(contexts, generate(model, contexts, decoding, 0), strict=True):
             checked = list(verifier.checked(context, proposed, decoding))
             surest = max(each.confidence or 0 for each in checked)
             found.append((suggested(checked, decoding, 3), surest))
-        return fit(model, examples, numbers), found
+        return likelihood(model, examples, numbers), found
 
     parts = in_chunks(measure, sample, workers)
     threes, surest = zip(*(pair for _, pairs in parts for pair in pairs), strict=True)
@@ -63,7 +63,7 @@ def validate(
         "rouge_at_3": best_rouge(suggestions, references),
         "distinct_replies": len(set(replies)),
         "replies": len(replies),
-        **Fit.join([part for part, _ in parts]).figures(),
+        **Likelihood.join([part for part, _ in parts]).figures(),
     }
     if verifier.confidence is not None and verifier.checks is not None:
         coverage, has_facts = verifier.checks.wording.coverage, settings.fact_tokens > 0

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import tests.toy_backbone  # noqa: F401
-from pcvae.models.likelihood import fit
+from pcvae.models.likelihood import likelihood
 from pcvae.training.job import make_job
 from tests.cluster.group import deepspeed_engine, on_workers, widen_deepspeed
 from tests.cluster.steps import assert_identical, new_engine, take_steps, with_settings
@@ -151,7 +151,7 @@ def with_a_frozen_layer(workers, job):
         engine, examples = new_engine(case, workers, deepspeed_engine, **wide)
         engine.load(state)
         with engine.evaluating() as model:
-            loss = fit(model.double(), examples, range(4)).losses["reconstruction"]
+            loss = likelihood(model.double(), examples, range(4)).losses["reconstruction"]
         results.append((state, loss))
     return results
 

@@ -12,7 +12,7 @@ from data_prep.vocabulary import BOS
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import pack
-from pcvae.models.likelihood import fit
+from pcvae.models.likelihood import likelihood
 from pcvae.recipes.resolve import changed
 from pcvae.replies.decode import decode
 from pcvae.replies.propose import generate
@@ -104,7 +104,7 @@ def test_generation_needs_no_part_that_has_read_a_reply(responder, data, selecti
     contexts = [examples.split.context(number) for number in range(4)]
     decoding = changed(model.settings.decoding(), {"selection": selection})
     before = generate(model, contexts, decoding, 0)
-    fit(model, examples, range(4))
+    likelihood(model, examples, range(4))
     for part, values in model.state_dict().items():
         if values.is_floating_point() and not part.startswith(BLIND_TO_THE_REPLY):
             values.fill_(math.nan)
@@ -113,7 +113,7 @@ def test_generation_needs_no_part_that_has_read_a_reply(responder, data, selecti
 
 def test_an_examples_score_ignores_its_neighbours(responder, data):
     examples = held_out(responder, data)
-    together, alone = (fit(responder.model, examples, rows) for rows in (range(8), [4, 5]))
+    together, alone = (likelihood(responder.model, examples, rows) for rows in (range(8), [4, 5]))
     torch.testing.assert_close(
         alone.losses, {n: v[4:6] for n, v in together.losses.items()}, rtol=1e-4, atol=1e-4
     )
