@@ -3,7 +3,7 @@
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from data_prep.dataset import PreparedData
 from pcvae.errors import RunError, unknown
@@ -11,11 +11,9 @@ from pcvae.runs.checkpoint import Checkpoint
 from pcvae.settings.fields import Decoding, Settings
 from pcvae.text.tokens import ModelVocabulary
 
-if TYPE_CHECKING:
-    from torch import nn
-
 
 class BackboneSpec(ABC):
+    network: str  # its `Backbone` as "module:Class", so that only `build` imports torch
     memory_advice = "Choose smaller sizes."  # for weights that do not fit
 
     def __init__(self, settings: Settings, vocabulary: Any) -> None:
@@ -43,9 +41,9 @@ class BackboneSpec(ABC):
         """Those of `files` that hold words of the logs, with only the words that may be kept."""
         return {}
 
-    @abstractmethod
-    def build(self, latent_size: int, encodes_replies: bool) -> "nn.Module":
+    def build(self, latent_size: int, encodes_replies: bool) -> Any:
         """A `Backbone`. To restore a saved model, this is called on the `meta` device."""
+        return pkgutil.resolve_name(self.network)(self, latent_size, encodes_replies)
 
     @classmethod  # noqa: B027
     def check(cls, settings: Settings, parent: Checkpoint | None) -> None:

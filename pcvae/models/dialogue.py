@@ -1,7 +1,7 @@
 """A backbone joined to a latent part."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -35,10 +35,9 @@ class DialogueModel(nn.Module):
     def __init__(self, spec: BackboneSpec) -> None:
         super().__init__()
         self.settings = settings = spec.settings
-        self.latent = find_variant(settings.model).latent_class(settings)(
-            settings, len(spec.vocabulary)
-        )
-        self.backbone = cast(Backbone, spec.build(self.latent.size, self.latent.encodes_replies))
+        latent_class = find_variant(settings.model).latent_class(settings)
+        self.latent = latent_class(settings, len(spec.vocabulary))
+        self.backbone: Backbone = spec.build(self.latent.size, self.latent.encodes_replies)
 
     def forward(self, batch: Batch, step: Step) -> Outcome:
         encoded = self.backbone.encode(batch.context, step.noise)

@@ -14,13 +14,13 @@ from data_prep.context import Context
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import BOS, EOS
 from pcvae.backbones.causal_lm import tree
-from pcvae.backbones.causal_lm.base import BaseModel, add_adapters
+from pcvae.backbones.causal_lm.base import add_adapters
 from pcvae.backbones.causal_lm.memory import ActivationBudget, keep_few_kernels
-from pcvae.backbones.causal_lm.prompt import ChatExamples, PromptWriter
+from pcvae.backbones.causal_lm.prompt import ChatExamples
 from pcvae.backbones.causal_lm.rows import RowPrefixes
+from pcvae.backbones.causal_lm.spec import CausalLMSpec
 from pcvae.backbones.causal_lm.template import OFFSET
 from pcvae.backbones.interface import Backbone, Prompts
-from pcvae.backbones.spec import BackboneSpec
 from pcvae.devices import is_mixed
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
@@ -61,20 +61,13 @@ class State(NamedTuple):
 class CausalLMBackbone(Backbone):
     word_size: Tensor  # the root mean square of the model's word vectors
 
-    def __init__(
-        self,
-        spec: BackboneSpec,
-        base: BaseModel,
-        writer: PromptWriter,
-        latent_size: int,
-        encodes_replies: bool,
-    ) -> None:
+    def __init__(self, spec: CausalLMSpec, latent_size: int, encodes_replies: bool) -> None:
         super().__init__(spec)
-        settings, self.base, self.writer = spec.settings, base, writer
-        self.tokenizer, self.mixed = writer.tokenizer, is_mixed(settings)
+        settings, self.base, self.writer = spec.settings, spec.base, spec.writer
+        self.tokenizer, self.mixed = spec.vocabulary, is_mixed(settings)
         self.frozen_type = "bfloat16" if self.mixed and settings.lora_rank else "float32"
         with torch.device("meta"):  # until `load_unsaved`
-            self.model = base.blank(self.frozen_type)
+            self.model = self.base.blank(self.frozen_type)
             if settings.lora_rank:
                 add_adapters(self.model, settings.lora_rank)
         self.trained = [name for name, p in self.model.named_parameters() if p.requires_grad]

@@ -1,7 +1,7 @@
 """A checkpoint names its base model and holds only what was trained; the rest comes from there."""
 
 import json
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 from data_prep.dataset import PreparedData
 from pcvae.backbones.causal_lm.base import BaseModel
@@ -14,9 +14,6 @@ from pcvae.runs.checkpoint import ARCHITECTURE, Checkpoint, json_bytes
 from pcvae.settings.fields import Decoding, Settings
 from pcvae.variants import check_pretrained
 
-if TYPE_CHECKING:
-    from torch import nn
-
 _LEAST_PROMPT = 64  # tokens
 
 
@@ -24,6 +21,7 @@ class CausalLMSpec(BackboneSpec):
     memory_advice = (
         "Train adapters (lora_rank=16), set precision=bf16, or choose a smaller backbone."
     )
+    network = "pcvae.backbones.causal_lm.network:CausalLMBackbone"
     vocabulary: ChatTokenizer
 
     def __init__(self, settings: Settings, base: BaseModel) -> None:
@@ -54,10 +52,8 @@ class CausalLMSpec(BackboneSpec):
     def files(self) -> dict[str, bytes]:
         return {ARCHITECTURE: json_bytes({"name": self.base.name, "revision": self.base.revision})}
 
-    def build(self, latent_size: int, encodes_replies: bool) -> "nn.Module":
-        from pcvae.backbones.causal_lm.network import CausalLMBackbone
-
-        backbone = CausalLMBackbone(self, self.base, self.writer, latent_size, encodes_replies)
+    def build(self, latent_size: int, encodes_replies: bool) -> Any:
+        backbone = super().build(latent_size, encodes_replies)
         if self.settings.zero_stage == 3 and not backbone.shares:
             raise SettingsError(
                 f"{self.base.name} reads one example at a time, which ZeRO-3 cannot. "

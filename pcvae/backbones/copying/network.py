@@ -17,10 +17,10 @@ from pcvae.backbones.copying.batch import Collation, CopyExamples, Sources, Targ
 from pcvae.backbones.copying.layers import Attention, DialogueEncoder, Pointer, key_size
 from pcvae.backbones.copying.memory import Memory, Queries
 from pcvae.backbones.copying.segments import Dialogue
+from pcvae.backbones.copying.spec import CopyingSpec
 from pcvae.backbones.copying.vocabulary import CopyVocabulary
 from pcvae.backbones.gru.network import Encoder
 from pcvae.backbones.interface import Backbone, Prompts
-from pcvae.backbones.spec import BackboneSpec
 from pcvae.errors import SettingsError
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
@@ -61,9 +61,9 @@ class CopyState(NamedTuple):
 class CopyingBackbone(Backbone):
     memory_per_row = 4
 
-    def __init__(self, spec: BackboneSpec, latent_size: int, encodes_replies: bool) -> None:
+    def __init__(self, spec: CopyingSpec, latent_size: int, encodes_replies: bool) -> None:
         super().__init__(spec)
-        settings, self.vocabulary = spec.settings, cast(CopyVocabulary, spec.vocabulary)
+        settings, self.vocabulary = spec.settings, spec.vocabulary
         inputs, size, hidden = settings.embedding_size, settings.vector_size, settings.hidden_size
         layers, self.one_thread_rows = settings.gru_layers, 4096 // hidden
         self.embedding = WordEmbedding(len(self.vocabulary.words), inputs)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from data_prep.dataset import PreparedData
 from pcvae.backbones.copying.vocabulary import CopyVocabulary
@@ -13,11 +13,9 @@ from pcvae.runs.checkpoint import VOCABULARY, Checkpoint, json_bytes
 from pcvae.settings.fields import Decoding, Settings
 from pcvae.variants import find_variant
 
-if TYPE_CHECKING:
-    from torch import nn
-
 
 class CopyingSpec(BackboneSpec):
+    network = "pcvae.backbones.copying.network:CopyingBackbone"
     vocabulary: CopyVocabulary
 
     @classmethod
@@ -40,21 +38,15 @@ class CopyingSpec(BackboneSpec):
         vocabulary = cls.load(checkpoint.settings, checkpoint).vocabulary
         return {VOCABULARY: json_bytes(vocabulary.shareable(may_keep).to_json())}
 
-    def build(self, latent_size: int, encodes_replies: bool) -> "nn.Module":
-        from pcvae.backbones.copying.network import CopyingBackbone
-
-        return CopyingBackbone(self, latent_size, encodes_replies)
-
     @classmethod
     def check(cls, settings: Settings, parent: Checkpoint | None) -> None:
         if find_variant(settings.model).needs_gru:
             raise SettingsError(f"{settings.model} cannot attend or copy. Set attention=false.")
-        _check_selection(settings)
+        cls.check_decoding(settings)
 
-    def check_decoding(self, decoding: Decoding) -> None:
-        _check_selection(decoding)
-
-
-def _check_selection(decoding: Decoding) -> None:
-    if decoding.selection == "similarity":
-        raise SettingsError("A model with attention selects by consensus. Leave out `selection`.")
+    @staticmethod
+    def check_decoding(decoding: Decoding) -> None:
+        if decoding.selection == "similarity":
+            raise SettingsError(
+                "A model with attention selects by consensus. Leave out `selection`."
+            )

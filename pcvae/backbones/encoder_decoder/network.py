@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from statistics import fmean
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -12,11 +12,9 @@ from torch.nn import functional as F
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import BOS, PAD, SEP, UNK
 from pcvae.backbones.encoder_decoder.library import blank_model, fetch_model
-from pcvae.backbones.encoder_decoder.pieces import Pieces
+from pcvae.backbones.encoder_decoder.spec import EncoderDecoderSpec
 from pcvae.backbones.interface import Backbone
-from pcvae.backbones.spec import BackboneSpec
 from pcvae.devices import is_mixed
-from pcvae.hub import Architecture
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.order import fixed_sample
@@ -60,17 +58,11 @@ class CachedState(NamedTuple):
 class EncoderDecoderBackbone(Backbone):
     word_size: Tensor  # the root mean square of the pretrained word vectors
 
-    def __init__(
-        self,
-        spec: BackboneSpec,
-        architecture: Architecture,
-        latent_size: int,
-        encodes_replies: bool,
-    ) -> None:
+    def __init__(self, spec: EncoderDecoderSpec, latent_size: int, encodes_replies: bool) -> None:
         super().__init__(spec)
         settings, words, self.has_latent = spec.settings, len(spec.vocabulary), latent_size > 0
-        self.pieces = cast(Pieces, spec.vocabulary)
-        model = blank_model(architecture, settings)
+        self.pieces = spec.vocabulary
+        model = blank_model(spec.architecture, settings)
         config, width, size = model.config, model.config.d_model, settings.vector_size
         self.input_scale = width**0.5 if getattr(config, "scale_embedding", False) else 1.0
         self.output_scale = width**-0.5 if getattr(config, "scale_decoder_outputs", False) else 1.0
@@ -102,7 +94,7 @@ class EncoderDecoderBackbone(Backbone):
         )
 
     def initialise(self, examples: Examples, warn: Callable[[str], None]) -> Tensor:
-        self._take_weights(fetch_model(str(self.settings.backbone)), self.pieces)
+        self._take_weights(fetch_model(str(self.settings.backbone)))
         share = fmean(UNK in examples.reply(number) for number in fixed_sample(len(examples), 1000))
         if share > _MOST_UNSPELT:
             warn(
@@ -112,7 +104,7 @@ class EncoderDecoderBackbone(Backbone):
         return self.embedding.weight.detach()
 
     @torch.no_grad()
-    def _take_weights(self, model: Any, pieces: Pieces) -> None:
+    def _take_weights(self, model: Any) -> None:
         for own, theirs in (
             (self.encoder, model.get_encoder()),
             (self.decoder, model.get_decoder()),
@@ -121,9 +113,9 @@ class EncoderDecoderBackbone(Backbone):
             own.load_state_dict({name: weights[name] for name in own.state_dict()})
         pad, end = model.config.pad_token_id, model.config.eos_token_id
         start = getattr(model.config, "decoder_start_token_id", None)
-        unknown = pieces.tokenizer.token_to_id("<unk>")
+        unknown = self.pieces.tokenizer.token_to_id("<unk>")
         specials = [pad, unknown, start, end, end]  # PAD, UNK, BOS, EOS, SEP
-        rows = [pad if row is None else row for row in specials] + pieces.their_ids
+        rows = [pad if row is None else row for row in specials] + self.pieces.their_ids
         self.embedding.weight.copy_(model.get_input_embeddings().weight[rows])
         self.output.weight.copy_(model.get_output_embeddings().weight[rows])
         bias = getattr(model, "final_logits_bias", None)

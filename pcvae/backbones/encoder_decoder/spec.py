@@ -1,7 +1,7 @@
 """A pretrained backbone's tokeniser and architecture: fetched once, then kept in checkpoints."""
 
 import json
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from data_prep.dataset import PreparedData
 from pcvae.backbones.encoder_decoder import library
@@ -12,11 +12,9 @@ from pcvae.runs.checkpoint import ARCHITECTURE, TOKENIZER, Checkpoint, json_byte
 from pcvae.settings.fields import Decoding, Settings
 from pcvae.variants import check_pretrained
 
-if TYPE_CHECKING:
-    from torch import nn
-
 
 class EncoderDecoderSpec(BackboneSpec):
+    network = "pcvae.backbones.encoder_decoder.network:EncoderDecoderBackbone"
     vocabulary: Pieces
 
     def __init__(self, settings: Settings, tokenizer: str, config: Architecture) -> None:
@@ -40,11 +38,6 @@ class EncoderDecoderSpec(BackboneSpec):
     def files(self) -> dict[str, bytes]:
         tokenizer = self.vocabulary.definition.encode()
         return {TOKENIZER: tokenizer, ARCHITECTURE: json_bytes(self.architecture)}
-
-    def build(self, latent_size: int, encodes_replies: bool) -> "nn.Module":
-        from pcvae.backbones.encoder_decoder.network import EncoderDecoderBackbone
-
-        return EncoderDecoderBackbone(self, self.architecture, latent_size, encodes_replies)
 
     @classmethod
     def check(cls, settings: Settings, parent: Checkpoint | None) -> None:

@@ -1,7 +1,7 @@
 """The GRU backbone keeps the commonest words of the data's vocabulary."""
 
 import json
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import Vocabulary
@@ -10,11 +10,9 @@ from pcvae.errors import SettingsError
 from pcvae.runs.checkpoint import VOCABULARY, Checkpoint, json_bytes
 from pcvae.settings.fields import Settings
 
-if TYPE_CHECKING:
-    from torch import nn
-
 
 class GRUSpec(BackboneSpec):
+    network = "pcvae.backbones.gru.network:GRUBackbone"
     vocabulary: Vocabulary
 
     @classmethod
@@ -35,8 +33,3 @@ class GRUSpec(BackboneSpec):
 
     def files(self) -> dict[str, bytes]:
         return {VOCABULARY: json_bytes(self.vocabulary.to_json())}
-
-    def build(self, latent_size: int, encodes_replies: bool) -> "nn.Module":
-        from pcvae.backbones.gru.network import GRUBackbone
-
-        return GRUBackbone(self, latent_size, encodes_replies)
