@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pcvae.backbones.causal_lm.template import OFFSET
+from pcvae.backbones.pieces import OFFSET
 from pcvae.bench.timing import alternate
 from pcvae.inputs.order import fixed_sample
 from pcvae.models.build import restored_model, store_by_columns

@@ -68,13 +68,16 @@ def is_decoder_only(source: str) -> bool:
     return kind in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES and not has_encoder
 
 
-def check_weights(source: str, report: dict[str, Any]) -> None:
-    """`transformers` fills what a file lacks with random numbers."""
+def fetch_weights(source: str, model_class: Any, **options: Any) -> Any:
+    with fetching(source, "weights"):
+        model, report = model_class.from_pretrained(source, output_loading_info=True, **options)
+    # `transformers` fills what a file lacks with random numbers.
     if missing := sorted(report["missing_keys"]):
         raise BackboneError(
             f"{source} lacks {len(missing)} of its weights, such as {missing[0]}. "
             "Give a whole model."
         )
+    return model
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The paper's MLP."""
+"""The paper's MLP, and a norm for inputs of unknown scale."""
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -18,3 +18,7 @@ class MLP(nn.Module):
         for layer in self.layers:
             values = values + F.gelu(layer(values))
         return values
+
+
+def standardised(vectors: Tensor) -> Tensor:
+    return F.layer_norm(vectors, vectors.shape[-1:])

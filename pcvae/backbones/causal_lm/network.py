@@ -3,7 +3,7 @@ every reply and candidate can share it; the latent joins only the reply's inputs
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,38 +14,26 @@ from data_prep.context import Context
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import BOS, EOS
 from pcvae.backbones.causal_lm import tree
-from pcvae.backbones.causal_lm.base import add_adapters
+from pcvae.backbones.causal_lm.spec import add_adapters
 from pcvae.backbones.causal_lm.memory import ActivationBudget, keep_few_kernels
 from pcvae.backbones.causal_lm.prompt import ChatExamples
 from pcvae.backbones.causal_lm.rows import RowPrefixes
 from pcvae.backbones.causal_lm.spec import CausalLMSpec
-from pcvae.backbones.causal_lm.template import OFFSET
+from pcvae.backbones.pieces import OFFSET
 from pcvae.backbones.interface import Backbone, Prompts
 from pcvae.devices import is_mixed
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import Ids, Packed
-from pcvae.layers.mlp import MLP
+from pcvae.layers.mlp import MLP, standardised
 
 _LAST_STATES = 24  # e_c pools about the last turn
 _CPU_LOSS_TOKENS = 32
 _WITHOUT_LATENT = 0.1  # of the training replies, so that the merged model can reply alone
 _GUIDANCE = 2  # a plan's bias when a reply is written; at 1, a third of suggestions ignore theirs
 
-
-class Prefixes(Protocol):
-    """Prompts that have been read, less their last tokens, and what has followed them."""
-
-    def states(self) -> Sequence[Tensor]:
-        """Each prompt's last few, (T, W)."""
-
-    def select(self, rows: Tensor) -> Self: ...
-
-    def step(self, vectors: Tensor) -> tuple[Tensor, Self]:
-        """One more input for each row, (B, W), to logits (B, V)."""
-
-    def logits(self, vectors: Tensor, lengths: Sequence[int]) -> Tensor:
-        """Several more for each row, end to end: (N, W) to (N, V)."""
+# Prompts that have been read, less their last tokens, and what has followed them.
+Prefixes = tree.TreePrefixes | RowPrefixes
 
 
 class State(NamedTuple):
@@ -181,13 +169,13 @@ class Encoded:
         with self.backbone.precision(context.tokens):
             states = encoded.prefixes.states()
         pooled = torch.stack([torch.stack([each[-1], each.mean(0)]) for each in states])
-        return self.bridge["context"](_standard(pooled).flatten(1))
+        return self.bridge["context"](standardised(pooled.float()).flatten(1))
 
     def encode_reply(self, reply: Packed) -> Tensor:
         """From the sum of its word vectors."""
         with torch.no_grad():
             summed = reply.sum_rows(self.backbone.embed(reply.tokens).float())
-        return self.bridge["reply"](_standard(summed))
+        return self.bridge["reply"](standardised(summed))
 
     def reply_loss(self, e_c: Tensor, latent: Tensor, reply: Packed, noise: Noise) -> Tensor:
         backbone, by_row = self.backbone, reply.rows.argsort(stable=True)
@@ -245,7 +233,3 @@ def _token_losses(logits: Tensor, bias: Tensor, rows: Tensor, targets: Tensor) -
 def _sequences(packed: Packed) -> list[Ids]:
     tokens, rows = packed.tokens.cpu().numpy(), packed.rows.cpu().numpy()
     return np.split(tokens[rows.argsort(kind="stable")], np.bincount(rows).cumsum()[:-1])
-
-
-def _standard(vectors: Tensor) -> Tensor:
-    return F.layer_norm(vectors.float(), vectors.shape[-1:])

@@ -1,15 +1,99 @@
-"""A context as chat messages. Where it can, a dialogue's later prompt begins with its earlier."""
+"""A context in the base model's own chat template and tokens. Where it can, a dialogue's later
+prompt begins with its earlier."""
 
+import re
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from pcvae.backbones.pieces import OFFSET, Pieces, tidy
+from pcvae.errors import BackboneError
 from collections.abc import Sequence
 
 from data_prep.context import Context, Facts
 from data_prep.dataset import PreparedData
-from pcvae.backbones.causal_lm.template import ChatTokenizer, Message, tidy
+from pcvae.backbones.pieces import tidy
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.packing import Ids
 from pcvae.settings.fields import Settings
 
+Message = dict[str, str]
+
+PLAIN_TEMPLATE = (
+    "{{ bos_token or '' }}{% for message in messages %}"
+    "{{ message.role | capitalize }}: {{ message.content }}"
+    "{{ eos_token if message.role == 'assistant' }}{{ '\\n' }}{% endfor %}"
+    "{{ 'Assistant:' if add_generation_prompt }}"
+)
+# Some templates write the date, and a prompt must be the same on every day.
+_VARIABLES = {"enable_thinking": False, "strftime_now": date(2025, 1, 1).strftime}
+_BREAK = "\uffff"  # not a character; no token is read across it
+_MARKUP = re.compile(r"[<\[].+[>\]]")
 _LONG_TOKEN = 32  # characters; a pasted page is not tokenised whole
+
+
+class ChatTokenizer(Pieces):
+    """All the model's tokens, from OFFSET on. No text can spell one of its special tokens."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.original, backend = tokenizer, tokenizer.backend_tokenizer
+        pieces = {id: piece for piece, id in backend.get_vocab().items()}
+        super().__init__(backend, {id: pieces.get(id, "") for id in range(max(pieces) + 1)})
+        self.unknown_id = None if (unk := tokenizer.unk_token_id) is None else unk + OFFSET
+        tokenizer.chat_template = tokenizer.chat_template or PLAIN_TEMPLATE
+        added = self.backend.get_added_tokens_decoder().items()
+        special = {id: t.content for id, t in added if t.special or _MARKUP.fullmatch(t.content)}
+        self.special_ids = sorted(special)  # these two in the model's own numbering
+        self.end_id: int = tokenizer.eos_token_id
+        spellings = "|".join(map(re.escape, special.values()))
+        self._spelt = re.compile(f"(?=(?:{spellings}))(.)" if special else "(?!)()", re.DOTALL)
+        self._study_template()
+
+    def _study_template(self) -> None:
+        """How a reply begins and ends, from a conversation that has one."""
+        asked = [{"role": "user", "content": "Hello"}]
+        self._prompt = self._rendered(asked, True)
+        answered = self._rendered([*asked, {"role": "assistant", "content": _BREAK}], False)
+        before, _, after = answered.partition(_BREAK)
+        self._gap = gap if (gap := before.removeprefix(self._prompt)).isspace() else ""
+        self._prompt_ids = self._encoded(self._prompt)
+        ends = (id for id in self._encoded(after) if id in self.special_ids)
+        self.end_id = next(ends, self.end_id)
+
+    def read(self, text: str) -> np.ndarray:
+        """As a reply. Its first token depends on what the template puts before it."""
+        reply, known = self._gap + self._escaped(tidy(text)), len(self._prompt_ids)
+        ids = self._encoded(self._prompt + reply)
+        ids = ids[known:] if ids[:known] == self._prompt_ids else self._encoded(reply)
+        return np.array(ids, np.int64) + OFFSET
+
+    def prompt(self, messages: Iterable[Message]) -> np.ndarray:
+        escaped = [{**each, "content": self._escaped(each["content"])} for each in messages]
+        return np.array(self._encoded(self._rendered(escaped, True)), np.int64) + OFFSET
+
+    def cut(self, text: str, tokens: int, keep_end: bool = False) -> tuple[str, int]:
+        """At most so many tokens of a text, and how many those are."""
+        spans = self.backend.encode(text, add_special_tokens=False).offsets
+        if len(spans) <= tokens:
+            return text, len(spans)
+        return (text[spans[-tokens][0] :] if keep_end else text[: spans[tokens][0]]), tokens
+
+    def _escaped(self, text: str) -> str:
+        return self._spelt.sub(rf"\1{_BREAK}", text.replace(_BREAK, ""))
+
+    def _encoded(self, text: str) -> list[int]:
+        parts = (self.backend.encode(p, add_special_tokens=False) for p in text.split(_BREAK))
+        return [id for part in parts for id in part.ids]
+
+    def _rendered(self, messages: list[Message], as_prompt: bool) -> str:
+        try:
+            return self.original.apply_chat_template(
+                messages, tokenize=False, add_generation_prompt=as_prompt, **_VARIABLES
+            )
+        except Exception as error:  # a template can raise anything
+            raise BackboneError(f"The backbone's chat template fails: {error}") from error
 
 
 class PromptWriter:

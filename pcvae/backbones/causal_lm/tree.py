@@ -150,6 +150,7 @@ class TreePrefixes:
         return cls(model, [replace(t, paths=p) for t, p in zip(trees, shorter, strict=True)], found)
 
     def states(self) -> Sequence[Tensor]:
+        """Each prompt's last few, (T, W)."""
         return self.last_states
 
     def select(self, rows: Tensor) -> Self:
@@ -161,9 +162,11 @@ class TreePrefixes:
         return replace(self, trees=trees, last_states=())
 
     def step(self, vectors: Tensor) -> tuple[Tensor, Self]:
+        """One more input for each row, (B, W), to logits (B, V)."""
         return self._grown(vectors, torch.ones(len(vectors), dtype=torch.long))
 
     def logits(self, vectors: Tensor, lengths: Sequence[int]) -> Tensor:
+        """Several more for each row, end to end: (N, W) to (N, V)."""
         return self._grown(vectors, torch.tensor(lengths))[0]
 
     def _grown(self, vectors: Tensor, lengths: Tensor) -> tuple[Tensor, Self]:

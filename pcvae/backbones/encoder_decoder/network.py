@@ -11,15 +11,14 @@ from torch.nn import functional as F
 
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import BOS, PAD, SEP, UNK
-from pcvae.backbones.encoder_decoder.library import blank_model, fetch_model
+from pcvae.backbones.encoder_decoder.spec import blank_model, fetch_model
 from pcvae.backbones.encoder_decoder.spec import EncoderDecoderSpec
 from pcvae.backbones.interface import Backbone
-from pcvae.devices import is_mixed
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.order import fixed_sample
 from pcvae.inputs.packing import Packed
-from pcvae.layers.mlp import MLP
+from pcvae.layers.mlp import MLP, standardised
 from pcvae.layers.words import WordEmbedding, WordOutput
 
 _GROUP_STARTS = (0, 0.2, 0.6)  # as shares of a batch, longest first
@@ -60,7 +59,7 @@ class EncoderDecoderBackbone(Backbone):
 
     def __init__(self, spec: EncoderDecoderSpec, latent_size: int, encodes_replies: bool) -> None:
         super().__init__(spec)
-        settings, words, self.has_latent = spec.settings, len(spec.vocabulary), latent_size > 0
+        settings, words = spec.settings, len(spec.vocabulary)
         self.pieces = spec.vocabulary
         model = blank_model(spec.architecture, settings)
         config, width, size = model.config, model.config.d_model, settings.vector_size
@@ -74,7 +73,7 @@ class EncoderDecoderBackbone(Backbone):
         self.register_buffer("word_size", torch.ones(()))
 
         self.bridge = nn.ModuleDict()  # all that is new
-        if self.has_latent:
+        if latent_size:
             self.bridge["context"] = MLP(width, size, settings.mlp_layers)
             self.bridge["latent"] = MLP(size + latent_size, size, settings.mlp_layers)
             self.bridge["slots"] = nn.Linear(size, settings.latent_slots * width)
@@ -113,7 +112,7 @@ class EncoderDecoderBackbone(Backbone):
             own.load_state_dict({name: weights[name] for name in own.state_dict()})
         pad, end = model.config.pad_token_id, model.config.eos_token_id
         start = getattr(model.config, "decoder_start_token_id", None)
-        unknown = self.pieces.tokenizer.token_to_id("<unk>")
+        unknown = self.pieces.backend.token_to_id("<unk>")
         specials = [pad, unknown, start, end, end]  # PAD, UNK, BOS, EOS, SEP
         rows = [pad if row is None else row for row in specials] + self.pieces.their_ids
         self.embedding.weight.copy_(model.get_input_embeddings().weight[rows])
@@ -195,21 +194,20 @@ class Encoded:
         backbone, bridge = self.backbone, self.backbone.bridge
         count = len(e_c) // len(self.contexts)
         states, mask = (part.repeat_interleave(count, 0) for part in self.memory)
-        if not backbone.has_latent:
+        if "latent" not in bridge:
             return CachedState(Memory(states, mask), None)
-        e_d = _standard(bridge["latent"](torch.cat([e_c, latent], 1)))  # (B, D)
+        e_d = standardised(bridge["latent"](torch.cat([e_c, latent], 1)))  # (B, D)
         # Each model has its own scale, and what is added must match it to be heard.
         size = states[:, :1].detach().square().mean(2, keepdim=True).sqrt()  # (B, 1, 1)
         slots = bridge["slots"](e_d).unflatten(1, (-1, states.shape[2])) * size
         memory = Memory(torch.cat([slots, states], 1), F.pad(mask, (slots.shape[1], 0), value=True))
         if "nudge" not in bridge:
             return CachedState(memory, None)
-        return CachedState(
-            memory, _FIRST_NUDGE * backbone.word_size * bridge["nudge"](e_d)[:, None]
-        )
+        nudge = _FIRST_NUDGE * backbone.word_size * bridge["nudge"](e_d)[:, None]
+        return CachedState(memory, nudge)
 
     def _compress(self, name: str, memory: Memory) -> Tensor:
-        mean = _standard(memory.mean())
+        mean = standardised(memory.mean())
         return self.backbone.bridge[name](mean) if name in self.backbone.bridge else mean
 
     @contextmanager
@@ -219,15 +217,11 @@ class Encoded:
             yield
             return
         device = self.contexts.tokens.device
-        on_gpu, mixed = device.type == "cuda", is_mixed(self.backbone.settings)
+        on_gpu = device.type == "cuda"
         with (
             torch.random.fork_rng([device] if on_gpu else []),
-            torch.autocast(device.type, torch.bfloat16, enabled=mixed),
+            self.backbone.precision(self.contexts.tokens),
         ):
             seed = torch.cuda.manual_seed if on_gpu else torch.default_generator.manual_seed
             seed(self.noise.seed(purpose))
             yield
-
-
-def _standard(vectors: Tensor) -> Tensor:
-    return F.layer_norm(vectors, vectors.shape[1:])

@@ -1,7 +1,8 @@
-"""A backbone's own tokeniser, numbered as every other vocabulary is."""
+"""An encoder-decoder's own tokeniser, and the turns that it has read."""
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,45 +10,29 @@ import pyarrow as pa
 from data_prep.cache import cache_path, locked
 from data_prep.dataset import PreparedData, Split
 from data_prep.storage import Location
-from data_prep.vocabulary import SPECIALS, UNK
-from pcvae.backbones.encoder_decoder.library import ordinary_pieces
+from data_prep.vocabulary import UNK
+from pcvae.backbones.pieces import OFFSET, Pieces, tidy
 from pcvae.hub import require_library
 
 _TURNS_AT_ONCE = 10_000
 
 
-class Pieces:
-    """Our specials, then the tokeniser's ordinary pieces. Its own specials are left out, so no
-    text can spell one and no reply can hold one."""
+class OrdinaryPieces(Pieces):
+    """The tokeniser's own specials are left out, so no text can spell one and no reply hold one."""
 
     def __init__(self, definition: str) -> None:
         require_library()
         from tokenizers import Tokenizer
 
         self.definition = definition
-        self.tokenizer = tokenizer = Tokenizer.from_str(definition)
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
+        tokenizer = Tokenizer.from_str(definition)
         tokenizer.encode_special_tokens = True
-        theirs = ordinary_pieces(tokenizer)
-        self.their_ids = list(theirs)  # of each word after the specials
-        self.words = [*SPECIALS, *theirs.values()]
+        super().__init__(tokenizer, ordinary_pieces(tokenizer))
         self._our_ids = np.full(max(tokenizer.get_vocab().values()) + 1, UNK, np.int32)
-        self._our_ids[self.their_ids] = np.arange(len(SPECIALS), len(self.words))
-
-    def __len__(self) -> int:
-        return len(self.words)
+        self._our_ids[self.their_ids] = np.arange(OFFSET, len(self.words))
 
     def read(self, text: str) -> np.ndarray:
         return self._read_all([text])[0]
-
-    def unknown(self, text: str) -> list[str]:
-        """The words with a character that the tokeniser lacks."""
-        return [word for word in dict.fromkeys(text.split()) if UNK in self.read(word)]
-
-    def text(self, ids: Iterable[int]) -> str:
-        theirs = [self.their_ids[id - len(SPECIALS)] for id in ids if id >= len(SPECIALS)]
-        return " ".join(self.tokenizer.decode(theirs).split())
 
     def turns(self, data: PreparedData, name: str) -> pa.LargeListArray:
         """Every turn of a split, tokenised once for this machine and then memory-mapped."""
@@ -72,12 +57,17 @@ class Pieces:
         return sink.getvalue().to_pybytes()
 
     def _read_all(self, texts: Sequence[str]) -> list[np.ndarray]:
-        # Prepared turns and typed ones must agree on white space, which BART's tokeniser keeps.
-        tidy = [" ".join(text.encode(errors="replace").decode().split()) for text in texts]
-        encodings = self.tokenizer.encode_batch_fast(tidy, add_special_tokens=False)
+        encodings = self.backend.encode_batch_fast([*map(tidy, texts)], add_special_tokens=False)
         return [self._our_ids[encoding.ids] for encoding in encodings]
 
 
 def _mapped(path: str) -> pa.LargeListArray:
     with pa.memory_map(path) as file:
         return pa.ipc.open_file(file.read_buffer()).get_batch(0)["ids"]
+
+
+def ordinary_pieces(tokenizer: Any) -> dict[int, str]:
+    """All but the special ones, in the order of their ids."""
+    special = {id for id, token in tokenizer.get_added_tokens_decoder().items() if token.special}
+    pieces = {id: piece for piece, id in tokenizer.get_vocab().items()}
+    return {id: pieces[id] for id in sorted(pieces.keys() - special)}

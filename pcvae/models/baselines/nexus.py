@@ -9,7 +9,7 @@ from data_prep.vocabulary import SEP
 from pcvae.backbones.gru.network import Encoder, GRUBackbone
 from pcvae.inputs.examples import Batch
 from pcvae.inputs.noise import Noise
-from pcvae.layers.mlp import MLP
+from pcvae.layers.mlp import MLP, standardised
 from pcvae.models.gaussian import GaussianNetwork, kl_weight
 from pcvae.models.latent import Draw, Inference, Latent, Loss, Step
 from pcvae.settings.fields import Decoding, Settings
@@ -52,7 +52,8 @@ class Nexus(Latent):
         e_c, e_x = backbone.encode_context(batch.context), backbone.encode_reply(batch.reply)
         goes_on = after.sum_rows((after.tokens != SEP).to(e_c.dtype)) > 0
         e_f = self.future_encoder(*backbone.embed(after.tokens), after)
-        history, future = _normalised(e_c), _normalised(e_f) * goes_on[:, None]
+        # The paper's vectors are GRU states, and bounded. Ours could grow to slip past the KL.
+        history, future = standardised(e_c), standardised(e_f) * goes_on[:, None]
         for_decoder = self.recognition(e_x, history, future).sample(step.noise)
 
         # The same c again, with no path to the two encoders: to be easily recovered, they would
@@ -68,9 +69,4 @@ class Nexus(Latent):
         return e_c, Inference(for_decoder, losses)
 
     def draw(self, e_c: Tensor, noise: Noise, decoding: Decoding, pinned: Tensor | None) -> Draw:
-        return Draw(self.prior(_normalised(e_c)).sample(noise, decoding.z_scale))
-
-
-def _normalised(vectors: Tensor) -> Tensor:
-    """The paper's vectors are GRU states, and bounded. Ours could grow to slip past the KL."""
-    return F.layer_norm(vectors, vectors.shape[1:])
+        return Draw(self.prior(standardised(e_c)).sample(noise, decoding.z_scale))

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from data_prep.context import Context
 from pcvae.backbones.causal_lm import tree
 from pcvae.backbones.causal_lm.memory import ActivationBudget
-from pcvae.backbones.causal_lm.template import OFFSET
+from pcvae.backbones.pieces import OFFSET
 from pcvae.errors import SettingsError, TrainingError
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.order import BatchOrder
