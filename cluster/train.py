@@ -82,7 +82,7 @@ def train(
         None if init_from is None else submission.uploaded_or_lasting(init_from),
     )
     if job.lacks_checks():
-        from pcvae.training.checks import add_checks
+        from pcvae.training.descriptions import add_checks
 
         with job.claimed(log.print), log.status("Learning the checks from the training data"):
             add_checks(job)

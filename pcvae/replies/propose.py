@@ -16,7 +16,7 @@ from pcvae.inputs.packing import Packed, pack
 from pcvae.models.dialogue import DialogueModel
 from pcvae.models.prior_context.plans import NamedPlans
 from pcvae.replies.candidate import Candidate
-from pcvae.replies.consensus import agreement
+from pcvae.replies.select import agreement
 from pcvae.replies.decode import decode, follow
 from pcvae.settings.fields import Decoding
 

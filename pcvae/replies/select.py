@@ -1,4 +1,5 @@
-"""Of the candidates that pass, a few that differ and cover what is likely to be wanted."""
+"""Choosing among candidates: how much they agree, and of those that pass, a few that differ and
+cover what is likely to be wanted."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,6 +10,11 @@ from pcvae.metrics.rouge import weighted_rouge
 from pcvae.replies.candidate import Candidate
 from pcvae.settings.fields import Decoding
 from pcvae.text.tokens import folded, split
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+from scipy import sparse
 
 _ALIKE = 0.6  # the weighted ROUGE above which two replies say the same
 _SAME_PLAN = 0.3  # what a plan's second wording is worth beside a new plan
@@ -72,3 +78,37 @@ def pick(candidates: Sequence[Candidate], count: int, prefer_supported: bool) ->
             break
         chosen.append(max(others, key=merit))
     return [replace(candidates[n], probability=float(probability(n))) for n in chosen]
+
+
+def ngram_rows(replies: Sequence[Sequence[Hashable]], longest: int) -> sparse.csr_array:
+    """A row of ones for each reply's n-grams of 1 to `longest` words. Each repeat of an n-gram
+    has its own column, so the dot product of two rows counts their clipped matches."""
+    columns: dict[Hashable, int] = {}
+    indices: list[int] = []
+    starts = [0]
+    for reply in replies:
+        grams: Counter[Hashable] = Counter()
+        for n in range(1, longest + 1):
+            grams.update(zip(*(reply[offset:] for offset in range(n)), strict=False))
+        indices += [
+            columns.setdefault((gram, k) if k else gram, len(columns))
+            for gram, count in grams.items()
+            for k in range(count)
+        ]
+        starts.append(len(indices))
+    shape = (len(replies), max(1, len(columns)))
+    return sparse.csr_array((np.ones(len(indices)), indices, starts), shape)
+
+
+def agreement(replies: Sequence[Sequence[int]], weights: Sequence[float] = ()) -> list[float]:
+    """Each reply's mean F1 against the others, over n-grams of up to four words. Given the chance
+    of each reply as `weights`, it is the expected F1, and so counts the reply itself."""
+    if len(replies) == 1 and not weights:
+        return [1.0]
+    rows = ngram_rows(replies, longest=4)
+    sizes = np.diff(rows.indptr)
+    scores = 2 * (rows @ rows.T).toarray() / (sizes[:, None] + sizes)
+    if weights:
+        return (scores @ weights).tolist()
+    np.fill_diagonal(scores, 0)
+    return (scores.sum(1) / (len(replies) - 1)).tolist()

@@ -19,7 +19,7 @@ from pcvae.runs import checkpoint
 from pcvae.runs.checkpoint import Checkpoint, DataReference
 from pcvae.runs.manifest import as_shape, damaged, newer, read_manifest, write_manifest
 from pcvae.runs.migration import upgraded_settings
-from pcvae.runs.progress import Progress
+from pcvae.runs.checkpoint import Progress
 from pcvae.settings.fields import Settings
 
 MANIFEST = "run.json"

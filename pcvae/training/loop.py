@@ -16,7 +16,7 @@ from pcvae.models.build import first_model, new_model
 from pcvae.runs import checkpoint
 from pcvae.runs.checkpoint import Checkpoint, json_bytes
 from pcvae.runs.journal import Journal
-from pcvae.runs.progress import Progress
+from pcvae.runs.checkpoint import Progress
 from pcvae.runs.run import Record, Run
 from pcvae.training.descriptions import Descriptions
 from pcvae.training.engine import EngineFactory, TorchEngine, TrainingState, learn

@@ -13,7 +13,7 @@ from pcvae.backbones.spec import load_spec
 from pcvae.errors import RunError, TrainingError
 from pcvae.runs import checkpoint
 from pcvae.runs.heartbeat import HEARTBEAT
-from pcvae.runs.progress import Progress
+from pcvae.runs.checkpoint import Progress
 from pcvae.runs.run import Run
 from pcvae.settings.fields import Settings
 from pcvae.training.health import collapse_warnings

@@ -9,7 +9,7 @@ from safetensors.torch import load
 
 from client.chat.store import Chat, saved_chats
 from data_prep.dataset import PreparedData
-from pcvae.models.baselines import latent_words
+from pcvae.models.baselines import dcvae
 from tests.release import program
 from tests.release.compare import assert_keeps, expected, keys
 
@@ -49,7 +49,7 @@ def settle_ties_as_the_release_did(monkeypatch):
     """DCVAE gives a zero vector to a word that no reply has, and a unit vector to any other. Such a
     word is equally far from all of k-means' first centres, so rounding chooses its cluster."""
     released = load(program.weights("runs/dcvae"))["latent.words.clusters"].numpy()
-    k_means, rng = latent_words._k_means, np.random.default_rng(0)
+    k_means, rng = dcvae._k_means, np.random.default_rng(0)
 
     def as_released(vectors, count):
         # About every second rounding gives the release's clusters.
@@ -57,7 +57,7 @@ def settle_ties_as_the_release_did(monkeypatch):
         assert any(np.array_equal(k_means(vectors * (1 + e), count), released) for e in errors)
         return released
 
-    monkeypatch.setattr(latent_words, "_k_means", as_released)
+    monkeypatch.setattr(dcvae, "_k_means", as_released)
 
 
 @every_run

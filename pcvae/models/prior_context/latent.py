@@ -9,8 +9,8 @@ from pcvae.models.gaussian import BagOfWords, GaussianNetwork, kl_weight
 from pcvae.models.latent import Draw, Inference, Latent, Loss, Step
 from pcvae.models.prior_context.planner import Planner
 from pcvae.models.prior_context.quantiser import Quantiser
-from pcvae.models.prior_context.restart import restart_unused
-from pcvae.models.prior_context.statistics import GlobalBatchNorm
+from pcvae.models.prior_context.quantiser import restart_unused
+from pcvae.models.prior_context.quantiser import GlobalBatchNorm
 from pcvae.models.prior_context.transport import Transport
 from pcvae.settings.fields import Decoding, Settings
 

@@ -1,4 +1,5 @@
-"""Vector quantisation (Eq. 1 and 2)."""
+"""Vector quantisation (Eq. 1 and 2), and two guards against its collapse: batch normalisation,
+and random restart, the remedy that the paper compares ACT with."""
 
 from typing import NamedTuple
 
@@ -7,9 +8,21 @@ from torch import Tensor, nn
 
 from pcvae.models.latent import Step
 from pcvae.settings.fields import Settings
+import torch
+from torch import Tensor, nn
+
+from pcvae.models.latent import Step
+import numpy as np
+import torch
+from torch import Tensor
+
+from pcvae.inputs.noise import Noise, mix
 
 _CHUNK_SCORES = 2**19
 _RECENT = 4096
+_MOMENTUM = 0.9
+_QUANTISER = "latent.quantiser"
+_JITTER = 0.05  # of the outputs' spread, so that no two codewords coincide
 
 
 class Quantised(NamedTuple):
@@ -79,3 +92,52 @@ def nearest(points: Tensor, codebook: Tensor, allowed: Tensor | None = None) -> 
 def codewords(codebook: Tensor, codes: Tensor) -> Tensor:
     """(K, E, W) and (B, K) to (B, K, W)."""
     return codebook.gather(1, codes.T[..., None].expand(-1, -1, codebook.shape[2])).transpose(0, 1)
+
+
+def track(average: Tensor, value: Tensor, momentum: float) -> None:
+    """Update a moving average. A step that is skipped as non-finite must leave no trace."""
+    moved = average.lerp(value.detach(), 1 - momentum)
+    average.copy_(torch.where(moved.isfinite().all(), moved, average))
+
+
+class GlobalBatchNorm(nn.Module):
+    """Batch normalisation with no affine part, which makes a constant e_y impossible."""
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("variance", torch.ones(size))
+
+    def forward(self, rows: Tensor, step: Step) -> Tensor:
+        mean, variance = self.mean, self.variance
+        if self.training:
+            variance, mean = torch.var_mean(step.gather(rows), 0, correction=0)
+            track(self.mean, mean, _MOMENTUM)
+            track(self.variance, variance, _MOMENTUM)
+        return (rows - mean) * (variance + 1e-5).rsqrt()
+
+
+def restart_unused(
+    weights: dict[str, Tensor], moments: dict[str, Tensor], window: int, seed: int, step: int
+) -> None:
+    """Move each codeword that `window` steps did not use onto a recent e_y, and forget its
+    momentum. Working on the whole state gives the same result under every engine."""
+    codebook = weights[f"{_QUANTISER}.codebook"]  # (K, E, W)
+    recent = weights[f"{_QUANTISER}.recent"]  # (R, K, W), NaN until filled
+    recent = recent[recent.isfinite().flatten(1).all(1)]
+    unused = weights[f"{_QUANTISER}.idle"] >= window  # (K, E)
+    books, codes = unused.nonzero().T
+    if len(books) and len(recent):
+        noise = Noise(mix(seed, step, np.asarray(books), np.asarray(codes)))
+        picks = (noise.uniform("restart", 1, recent.double())[:, 0] * len(recent)).long()
+        chosen = recent[picks, books]
+        spread = recent.std(0, correction=0)[books]
+        codebook[unused] = torch.addcmul(
+            chosen, spread, noise.normal("jitter", chosen), value=_JITTER
+        )
+        for name, values in moments.items():
+            if name.startswith(f"{_QUANTISER}.codebook."):
+                values[unused] = 0

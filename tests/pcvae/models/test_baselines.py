@@ -16,7 +16,7 @@ from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import pack
 from pcvae.models.baselines.sepacvae import copies
 from pcvae.models.latent import Step
-from pcvae.models.prior_context.restart import restart_unused
+from pcvae.models.prior_context.quantiser import restart_unused
 from pcvae.recipes.resolve import changed, resolve
 from pcvae.training import loop
 from pcvae.training.engine import TorchEngine

@@ -18,8 +18,8 @@ from pcvae.models.gaussian import BagOfWords, Gaussian, kl_weight
 from pcvae.models.latent import Step
 from pcvae.models.prior_context.planner import code_losses
 from pcvae.models.prior_context.quantiser import Quantiser
-from pcvae.models.prior_context.sinkhorn import transport_cost
-from pcvae.models.prior_context.statistics import GlobalBatchNorm
+from pcvae.models.prior_context.transport import transport_cost
+from pcvae.models.prior_context.quantiser import GlobalBatchNorm
 from pcvae.models.prior_context.transport import Transport
 from pcvae.recipes.resolve import resolve
 from tests.toy import untrained_model
