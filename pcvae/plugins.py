@@ -35,11 +35,9 @@ def load_plugins(models: dict[str, Any]) -> None:
     with _importing:
         for entry in entry_points(group=ENTRY_POINTS):
             _load(entry.load, models, entry.value, "Repair or uninstall its package.")
+        cure = f"Repair it, or correct {VARIABLE}: .py files or modules, {os.pathsep!r} between."
         for name in named_plugins():
             importer = _import_file if name.endswith(".py") else importlib.import_module
-            cure = (
-                f"Repair it, or correct {VARIABLE}: .py files or modules, {os.pathsep!r} between."
-            )
             _load(partial(importer, name), models, name, cure)
 
 

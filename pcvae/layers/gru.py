@@ -61,18 +61,10 @@ class PackedGRU(nn.Module):
             initial = vectors.new_zeros(self.layers, len(packed), self.hidden_size)
         else:
             initial = initial.index_select(1, packed.order)
-        run = self._cudnn if vectors.is_cuda else self._own_layers
-        return run(vectors, lookup, packed, initial, condition)
-
-    def _own_layers(
-        self,
-        inputs: Tensor,
-        lookup: Tensor | None,
-        packed: Packed,
-        initial: Tensor,
-        condition: Tensor | None,
-    ) -> States:
-        finals = []
+        if vectors.is_cuda:
+            inputs = vectors if lookup is None else vectors.index_select(0, lookup)
+            return self._cudnn(inputs, packed, initial, condition)
+        inputs, finals = vectors, []
         for layer in range(self.layers):
             weights, row_gates = self.weights(layer), None
             if condition is not None:
@@ -84,15 +76,8 @@ class PackedGRU(nn.Module):
         return States(inputs, torch.stack(finals))
 
     def _cudnn(
-        self,
-        inputs: Tensor,
-        lookup: Tensor | None,
-        packed: Packed,
-        initial: Tensor,
-        condition: Tensor | None,
+        self, inputs: Tensor, packed: Packed, initial: Tensor, condition: Tensor | None
     ) -> States:
-        if lookup is not None:
-            inputs = inputs.index_select(0, lookup)
         if condition is not None:
             inputs = torch.cat([inputs, condition.index_select(0, packed.rows)], 1)
         # Cast here: autocast would run cuDNN's GRU in fp16 whatever type it was asked for.

@@ -5,14 +5,13 @@ torch also carries, is twice as fast. Under autocast a product is made in bf16, 
 """
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 
-_CPU: Mapping[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+_CPU = torch.cpu.get_capabilities()
 _IS_WIDE_AMD = "AMD" in _CPU.get("cpu_name", "") and _CPU.get("avx512_f", False)
 USE_ONEDNN = _IS_WIDE_AMD and torch.backends.mkldnn.is_available()
 

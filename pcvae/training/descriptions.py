@@ -69,10 +69,8 @@ class Descriptions:
         return {}
 
     def _plans(self, model: DialogueModel, names: Sequence[str]) -> None:
-        latent, sample = (
-            cast(NamedPlans, model.latent),
-            fixed_sample(len(self.examples), _NAMING_REPLIES),
-        )
+        latent = cast(NamedPlans, model.latent)
+        sample = fixed_sample(len(self.examples), _NAMING_REPLIES)
         replies = [self.examples.reply_text(number) for number in sample]
         groups: list[list[str]] = [[] for _ in range(1 + int(latent.plans.max()))]
         for reply, code in zip(replies, latent.plans_of(replies), strict=True):

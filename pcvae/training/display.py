@@ -4,7 +4,6 @@ import shlex
 import time
 from datetime import timedelta
 from textwrap import shorten
-from types import TracebackType
 
 from rich.progress import BarColumn, Progress, TextColumn
 from rich.text import Text
@@ -40,7 +39,7 @@ class Display:
         self._bar.start()
         return self
 
-    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+    def __exit__(self, *error: object) -> None:
         if log.is_terminal:
             self._bar.stop()
 

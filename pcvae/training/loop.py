@@ -55,7 +55,6 @@ class Trainer:
         else:
             self.model = new_model(stored_spec_class(saved).load(settings, saved))
         backbone = self.model.backbone
-        self.vocabulary = backbone.spec.vocabulary
         self.examples = backbone.examples(data, "train")
         self.held_out = backbone.examples(data, "validation")
         self.descriptions = Descriptions(data, self.examples, saved)
@@ -139,7 +138,7 @@ class Trainer:
         self._tell(
             "start",
             parameters=self.parameters,
-            words=len(self.vocabulary),
+            words=len(self.examples.vocabulary),
             examples=len(self.examples),
             steps_per_epoch=self.order.steps_per_epoch,
         )

@@ -1,5 +1,6 @@
 """Attention from any number of queries to the dialogues that they belong to."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -81,16 +82,14 @@ class Queries:
         """The mean value (N, 2A) of the tokens `chosen` (N, L), or zeros if there are none."""
         parts = [
             part[..., : bucket.values.shape[1]].to(bucket.values.dtype) @ bucket.values
-            for bucket, part in zip(self.buckets, self._spread(chosen), strict=True)
+            for bucket, part in self._spread(chosen)
         ]
         return self._collect(parts) / chosen.sum(1, keepdim=True).clamp(min=1)
 
     def attend(self, queries: Tensor, biases: Tensor) -> Tensor:
         """Queries (N, heads, A) and a bias for each relation (N, heads, R) to (N, heads * 2A)."""
         parts = []
-        for bucket, part in zip(
-            self.buckets, self._spread(self._join(queries, biases)), strict=True
-        ):
+        for bucket, part in self._spread(self._join(queries, biases)):
             weights = (part.flatten(1, 2) @ bucket.keys.mT).softmax(2)  # (G, Q * heads, L)
             parts.append((weights @ bucket.values).view(*part.shape[:2], -1))
         return self._collect(parts)
@@ -98,9 +97,7 @@ class Queries:
     def copy_scores(self, queries: Tensor, biases: Tensor) -> Tensor:
         """The same for one head, (N, 1, 2A), to each token's logit, (N, L)."""
         parts, length = [], self.sources.lengths[0]
-        for bucket, part in zip(
-            self.buckets, self._spread(self._join(queries, biases)), strict=True
-        ):
+        for bucket, part in self._spread(self._join(queries, biases)):
             scores = part.flatten(1, 2) @ bucket.copy_keys.mT
             parts.append(F.pad(scores, (0, length - scores.shape[2]), value=_NEVER))
         return self._collect(parts)
@@ -111,12 +108,10 @@ class Queries:
         by_segment = by_segment.masked_fill(self._hidden, _NEVER)
         return torch.cat([queries * queries.shape[2] ** -0.5, by_segment.to(queries.dtype)], 2)
 
-    def _spread(self, rows: Tensor) -> list[Tensor]:
-        if self._in_order:
-            return [rows.unflatten(0, self._grids[0].shape)]
-        return [
-            rows.index_select(0, grid.flatten()).unflatten(0, grid.shape) for grid in self._grids
-        ]
+    def _spread(self, rows: Tensor) -> Iterator[tuple[Bucket, Tensor]]:
+        for bucket, grid in zip(self.buckets, self._grids, strict=True):
+            own = rows if self._in_order else rows.index_select(0, grid.flatten())
+            yield bucket, own.unflatten(0, grid.shape)
 
     def _collect(self, parts: list[Tensor]) -> Tensor:
         if self._in_order:

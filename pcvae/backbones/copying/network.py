@@ -86,15 +86,14 @@ class CopyingBackbone(Backbone):
         self.pointer = Pointer(settings) if settings.copying else None
 
     def load_unsaved(self) -> None:
-        vocabulary = self.vocabulary
-        tables = _describe(vocabulary.words[: len(vocabulary)], vocabulary)
+        words = self.vocabulary.words[: len(self.vocabulary)]
+        tables = _describe(words, self.vocabulary)
         tables[0, : len(SPECIALS)] = torch.arange(len(SPECIALS))
         tables[1, : len(SPECIALS)] = -2
-        words = vocabulary.words[: len(vocabulary)]
         marks = [id for id, word in enumerate(words) if word in SPECIALS or not is_word(word)]
         self.register_buffer("marks", torch.tensor(marks), persistent=False)
         self.register_buffer("known_columns", tables, persistent=False)
-        self.register_buffer("hiding", torch.tensor(vocabulary.hiding), persistent=False)
+        self.register_buffer("hiding", torch.tensor(self.vocabulary.hiding), persistent=False)
 
     def initialise(self, examples: Examples, warn: Callable[[str], None]) -> Tensor:
         if source := self.settings.word_vectors:

@@ -79,10 +79,8 @@ class NamedPlans(PriorContext):
         if pinned is not None:
             usable = usable & ((pinned < 0) | (pinned == plans))
         ranked = torch.where(leads, 1 + own, chances).masked_fill(~usable, -1)
-        turn, choices = (
-            torch.arange(len(e_c), device=e_c.device)[:, None] % count,
-            usable.sum(1, True),
-        )
+        turn = torch.arange(len(e_c), device=e_c.device)[:, None] % count
+        choices = usable.sum(1, True)
         codes = ranked.argsort(dim=1, descending=True, stable=True).gather(1, turn % choices)
         takers = (count - 1 - turn % choices) // choices + 1
         vector = super().draw(e_c, noise, decoding, codes).vector
