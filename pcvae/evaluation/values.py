@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from data_prep.dataset import Split
-from pcvae.grounding import Evidence, mentions
+from pcvae.grounding.evidence import Evidence, mentions
 
 
 class Expected(NamedTuple):

@@ -46,7 +46,8 @@ class Evidence:
         self.has_rows = is_joined or any(len(each.rows) > 1 for each in self.sound)
 
     def unsupported(self, reply: str) -> list[str]:
-        """The values that the context does not give, once each, as the reply spells them."""
+        """The numbers, times, dates, prices, codes, links, addresses and names that the context
+        does not give, once each, as the reply spells them."""
         return list(dict.fromkeys(v.text(reply) for v in self.values(reply) if not v.is_supported))
 
     def supported(self, reply: str) -> list[str]:
@@ -111,12 +112,6 @@ def customer_turns(context: Context) -> list[str]:
     if not any(ours):
         return list(context.turns[::-2][::-1])
     return [turn for turn, is_ours in zip(context.turns, ours, strict=True) if not is_ours]
-
-
-def unsupported(reply: str, context: Context) -> list[str]:
-    """The numbers, times, dates, prices, codes, links, addresses and names in `reply` that are
-    found nowhere in the conversation or the facts."""
-    return Evidence(context).unsupported(reply)
 
 
 def mentions(reply: str, value: str) -> bool:

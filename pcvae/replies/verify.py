@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Self
 
 from data_prep.context import Context
-from pcvae.grounding import Evidence
+from pcvae.grounding.evidence import Evidence
 from pcvae.grounding.checks import Checks, Findings, plain_findings
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.confidence import Confidence, chance

@@ -5,8 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data_prep.context import Context, Facts
-from pcvae.grounding import Evidence, mentions, unsupported
+from pcvae.grounding.evidence import Evidence, mentions
 from tests.helpdesk import tickets
+
+
+def unsupported(reply, context):
+    return Evidence(context).unsupported(reply)
 
 
 def told(*facts, said="Can you help?"):
