@@ -31,7 +31,7 @@ demo: install
 
 # The one pretrained model that the tests read, fetched before the network is cut off.
 fetch: install
-	$(BIN)/python -c 'from pcvae.backbones.causal_lm.base import BaseModel; '\
+	$(BIN)/python -c 'from pcvae.backbones.causal_lm.spec import BaseModel; '\
 	'BaseModel.latest("HuggingFaceTB/SmolLM2-135M-Instruct").tokenizer()'
 
 test: fetch

@@ -5,19 +5,13 @@ projections and weight gradients are one product each, and each distinct word is
 """
 
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
-
-from pcvae.inputs.packing import Packed
-from typing import Any
-
-import torch
-from torch import Tensor
 from torch.amp import custom_bwd, custom_fwd
 from torch.autograd.function import once_differentiable
+from torch.nn import functional as F
 
 from pcvae.inputs.packing import Packed
 from pcvae.layers.products import add_by_rows, add_product, large_empty, sum_over_rows

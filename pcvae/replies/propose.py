@@ -16,8 +16,8 @@ from pcvae.inputs.packing import Packed, pack
 from pcvae.models.dialogue import DialogueModel
 from pcvae.models.prior_context.plans import NamedPlans
 from pcvae.replies.candidate import Candidate
-from pcvae.replies.select import agreement
 from pcvae.replies.decode import decode, follow
+from pcvae.replies.select import agreement
 from pcvae.settings.fields import Decoding
 
 _ROWS = {"cpu": 512, "cuda": 8192}

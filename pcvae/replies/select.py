@@ -1,20 +1,17 @@
 """Choosing among candidates: how much they agree, and of those that pass, a few that differ and
 cover what is likely to be wanted."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from pcvae.metrics.rouge import weighted_rouge
 from pcvae.replies.candidate import Candidate
 from pcvae.settings.fields import Decoding
 from pcvae.text.tokens import folded, split
-from collections import Counter
-from collections.abc import Hashable, Sequence
-
-import numpy as np
-from scipy import sparse
 
 _ALIKE = 0.6  # the weighted ROUGE above which two replies say the same
 _SAME_PLAN = 0.3  # what a plan's second wording is worth beside a new plan

@@ -7,8 +7,8 @@ from functools import cache, partial
 from typing import Self
 
 from data_prep.context import Context
-from pcvae.grounding.evidence import Evidence
 from pcvae.grounding.checks import Checks, Findings, plain_findings
+from pcvae.grounding.evidence import Evidence
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.confidence import Confidence, chance
 from pcvae.runs.checkpoint import CHECKS, CONFIDENCE, Checkpoint

@@ -1,26 +1,18 @@
 """One saved model: safetensors and JSON, the same for any worker count and ZeRO stage."""
 
-from dataclasses import dataclass, fields
-from typing import Any
-
-from pydantic import NonNegativeInt
-
-from data_prep.storage import Location
-from pcvae.runs.manifest import as_shape, damaged, newer
-from pcvae.settings.fields import Settings
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 from typing_extensions import TypedDict
 
 from data_prep.storage import Location
 from pcvae.errors import DamagedError, SettingsError
 from pcvae.recipes.resolve import checked
-from pcvae.runs.manifest import damaged, newer, read_manifest, write_manifest
+from pcvae.runs.manifest import as_shape, damaged, newer, read_manifest, write_manifest
 from pcvae.runs.migration import upgraded_settings
 from pcvae.settings.fields import Settings
 

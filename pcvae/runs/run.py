@@ -16,10 +16,9 @@ from data_prep.storage import Location
 from pcvae.errors import DamagedError, RunError, SettingsError, warn_of_damage
 from pcvae.recipes.resolve import checked
 from pcvae.runs import checkpoint
-from pcvae.runs.checkpoint import Checkpoint, DataReference
+from pcvae.runs.checkpoint import Checkpoint, DataReference, Progress
 from pcvae.runs.manifest import as_shape, damaged, newer, read_manifest, write_manifest
 from pcvae.runs.migration import upgraded_settings
-from pcvae.runs.checkpoint import Progress
 from pcvae.settings.fields import Settings
 
 MANIFEST = "run.json"

@@ -2,36 +2,29 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import cast
-
-from data_prep.dataset import PreparedData
-from pcvae.inputs.examples import Examples
-from pcvae.inputs.order import fixed_sample
-from pcvae.models.dialogue import DialogueModel
-from pcvae.models.likelihood import Likelihood, likelihood
-from pcvae.models.prior_context.plans import NamedPlans
-from pcvae.plans.names import name_plans
-from pcvae.replies.verify import Verifier
-from pcvae.runs.checkpoint import CODEWORD_EXAMPLES, PLANS, Checkpoint, json_bytes
-from pcvae.runs.plans import Plan, plans_file, read_plans
-from pcvae.training.validation import Validation, in_chunks
-from pcvae.workers import Workers
-from contextlib import suppress
 
 from data_prep.dataset import PreparedData, Split
 from pcvae.backbones.spec import load_spec
 from pcvae.errors import DamagedError
 from pcvae.grounding.checks import learnt_checks
+from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
 from pcvae.models.build import restored_model
+from pcvae.models.dialogue import DialogueModel
+from pcvae.models.likelihood import Likelihood, likelihood
+from pcvae.models.prior_context.plans import NamedPlans
+from pcvae.plans.names import name_plans
 from pcvae.replies.confidence import Confidence
 from pcvae.replies.verify import Verifier
-from pcvae.runs.checkpoint import CHECKS
+from pcvae.runs.checkpoint import CHECKS, CODEWORD_EXAMPLES, PLANS, Checkpoint, json_bytes
+from pcvae.runs.plans import Plan, plans_file, read_plans
 from pcvae.runs.run import Run
 from pcvae.settings.fields import Settings
 from pcvae.training.job import Job
-from pcvae.training.validation import validate
+from pcvae.training.validation import Validation, in_chunks, validate
 from pcvae.workers import Workers
 
 _EXAMPLES_A_CODEWORD = 3
@@ -95,7 +88,8 @@ class Descriptions:
         """For each codebook, a few training replies by code, for the chat to show."""
         examples = self.examples
         sample = fixed_sample(len(examples), 4 * model.settings.validation_size)
-        codes = Likelihood.join(in_chunks(lambda part: likelihood(model, examples, part), sample, workers)).codes
+        parts = in_chunks(lambda part: likelihood(model, examples, part), sample, workers)
+        codes = Likelihood.join(parts).codes
         assert codes is not None
         books: list[dict[str, list[str]]] = [{} for _ in model.latent.code_sizes]
         for number, row in zip(sample, codes.tolist(), strict=True):

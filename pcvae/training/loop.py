@@ -8,15 +8,17 @@ from typing import Any, TypeVar
 
 import torch
 from safetensors.torch import save
+from torch import Tensor
 
 from data_prep.errors import PcvaeError
 from pcvae.backbones.spec import backbone_kind, stored_spec_class
 from pcvae.errors import TrainingError
 from pcvae.models.build import first_model, new_model
+from pcvae.models.dialogue import Outcome
+from pcvae.models.likelihood import code_usage
 from pcvae.runs import checkpoint
-from pcvae.runs.checkpoint import Checkpoint, json_bytes
+from pcvae.runs.checkpoint import Checkpoint, Progress, json_bytes
 from pcvae.runs.journal import Journal
-from pcvae.runs.checkpoint import Progress
 from pcvae.runs.run import Record, Run
 from pcvae.training.descriptions import Descriptions
 from pcvae.training.engine import EngineFactory, TorchEngine, TrainingState, learn
@@ -24,15 +26,6 @@ from pcvae.training.feed import Parts, batch_order, feed
 from pcvae.training.health import collapse_warnings, divergence_diagnosis
 from pcvae.training.job import Job
 from pcvae.training.validation import validate
-from pcvae.workers import Workers
-import time
-from typing import Any
-
-import torch
-from torch import Tensor
-
-from pcvae.models.dialogue import Outcome
-from pcvae.models.likelihood import code_usage
 from pcvae.workers import Workers
 
 T = TypeVar("T")

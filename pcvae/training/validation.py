@@ -16,9 +16,8 @@ from pcvae.metrics.rouge import best_rouge
 from pcvae.models.dialogue import DialogueModel
 from pcvae.models.likelihood import Likelihood, likelihood
 from pcvae.replies.candidate import Candidate
-from pcvae.replies.select import ngram_rows
 from pcvae.replies.propose import generate
-from pcvae.replies.select import suggested
+from pcvae.replies.select import ngram_rows, suggested
 from pcvae.replies.verify import Verifier
 from pcvae.text.tokens import spaced
 from pcvae.workers import Workers

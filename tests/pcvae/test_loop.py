@@ -12,8 +12,8 @@ from data_prep.storage import Location
 from pcvae.backbones.spec import load_spec
 from pcvae.errors import RunError, TrainingError
 from pcvae.runs import checkpoint
-from pcvae.runs.heartbeat import HEARTBEAT
 from pcvae.runs.checkpoint import Progress
+from pcvae.runs.heartbeat import HEARTBEAT
 from pcvae.runs.run import Run
 from pcvae.settings.fields import Settings
 from pcvae.training.health import collapse_warnings

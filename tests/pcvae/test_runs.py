@@ -10,10 +10,9 @@ import pytest
 from data_prep.storage import Location
 from pcvae.errors import DamagedError, DamageWarning, NewerError, RunError, TrainingError
 from pcvae.runs import checkpoint, heartbeat
-from pcvae.runs.checkpoint import json_bytes
+from pcvae.runs.checkpoint import Progress, json_bytes
 from pcvae.runs.find import find_checkpoint, newest_run, remember
 from pcvae.runs.manifest import write_manifest
-from pcvae.runs.checkpoint import Progress
 from pcvae.runs.run import METRICS, Run
 from pcvae.training.job import make_job
 from pcvae.training.loop import Trainer

@@ -14,13 +14,12 @@ from data_prep.context import Context
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import BOS, EOS
 from pcvae.backbones.causal_lm import tree
-from pcvae.backbones.causal_lm.spec import add_adapters
 from pcvae.backbones.causal_lm.memory import ActivationBudget, keep_few_kernels
 from pcvae.backbones.causal_lm.prompt import ChatExamples
 from pcvae.backbones.causal_lm.rows import RowPrefixes
-from pcvae.backbones.causal_lm.spec import CausalLMSpec
-from pcvae.backbones.pieces import OFFSET
+from pcvae.backbones.causal_lm.spec import CausalLMSpec, add_adapters
 from pcvae.backbones.interface import Backbone, Prompts
+from pcvae.backbones.pieces import OFFSET
 from pcvae.devices import is_mixed
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise

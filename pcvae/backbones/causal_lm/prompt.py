@@ -2,19 +2,16 @@
 prompt begins with its earlier."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import Any
 
 import numpy as np
 
-from pcvae.backbones.pieces import OFFSET, Pieces, tidy
-from pcvae.errors import BackboneError
-from collections.abc import Sequence
-
 from data_prep.context import Context, Facts
 from data_prep.dataset import PreparedData
-from pcvae.backbones.pieces import tidy
+from pcvae.backbones.pieces import OFFSET, Pieces, tidy
+from pcvae.errors import BackboneError
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.packing import Ids
 from pcvae.settings.fields import Settings

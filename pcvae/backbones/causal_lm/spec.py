@@ -2,13 +2,17 @@
 A checkpoint names it and holds only what was trained."""
 
 import hashlib
+import json
 import re
 import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from pcvae.errors import BackboneError
+from data_prep.dataset import PreparedData
+from pcvae.backbones.causal_lm.prompt import ChatTokenizer, PromptWriter
+from pcvae.backbones.spec import BackboneSpec
+from pcvae.errors import BackboneError, SettingsError
 from pcvae.hub import (
     fetch_weights,
     fetching,
@@ -18,15 +22,6 @@ from pcvae.hub import (
     require_library,
     without_code,
 )
-import json
-from typing import Any, Self
-
-from data_prep.dataset import PreparedData
-from pcvae.backbones.causal_lm.prompt import PromptWriter
-from pcvae.backbones.causal_lm.prompt import ChatTokenizer
-from pcvae.backbones.spec import BackboneSpec
-from pcvae.errors import BackboneError, SettingsError
-from pcvae.hub import require_library
 from pcvae.runs.checkpoint import ARCHITECTURE, Checkpoint, json_bytes
 from pcvae.settings.fields import Decoding, Settings
 from pcvae.variants import check_pretrained

@@ -11,8 +11,7 @@ from torch.nn import functional as F
 
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import BOS, PAD, SEP, UNK
-from pcvae.backbones.encoder_decoder.spec import blank_model, fetch_model
-from pcvae.backbones.encoder_decoder.spec import EncoderDecoderSpec
+from pcvae.backbones.encoder_decoder.spec import EncoderDecoderSpec, blank_model, fetch_model
 from pcvae.backbones.interface import Backbone
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise

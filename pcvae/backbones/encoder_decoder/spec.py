@@ -1,16 +1,11 @@
 """An encoder-decoder's tokeniser and architecture: fetched once, then kept in checkpoints."""
 
 import json
-from typing import Self
+from typing import Any, Self
 
 from data_prep.dataset import PreparedData
 from pcvae.backbones.encoder_decoder.pieces import OrdinaryPieces, ordinary_pieces
 from pcvae.backbones.spec import BackboneSpec
-from pcvae.runs.checkpoint import ARCHITECTURE, TOKENIZER, Checkpoint, json_bytes
-from pcvae.settings.fields import Decoding, Settings
-from pcvae.variants import check_pretrained
-from typing import Any
-
 from pcvae.errors import BackboneError
 from pcvae.hub import (
     Architecture,
@@ -20,7 +15,9 @@ from pcvae.hub import (
     read_architecture,
     without_code,
 )
-from pcvae.settings.fields import Settings
+from pcvae.runs.checkpoint import ARCHITECTURE, TOKENIZER, Checkpoint, json_bytes
+from pcvae.settings.fields import Decoding, Settings
+from pcvae.variants import check_pretrained
 
 # Named classes, so that no file can choose the code that runs.
 _FAMILIES = {"t5": "T5", "mt5": "MT5", "bart": "Bart"}

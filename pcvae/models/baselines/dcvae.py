@@ -1,24 +1,18 @@
 """DCVAE (Gao et al., 2019), reconstructed: the latent is one word, drawn by way of its cluster."""
 
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
-from torch import Tensor
-
-from pcvae.inputs.examples import Examples
-from pcvae.inputs.order import fixed_sample
-from pcvae.inputs.packing import Packed
-from pcvae.layers.words import WordEmbedding
-from typing import NamedTuple
-
-import torch
 from torch import Tensor, nn
 
 from pcvae.inputs.examples import Batch, Examples
 from pcvae.inputs.noise import Noise
-from pcvae.layers.words import WordOutput
+from pcvae.inputs.order import fixed_sample
+from pcvae.inputs.packing import Packed
+from pcvae.layers.words import WordEmbedding, WordOutput
 from pcvae.models.gaussian import BagOfWords
 from pcvae.models.latent import Draw, Inference, Latent, Loss, Step
 from pcvae.models.sampling import choose

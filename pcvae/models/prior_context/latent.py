@@ -8,9 +8,7 @@ from pcvae.inputs.noise import Noise
 from pcvae.models.gaussian import BagOfWords, GaussianNetwork, kl_weight
 from pcvae.models.latent import Draw, Inference, Latent, Loss, Step
 from pcvae.models.prior_context.planner import Planner
-from pcvae.models.prior_context.quantiser import Quantiser
-from pcvae.models.prior_context.quantiser import restart_unused
-from pcvae.models.prior_context.quantiser import GlobalBatchNorm
+from pcvae.models.prior_context.quantiser import GlobalBatchNorm, Quantiser, restart_unused
 from pcvae.models.prior_context.transport import Transport
 from pcvae.settings.fields import Decoding, Settings
 

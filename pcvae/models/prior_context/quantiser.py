@@ -3,20 +3,13 @@ and random restart, the remedy that the paper compares ACT with."""
 
 from typing import NamedTuple
 
-import torch
-from torch import Tensor, nn
-
-from pcvae.models.latent import Step
-from pcvae.settings.fields import Settings
-import torch
-from torch import Tensor, nn
-
-from pcvae.models.latent import Step
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from pcvae.inputs.noise import Noise, mix
+from pcvae.models.latent import Step
+from pcvae.settings.fields import Settings
 
 _CHUNK_SCORES = 2**19
 _RECENT = 4096

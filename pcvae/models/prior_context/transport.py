@@ -1,18 +1,13 @@
 """Active codeword transport, ACT (Eq. 7 to 9)."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
 from pcvae.models.latent import Step
-from pcvae.models.prior_context.quantiser import codewords, nearest
-from pcvae.models.prior_context.quantiser import track
+from pcvae.models.prior_context.quantiser import codewords, nearest, track
 from pcvae.settings.fields import Settings
-import math
-
-import torch
-from torch import Tensor
-
-
 
 
 class Transport(nn.Module):

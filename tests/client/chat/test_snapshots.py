@@ -12,9 +12,8 @@ import pytest
 from data_prep.storage import Location
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.responder import Responder
-from pcvae.runs.checkpoint import Checkpoint
+from pcvae.runs.checkpoint import Checkpoint, Progress
 from pcvae.runs.find import find_checkpoint
-from pcvae.runs.checkpoint import Progress
 from tests.client.chat.driver import HOTEL, TRAINS, chatting, write_chat
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"

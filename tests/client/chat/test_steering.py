@@ -7,8 +7,8 @@ from client.chat import screen
 from client.chat.codewords import percent
 from data_prep.storage import Location
 from pcvae.exports.model import export
-from pcvae.runs.find import find_checkpoint
 from pcvae.runs.checkpoint import Progress
+from pcvae.runs.find import find_checkpoint
 from tests.client.chat.driver import HOTEL, SEED, TRAINS, chatting, saved, saved_turns
 from tests.toy import train_tiny
 

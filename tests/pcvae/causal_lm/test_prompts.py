@@ -5,9 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data_prep.context import Context, Facts
+from pcvae.backbones.causal_lm.prompt import ChatTokenizer, PromptWriter, written
 from pcvae.backbones.causal_lm.spec import BaseModel
-from pcvae.backbones.causal_lm.prompt import PromptWriter, written
-from pcvae.backbones.causal_lm.prompt import ChatTokenizer
 from pcvae.backbones.pieces import OFFSET
 from pcvae.recipes.resolve import resolve
 from tests.tiny_backbones import write_decoder

@@ -16,8 +16,8 @@ from pcvae.bench.plain import PlainSeq2Seq, padded
 from pcvae.inputs.examples import Batch
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.packing import pack
-from pcvae.layers.gru import PackedGRU
 from pcvae.layers import products, words
+from pcvae.layers.gru import PackedGRU
 from pcvae.models.build import store_by_columns
 from pcvae.models.latent import Step
 from pcvae.models.prior_context import quantiser

@@ -17,10 +17,8 @@ from pcvae.inputs.packing import pack
 from pcvae.models.gaussian import BagOfWords, Gaussian, kl_weight
 from pcvae.models.latent import Step
 from pcvae.models.prior_context.planner import code_losses
-from pcvae.models.prior_context.quantiser import Quantiser
-from pcvae.models.prior_context.transport import transport_cost
-from pcvae.models.prior_context.quantiser import GlobalBatchNorm
-from pcvae.models.prior_context.transport import Transport
+from pcvae.models.prior_context.quantiser import GlobalBatchNorm, Quantiser
+from pcvae.models.prior_context.transport import Transport, transport_cost
 from pcvae.recipes.resolve import resolve
 from tests.toy import untrained_model
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from data_prep.dataset import PreparedData
 from data_prep.prepare import prepare
 from pcvae.grounding import checks
-from pcvae.grounding.evidence import Evidence
 from pcvae.grounding.checks import Checks, plain_findings
+from pcvae.grounding.evidence import Evidence
 from pcvae.text.conversation import read_context
 from tests import bank
 from tests.bank import BALANCE, LOAN, REGULAR, REPORT, WEATHER, asking

@@ -8,8 +8,8 @@ from data_prep.vocabulary import BOS, EOS
 from pcvae.inputs.noise import Noise, mix
 from pcvae.models import sampling
 from pcvae.recipes.resolve import resolve
-from pcvae.replies.select import agreement
 from pcvae.replies.decode import decode, forbid
+from pcvae.replies.select import agreement
 from pcvae.settings.fields import Decoding
 from tests.toy import untrained_model
 
