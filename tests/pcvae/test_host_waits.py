@@ -11,7 +11,8 @@ from pcvae.training.job import make_job
 from pcvae.training.loop import Trainer
 from pcvae.workers import Workers
 
-READS = {"item", "tolist", "cpu", "nonzero", "unique", "masked_select", "__bool__", "__int__"}
+READS = {"item", "tolist", "cpu", "nonzero", "unique", "masked_select"}
+READS |= {"__bool__", "__int__", "__float__", "__index__"}  # Python's own conversions
 
 
 class Reads(TorchFunctionMode):
@@ -28,6 +29,14 @@ class Reads(TorchFunctionMode):
             self.found += [name] * any(getattr(i, "dtype", None) is torch.bool for i in index)
         self.found += [name] * (name in READS)
         return function(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("convert", [bool, int, float, range])
+def test_a_conversion_to_a_python_number_counts_as_a_read(convert):
+    number = torch.tensor(1)
+    with Reads() as reads:
+        convert(number)
+    assert len(reads.found) == 1
 
 
 def default_step(data, run, device):
