@@ -124,7 +124,7 @@ def test_a_broken_plugin_is_named_every_time_and_spares_the_other_models(
 
 
 def test_a_plugin_keeps_a_settings_name_that_a_later_release_took(tmp_path, monkeypatch):
-    (tmp_path / "older.py").write_text(TAKEN_SETTING.replace("beta", "fact_tokens"))
+    (tmp_path / "older.py").write_text(TAKEN_SETTING.replace("seed", "fact_tokens"))
     monkeypatch.setenv(VARIABLE, str(tmp_path / "older.py"))
     settings = resolve({"model": "mine", "fact_tokens": 3})
     assert (settings.plugin_settings, settings.fact_tokens) == ({"fact_tokens": 3}, 0)
