@@ -15,7 +15,7 @@ from data_prep.dataset import PreparedData
 from data_prep.vocabulary import BOS, EOS
 from pcvae.backbones.causal_lm import tree
 from pcvae.backbones.causal_lm.memory import ActivationBudget, keep_few_kernels
-from pcvae.backbones.causal_lm.prompt import ChatExamples
+from pcvae.backbones.causal_lm.prompt import PromptWriter
 from pcvae.backbones.causal_lm.rows import RowPrefixes
 from pcvae.backbones.causal_lm.spec import CausalLMSpec, add_adapters
 from pcvae.backbones.interface import Backbone, Prompts
@@ -43,6 +43,15 @@ class State(NamedTuple):
 
     def select(self, rows: Tensor) -> "State":
         return State(self.prefixes.select(rows), *(each[rows] for each in self[1:]))
+
+
+class ChatExamples(Examples):
+    def __init__(self, data: PreparedData, split: str, writer: PromptWriter) -> None:
+        super().__init__(data, split, writer.tokenizer, writer.settings)
+        self.writer = writer
+
+    def context(self, example: int) -> Ids:
+        return self.writer.ids(self.split.context(example))
 
 
 class CausalLMBackbone(Backbone):

@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 
 from data_prep.context import Context, Facts
-from data_prep.dataset import PreparedData
 from pcvae.backbones.pieces import OFFSET, Pieces, tidy
 from pcvae.errors import BackboneError
-from pcvae.inputs.examples import Examples
-from pcvae.inputs.packing import Ids
 from pcvae.settings.fields import Settings
 
 Message = dict[str, str]
@@ -99,7 +96,7 @@ class PromptWriter:
     def __init__(self, tokenizer: ChatTokenizer, settings: Settings, room: int) -> None:
         self.tokenizer, self.settings, self.room = tokenizer, settings, room
 
-    def ids(self, context: Context) -> Ids:
+    def ids(self, context: Context) -> np.ndarray:
         settings = self.settings
         turns, facts = settings.context_tokens or self.room, settings.fact_tokens
         while len(ids := self.tokenizer.prompt(self.messages(context, turns, facts))) > self.room:
@@ -160,12 +157,3 @@ def written(facts: Facts) -> str:
     if isinstance(facts.value, list):
         return "\n".join([f"Facts ({len(facts.value)} found):", *filter(None, lines)])
     return "Facts: " + "\n".join(filter(None, lines))
-
-
-class ChatExamples(Examples):
-    def __init__(self, data: PreparedData, split: str, writer: PromptWriter) -> None:
-        super().__init__(data, split, writer.tokenizer, writer.settings)
-        self.writer = writer
-
-    def context(self, example: int) -> Ids:
-        return self.writer.ids(self.split.context(example))
