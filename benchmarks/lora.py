@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from pcvae.backbones.causal_lm.template import OFFSET
+from pcvae.backbones.pieces import OFFSET
 from pcvae.bench.timing import alternate
 from pcvae.inputs.order import fixed_sample
 from pcvae.models.build import restored_model, store_by_columns
@@ -67,10 +67,10 @@ def train(way: str, options: argparse.Namespace) -> dict[str, float]:
         trainer = new_trainer(options, "plans" in way, run)
     if way.startswith("ours"):
         replies, started = options.steps * trainer.order.batch_size, time.perf_counter()
-        for part in islice(
+        for parts in islice(
             feed(trainer.examples, trainer.order, trainer.workers, 0), options.steps
         ):
-            trainer.take_step(*part)
+            trainer.take_step(parts)
     else:
         from peft import LoraConfig, get_peft_model
 

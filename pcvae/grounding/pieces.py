@@ -13,7 +13,7 @@ from pcvae.grounding.tokens import Token, count_key, tokens
 BLANK = "_"  # stands for a value in a sentence's wording
 
 # A source is a field's name, or one of these. No field's name has a colon.
-SAID, COUNT, NOWHERE, PART, OLD = ":said", ":count", ":nowhere", "part:", "old:"
+SAID, COUNT, PART, OLD = ":said", ":count", "part:", "old:"
 
 
 class Piece(NamedTuple):
@@ -30,6 +30,14 @@ class Piece(NamedTuple):
     @property
     def keys(self) -> list[str]:
         return self.key.split(" ")
+
+    @property
+    def look(self) -> str:
+        if "@" in self.text or "//" in self.text:
+            return ":address"
+        if any(map(str.isdigit, self.text)):
+            return ":digits"
+        return ":capital" if self.text[0].isupper() else ":word"
 
 
 Sentence = list[Piece]

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Self
 
 from pcvae.grounding.own_words import OwnWords
-from pcvae.grounding.pieces import BLANK, NOWHERE, SAID, Conversation, Piece, Sentence, digest
+from pcvae.grounding.pieces import BLANK, SAID, Conversation, Piece, Sentence, digest
 
 _KNOWN = 3  # conversations
 _PLACE_USES = 8
@@ -57,7 +57,7 @@ def trigrams(words: list[str]) -> list[int]:
 class Wording:
     sentences: frozenset[int]
     trigrams: frozenset[int]
-    places: dict[int, list[str]]  # the sources that may fill each
+    places: dict[int, list[str]]  # the sources that may fill each, or else its values' looks
     coverage: float  # the share of the logs' sentences that the other conversations make known
 
     @classmethod
@@ -65,15 +65,20 @@ class Wording:
         sentences: Counter[int] = Counter()
         grams: Counter[int] = Counter()
         uses: dict[int, Counter[frozenset[str]]] = defaultdict(Counter)
+        looks: dict[int, set[str]] = defaultdict(set)
         for conversation in conversations:
             worded = [(each, wording(each, own)) for each in conversation]
             sentences.update({digest(*words) for _, words in worded})
             grams.update({gram for _, words in worded for gram in trigrams(words)})
-            slots = (slot for pair in worded for slot in _slots(*pair))
-            for place, sources in {(p, piece.sources) for piece, both in slots for p in both}:
+            slots = [(p, piece) for pair in worded for piece, both in _slots(*pair) for p in both]
+            for place, sources in {(place, piece.sources) for place, piece in slots}:
                 uses[place][sources] += 1
+            for place, piece in slots:
+                looks[place].add(piece.look)
         known = sum(count for count in sentences.values() if count > _KNOWN)
-        places = {place: found for place, each in uses.items() if (found := _fillers(each))}
+        places = {
+            place: found for place, each in uses.items() if (found := _fillers(each, looks[place]))
+        }
         return cls(
             frozenset(key for key, count in sentences.items() if count >= _KNOWN),
             frozenset(key for key, count in grams.items() if count >= 2),
@@ -89,7 +94,11 @@ class Wording:
         sentence, and not only of its neighbours."""
         for piece, (exact, near) in _slots(sentence, words):
             allowed = self.places.get(exact) or self.places.get(near)
-            if allowed and piece.is_supported and piece.sources.isdisjoint(allowed):
+            if (
+                allowed
+                and piece.is_supported
+                and (piece.sources | {piece.look}).isdisjoint(allowed)
+            ):
                 yield exact in self.places
 
 
@@ -101,12 +110,12 @@ def _slots(sentence: Sentence, words: list[str]) -> Iterator[tuple[Piece, tuple[
             yield piece, (digest(at, *words), digest(*padded[at : at + 4]))
 
 
-def _fillers(uses: Counter[frozenset[str]]) -> list[str]:
+def _fillers(uses: Counter[frozenset[str]], looks: set[str]) -> list[str]:
     """The few sources that fill a place in nearly all its uses, if there are such."""
     supported = Counter({sources: count for sources, count in uses.items() if sources})
     total = supported.total()
     if uses.total() >= _PLACE_USES and total <= _STRAY * uses.total():
-        return [NOWHERE]  # the agents knew it, and nothing that the model is given can stand in
+        return sorted(looks)  # the agents knew it, so only a value that looks alike can stand in
     if total < _PLACE_USES:
         return []
     shares: Counter[str] = Counter()

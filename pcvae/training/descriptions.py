@@ -2,25 +2,34 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import cast
 
-from data_prep.dataset import PreparedData
+from data_prep.dataset import PreparedData, Split
+from pcvae.backbones.spec import load_spec
+from pcvae.errors import DamagedError
+from pcvae.grounding.checks import learnt_checks
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
+from pcvae.models.build import restored_model
 from pcvae.models.dialogue import DialogueModel
-from pcvae.models.likelihood import Fit, fit
+from pcvae.models.likelihood import Likelihood, likelihood
 from pcvae.models.prior_context.plans import NamedPlans
 from pcvae.plans.names import name_plans
+from pcvae.replies.confidence import Confidence
 from pcvae.replies.verify import Verifier
-from pcvae.runs.checkpoint import CODEWORD_EXAMPLES, PLANS, Checkpoint, json_bytes
+from pcvae.runs.checkpoint import CHECKS, CODEWORD_EXAMPLES, PLANS, Checkpoint, json_bytes
 from pcvae.runs.plans import Plan, plans_file, read_plans
-from pcvae.training.checks import learnt_verifier
-from pcvae.training.validation import Validation, in_chunks
+from pcvae.runs.run import Run
+from pcvae.settings.fields import Settings
+from pcvae.training.job import Job
+from pcvae.training.validation import Validation, in_chunks, validate
 from pcvae.workers import Workers
 
 _EXAMPLES_A_CODEWORD = 3
 _NAMING_REPLIES = 8000
+_KNOWN_TURNS = 50_000
 
 
 class Descriptions:
@@ -53,10 +62,8 @@ class Descriptions:
         return {}
 
     def _plans(self, model: DialogueModel, names: Sequence[str]) -> None:
-        latent, sample = (
-            cast(NamedPlans, model.latent),
-            fixed_sample(len(self.examples), _NAMING_REPLIES),
-        )
+        latent = cast(NamedPlans, model.latent)
+        sample = fixed_sample(len(self.examples), _NAMING_REPLIES)
         replies = [self.examples.reply_text(number) for number in sample]
         groups: list[list[str]] = [[] for _ in range(1 + int(latent.plans.max()))]
         for reply, code in zip(replies, latent.plans_of(replies), strict=True):
@@ -81,7 +88,8 @@ class Descriptions:
         """For each codebook, a few training replies by code, for the chat to show."""
         examples = self.examples
         sample = fixed_sample(len(examples), 4 * model.settings.validation_size)
-        codes = Fit.join(in_chunks(lambda part: fit(model, examples, part), sample, workers)).codes
+        parts = in_chunks(lambda part: likelihood(model, examples, part), sample, workers)
+        codes = Likelihood.join(parts).codes
         assert codes is not None
         books: list[dict[str, list[str]]] = [{} for _ in model.latent.code_sizes]
         for number, row in zip(sample, codes.tolist(), strict=True):
@@ -91,3 +99,26 @@ class Descriptions:
                 if len(kept) < _EXAMPLES_A_CODEWORD and text not in kept:
                     kept.append(text)
         return books
+
+
+def learnt_verifier(data: PreparedData, settings: Settings) -> Verifier:
+    known, held_out = (_answered_turns(data.split(name)) for name in ("train", "validation"))
+    checks = learnt_checks(data, settings.fact_tokens > 0)
+    return Verifier(checks, Confidence.learn(known, held_out))
+
+
+def add_checks(job: Job) -> None:
+    """For a run that has none. The weights stay, and a damaged checkpoint is left to set aside."""
+    data = job.open_data()
+    verifier = learnt_verifier(data, job.settings)
+    for saved in [each for each in Run(job.run).checkpoints() if CHECKS not in each.files]:
+        with suppress(DamagedError):
+            files = saved.read_all()
+            model = restored_model(load_spec(saved), saved.tensors())
+            held_out = model.backbone.examples(data, "validation")
+            files |= validate(model, held_out, Workers(), verifier).verifier.files()
+            saved.copy(saved.location, files, staged=True)
+
+
+def _answered_turns(split: Split) -> list[str]:
+    return [split.text(split.window(n).reply - 1) for n in fixed_sample(len(split), _KNOWN_TURNS)]

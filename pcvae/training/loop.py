@@ -8,24 +8,23 @@ from typing import Any, TypeVar
 
 import torch
 from safetensors.torch import save
+from torch import Tensor
 
 from data_prep.errors import PcvaeError
 from pcvae.backbones.spec import backbone_kind, stored_spec_class
 from pcvae.errors import TrainingError
-from pcvae.inputs.examples import Batch
 from pcvae.models.build import first_model, new_model
-from pcvae.models.latent import Step
+from pcvae.models.dialogue import Outcome
+from pcvae.models.likelihood import code_usage
 from pcvae.runs import checkpoint
-from pcvae.runs.checkpoint import Checkpoint, json_bytes
+from pcvae.runs.checkpoint import Checkpoint, Progress, json_bytes
 from pcvae.runs.journal import Journal
-from pcvae.runs.progress import Progress
 from pcvae.runs.run import Record, Run
 from pcvae.training.descriptions import Descriptions
 from pcvae.training.engine import EngineFactory, TorchEngine, TrainingState, learn
-from pcvae.training.feed import batch_order, feed
+from pcvae.training.feed import Parts, batch_order, feed
 from pcvae.training.health import collapse_warnings, divergence_diagnosis
 from pcvae.training.job import Job
-from pcvae.training.meter import Meter
 from pcvae.training.validation import validate
 from pcvae.workers import Workers
 
@@ -79,7 +78,7 @@ class Trainer:
         batches = feed(self.examples, self.order, self.workers, progress.step)
         with closing(batches):
             while not progress.finished(settings):
-                self.take_step(*next(batches))
+                self.take_step(next(batches))
                 overdue = time.monotonic() - self._saved_at > 60 * settings.checkpoint_minutes
                 stopping, overdue = self.workers.any(interrupted(), overdue or should_save())
                 saving = overdue or self._due(settings.checkpoint_every)
@@ -96,16 +95,14 @@ class Trainer:
                     break
         return progress
 
-    def take_step(self, batch: Batch, step: Step) -> None:
+    def take_step(self, parts: Parts) -> None:
         progress = self.progress
         if progress.step and self._due(self.model.latent.restart_every):
             state = self.engine.state()
             self.model.latent.restart(state.weights, state.moments, progress.step)
             self.engine.load(state)
         with _memory_advice(_STEP_ADVICE):
-            outcome, updated = learn(
-                self.engine, batch, step, progress.learning_rate(self.settings)
-            )
+            outcome, updated = learn(self.engine, parts, progress.learning_rate(self.settings))
         progress.step, progress.score = progress.step + 1, None
         progress.updates += updated
         progress.skipped_in_a_row = 0 if updated else progress.skipped_in_a_row + 1
@@ -229,3 +226,38 @@ def _memory_advice(advice: str) -> Iterator[None]:
         yield
     except torch.OutOfMemoryError as error:
         raise TrainingError(f"The GPU is out of memory. {advice}") from error
+
+
+class Meter:
+    """The steps since the last record, summed on the device until a record is due."""
+
+    def __init__(self, workers: Workers, batch_size: int) -> None:
+        self.workers, self.batch_size = workers, batch_size
+        self.restart()
+
+    def restart(self) -> None:
+        self._names: list[str] = []
+        self._sums: list[Tensor] = []
+        self._codes: list[Tensor] = []
+        self._started = time.perf_counter()
+
+    def add(self, outcome: Outcome) -> None:
+        self._names = ["loss", *outcome.losses]
+        with torch.no_grad():
+            terms = torch.stack(list(outcome.losses.values())).sum(1) / self.batch_size
+            self._sums.append(torch.cat([outcome.total[None], terms]))
+        if outcome.codes is not None:
+            self._codes.append(outcome.codes)
+
+    def read(self) -> dict[str, Any]:
+        """Means over all workers; empty if no step was added."""
+        if not self._sums:
+            return {}
+        means = self.workers.sum(torch.stack(self._sums).mean(0))
+        figures = dict(zip(self._names, means.tolist(), strict=True))
+        if self._codes:
+            figures |= code_usage(torch.cat(self.workers.share(torch.cat(self._codes).cpu())))
+        seconds = time.perf_counter() - self._started
+        figures["examples_per_second"] = len(self._sums) * self.batch_size / seconds
+        self.restart()
+        return figures

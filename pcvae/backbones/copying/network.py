@@ -17,10 +17,10 @@ from pcvae.backbones.copying.batch import Collation, CopyExamples, Sources, Targ
 from pcvae.backbones.copying.layers import Attention, DialogueEncoder, Pointer, key_size
 from pcvae.backbones.copying.memory import Memory, Queries
 from pcvae.backbones.copying.segments import Dialogue
+from pcvae.backbones.copying.spec import CopyingSpec
 from pcvae.backbones.copying.vocabulary import CopyVocabulary
 from pcvae.backbones.gru.network import Encoder
 from pcvae.backbones.interface import Backbone, Prompts
-from pcvae.backbones.spec import BackboneSpec
 from pcvae.errors import SettingsError
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
@@ -61,9 +61,9 @@ class CopyState(NamedTuple):
 class CopyingBackbone(Backbone):
     memory_per_row = 4
 
-    def __init__(self, spec: BackboneSpec, latent_size: int, encodes_replies: bool) -> None:
+    def __init__(self, spec: CopyingSpec, latent_size: int, encodes_replies: bool) -> None:
         super().__init__(spec)
-        settings, self.vocabulary = spec.settings, cast(CopyVocabulary, spec.vocabulary)
+        settings, self.vocabulary = spec.settings, spec.vocabulary
         inputs, size, hidden = settings.embedding_size, settings.vector_size, settings.hidden_size
         layers, self.one_thread_rows = settings.gru_layers, 4096 // hidden
         self.embedding = WordEmbedding(len(self.vocabulary.words), inputs)
@@ -86,15 +86,14 @@ class CopyingBackbone(Backbone):
         self.pointer = Pointer(settings) if settings.copying else None
 
     def load_unsaved(self) -> None:
-        vocabulary = self.vocabulary
-        tables = _describe(vocabulary.words[: len(vocabulary)], vocabulary)
+        words = self.vocabulary.words[: len(self.vocabulary)]
+        tables = _describe(words, self.vocabulary)
         tables[0, : len(SPECIALS)] = torch.arange(len(SPECIALS))
         tables[1, : len(SPECIALS)] = -2
-        words = vocabulary.words[: len(vocabulary)]
         marks = [id for id, word in enumerate(words) if word in SPECIALS or not is_word(word)]
         self.register_buffer("marks", torch.tensor(marks), persistent=False)
         self.register_buffer("known_columns", tables, persistent=False)
-        self.register_buffer("hiding", torch.tensor(vocabulary.hiding), persistent=False)
+        self.register_buffer("hiding", torch.tensor(self.vocabulary.hiding), persistent=False)
 
     def initialise(self, examples: Examples, warn: Callable[[str], None]) -> Tensor:
         if source := self.settings.word_vectors:

@@ -16,9 +16,8 @@ from client.chat.codewords import percent
 from data_prep.storage import Location
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.responder import Responder
-from pcvae.runs.checkpoint import Checkpoint
+from pcvae.runs.checkpoint import Checkpoint, Progress
 from pcvae.runs.find import find_checkpoint
-from pcvae.runs.progress import Progress
 from pcvae.text.conversation import read_context
 from tests.client.chat.driver import HOTEL, TRAINS, chatting, write_chat
 

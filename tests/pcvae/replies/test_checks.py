@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from data_prep.dataset import PreparedData
 from data_prep.prepare import prepare
-from pcvae.grounding import Evidence, checks
+from pcvae.grounding import checks
 from pcvae.grounding.checks import Checks, plain_findings
+from pcvae.grounding.evidence import Evidence
 from pcvae.text.conversation import read_context
 from tests import bank
 from tests.bank import BALANCE, LOAN, REGULAR, REPORT, WEATHER, asking
@@ -136,10 +137,13 @@ def test_like_lookups_that_arrive_together_are_not_mixed_either():
     assert plain_findings("Try Old Inn in Leith.", evidence).reasons == [checks.MIXED_ROWS]
 
 
-@pytest.mark.parametrize("value", ["079.123.456", "me@example.org"])
-def test_what_the_customer_says_does_not_fill_a_place_that_only_agents_could(learnt, value):
-    found = reasons(learnt, f"Call me on {value}", f"They go to {value} every month.")
-    assert found == [checks.MISPLACED]
+def test_a_place_that_only_agents_could_fill_takes_only_a_value_that_looks_alike(learnt):
+    def found(reply, value):
+        return reasons(learnt, f"Has my card come? I am {value}", reply.format(value))
+
+    statements, card = "They go to {} every month.", "{}, your card is waiting here."
+    assert found(statements, "me@example.org") == found(card, "Ottoline") == []
+    assert found(statements, "079.123.456") == found(card, "come") == [checks.MISPLACED]
 
 
 def test_part_of_a_value_does_not_fill_the_place_of_a_whole_one(tmp_path):
