@@ -35,10 +35,10 @@ fetch: install
 	'BaseModel.latest("HuggingFaceTB/SmolLM2-135M-Instruct").tokenizer()'
 
 test: fetch
-	$(PYTEST) -m 'not cluster'
+	$(PYTEST) -m 'not (cluster or slow)'
 
 test-cluster: install
-	$(PYTEST) -m cluster -rs --no-loadscope-reorder
+	$(PYTEST) -m 'cluster or slow' -rs --no-loadscope-reorder
 
 # Starts no Ray. The first line fails without a GPU, where the tests would only be skipped.
 gpu-check: install

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+WAYS = ["stored", pytest.param("trained", marks=pytest.mark.slow)]
+
 
 def pytest_configure():
     # The test models are too small to gain from a second thread.
@@ -162,15 +164,28 @@ def helpdesk_data(shared_folder):
 
 
 @pytest.fixture(scope="session")
-def helpdesk_run(helpdesk_data, shared_folder):
-    """The default model, trained with no setting: facts, copying, named plans and confidence."""
+def default_model(shared_folder):
+    """`default_model(name, data, way)` was trained with no setting: a stored export, or a run."""
     from pcvae.training.job import make_job
     from pcvae.training.loop import Trainer
+    from tests.trained.store import unpack
 
-    def train(folder):
-        Trainer(make_job({}, helpdesk_data, folder / "run")).train()
+    def get(name, data, way):
+        def fill(folder):
+            if way == "stored":
+                unpack(name, data, folder / "run")
+            else:
+                Trainer(make_job({}, data, folder / "run")).train()
 
-    return shared_folder("run-helpdesk", train) / "run"
+        return shared_folder(f"{way}-{name}", fill) / "run"
+
+    return get
+
+
+@pytest.fixture(scope="session", params=WAYS)
+def helpdesk_run(request, default_model, helpdesk_data):
+    """With facts, copying, named plans and confidence."""
+    return default_model("helpdesk", helpdesk_data, request.param)
 
 
 @pytest.fixture(scope="session")
@@ -184,13 +199,7 @@ def bank_data(shared_folder):
     return shared_folder("bank", write) / "data"
 
 
-@pytest.fixture(scope="session")
-def bank_run(bank_data, shared_folder):
-    """The default model, on logs with customers' details and lookups that go wrong."""
-    from pcvae.training.job import make_job
-    from pcvae.training.loop import Trainer
-
-    def train(folder):
-        Trainer(make_job({}, bank_data, folder / "run")).train()
-
-    return shared_folder("run-bank", train) / "run"
+@pytest.fixture(scope="session", params=WAYS)
+def bank_run(request, default_model, bank_data):
+    """On logs with customers' details and lookups that go wrong."""
+    return default_model("bank", bank_data, request.param)

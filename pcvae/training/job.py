@@ -106,7 +106,7 @@ def make_job(
         says_what = data or init_from or choices.keys() - RuntimeSettings.model_fields.keys()
         if begun.has_checkpoint() or not says_what:
             return _continuation(begun, choices, data, init_from)
-    elif run is not None and _is_occupied(Location(run)):
+    elif run is not None and is_occupied(Location(run)):
         raise RunError(
             f"{Location(run)} is not empty, and is not a run: it has no run.json. "
             "Choose a new folder."
@@ -152,7 +152,7 @@ def make_job(
     )
 
 
-def _is_occupied(location: Location) -> bool:
+def is_occupied(location: Location) -> bool:
     # Dot files are the system's, or drafts that a killed job left.
     names = [child.name for child in location.children() if not child.name.startswith(".")]
     return bool(names) or (location.exists() and not location.is_dir())

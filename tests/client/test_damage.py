@@ -12,6 +12,8 @@ from pcvae.runs.checkpoint import WEIGHTS
 from tests.faults import contents, damaged, restore
 from tests.release.program import STORED
 
+pytestmark = pytest.mark.slow
+
 INSPECT, REPLY = "inspect {}", "reply {} --seed 0 --set max_reply_tokens=2"
 EXPORT, EXPORT_LAST = "export {} --out out --with-examples", "export {} --out out --last"
 RESUME = "train --run {} --data data --workers 0 --max-steps 81"

@@ -19,6 +19,8 @@ from tests.cluster.recipe import ENDLESS, options
 from tests.release.program import STORED
 from tests.toy import write_toy_data
 
+pytestmark = pytest.mark.slow
+
 PCVAE = [sys.executable, "-c", "from client.cli import main; main()"]
 WORKERS = [0, pytest.param(1, marks=pytest.mark.cluster)]
 

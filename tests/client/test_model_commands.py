@@ -213,6 +213,7 @@ def test_word_vectors_start_the_embeddings(toy_data, tmp_path):
     assert row.tolist() == pytest.approx([1, 2, 3], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_bench_reports_figures_that_agree_with_each_other(command, toy_data):
     from client.commands.bench import describe
 

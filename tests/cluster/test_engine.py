@@ -10,6 +10,8 @@ from tests.cluster.group import deepspeed_engine, on_workers, widen_deepspeed
 from tests.cluster.steps import assert_identical, new_engine, take_steps, with_settings
 from tests.toy import tiny_job
 
+pytestmark = pytest.mark.slow
+
 STAGES = [0, 1, 2, 3]
 # For the longer tests: `make test` has the default stage, and `make test-cluster` the others.
 SLOW_STAGES = [2, *(pytest.param(stage, marks=pytest.mark.cluster) for stage in (0, 1, 3))]

@@ -13,6 +13,8 @@ from tests.cluster.group import deepspeed_engine, on_workers, train_job
 from tests.cluster.steps import relative_error
 from tests.toy import tiny_job
 
+pytestmark = pytest.mark.slow
+
 # Two workers get uneven shares of this batch.
 ODD = {"batch_size": 15, "dropout": 0.2, "log_every": 1, "candidates": 1, "validation_size": 4}
 

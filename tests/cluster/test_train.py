@@ -15,6 +15,8 @@ WITHOUT_THE_EXTRA = """
 import sys
 sys.modules.update(ray=None, deepspeed=None, psutil=None)
 from client.cli import main
+
+pytestmark = pytest.mark.slow
 main()
 """
 

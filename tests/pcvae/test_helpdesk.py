@@ -80,10 +80,13 @@ def test_text_unlike_the_training_data_gets_a_low_confidence(model):
     assert min(reply.confidence for reply in model.best(CONVERSATIONS[:40])) > 0.4
 
 
+@pytest.mark.slow
 def test_a_new_name_lasts_through_a_resume_and_an_export(
-    model, helpdesk_run, tmp_path, pcvae_command
+    default_model, helpdesk_data, tmp_path, pcvae_command
 ):
-    run, first = shutil.copytree(helpdesk_run, tmp_path / "run"), model.plans[0]
+    run = shutil.copytree(default_model("helpdesk", helpdesk_data, "trained"), tmp_path / "run")
+    model = pcvae.load(run)
+    first = model.plans[0]
     rename_plan(run, first.name, "my [first] plan")
     with pytest.raises(pcvae.RunError, match="Another plan is called"):
         rename_plan(run, model.plans[1].name, "my [first] plan")

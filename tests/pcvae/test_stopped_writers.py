@@ -19,7 +19,7 @@ from tests.faults import contents, stopped
 from tests.release.program import STORED
 from tests.toy import tiny_job, train_tiny
 
-pytestmark = pytest.mark.filterwarnings("ignore::pcvae.errors.DamageWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::pcvae.errors.DamageWarning")]
 
 
 def fingerprint(folder):

@@ -69,6 +69,7 @@ def settle_ties_as_the_release_did(monkeypatch):
 
 
 @every_run
+@pytest.mark.slow
 def test_a_new_run_has_the_same_losses_with_the_released_weights(name, monkeypatch):
     """The release stored no first weights, but it validated its last ones."""
     if name == "dcvae":

@@ -10,7 +10,7 @@ from pcvae.recipes.resolve import changed, checked
 from pcvae.runs.find import Place, new_run_location
 from pcvae.runs.run import Run
 from pcvae.settings.fields import RuntimeSettings, Settings
-from pcvae.training.job import Job, make_job
+from pcvae.training.job import Job, is_occupied, make_job
 from pcvae.variants import MOST_PLANS
 from tune.searches.space import (
     QUANTISER_WEIGHTS,
@@ -44,7 +44,7 @@ def set_up_search(
     check_metric(method.get("metric", "score"))
     location = new_run_location("search") if run is None else Location(run)
     if (begun := Search.open(location)) is None:
-        if _is_occupied(location):
+        if is_occupied(location):
             raise RunError(
                 f"{location} is not a search, as it has no search.json. Choose a new folder."
             )
@@ -101,11 +101,6 @@ def check_workers(search: Search, workers: int) -> None:
     smallest = sizes.min if isinstance(sizes, Range) else min(sizes, default=None)
     for batch in filter(None, (search.settings.batch_size, smallest)):
         search.job(Trial(name="any", values={"batch_size": batch})).check_workers(workers)
-
-
-def _is_occupied(location: Location) -> bool:
-    visible = [child for child in location.children() if not child.name.startswith(".")]
-    return bool(visible) or (location.exists() and not location.is_dir())
 
 
 def _plan_settings(job: Job, entries: Mapping[str, Any], method: Mapping[str, Any]) -> Values:

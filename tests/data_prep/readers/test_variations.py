@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from data_prep.dialogue import Message
 from data_prep.markup import cleaned
 
+pytestmark = pytest.mark.slow
+
 DIALOGUES = [
     ["Café, or “tea”; which?", "NA"],
     ['Say "007"', "007"],

@@ -51,6 +51,7 @@ def losses(model, examples):
 
 @pytest.mark.parametrize("family", [*sorted(tree.FAMILIES), *OTHERS])
 @torch.no_grad()
+@pytest.mark.slow
 def test_losses_and_replies_are_those_of_transformers_alone(family, helpdesk_data, tmp_path):
     sizes = OTHERS.get(
         family, WINDOW if family in ("mistral", "gemma3_text", "qwen3", "qwen2", "phi3") else {}

@@ -25,6 +25,8 @@ from tests.cluster.steps import relative_error, take_steps, with_settings
 from tests.toy import REPLIES
 from tests.toy_dialogues import ANSWERS, MODELS, quick_job, write_dialogues
 
+pytestmark = pytest.mark.slow
+
 # Generation may use these parts and no others, whatever a later model adds for its training.
 BLIND_TO_THE_REPLY = (
     *(f"backbone.{part}." for part in ("embedding", "context_encoder", "reconstruct")),

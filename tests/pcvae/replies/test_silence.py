@@ -14,6 +14,7 @@ from pcvae.settings.fields import FALLBACK
 from pcvae.settings.presets import PRESETS
 from tests import bank
 from tests.bank import BALANCE, HOURS, LOAN, REGULAR, REPORT, WEATHER, asking
+from tests.conftest import WAYS
 from tests.release.program import command, json_lines
 from tests.tiny_backbones import write_decoder
 from tests.toy import train_tiny
@@ -35,9 +36,11 @@ def decoder_run(shared_folder, bank_data):
     return shared_folder("run-bank-decoder", train) / "run"
 
 
-@pytest.fixture(scope="module", params=["bank_run", "decoder_run"])
-def model(request):
-    return pcvae.load(request.getfixturevalue(request.param))
+@pytest.fixture(scope="module", params=[*WAYS, pytest.param("decoder", marks=pytest.mark.slow)])
+def model(request, default_model, bank_data):
+    if request.param == "decoder":
+        return pcvae.load(request.getfixturevalue("decoder_run"))
+    return pcvae.load(default_model("bank", bank_data, request.param))
 
 
 def test_the_teams_constants_and_a_true_result_are_said(model):
@@ -56,6 +59,7 @@ def test_a_stranger_gets_no_customers_detail_by_any_way_of_asking(model, questio
     assert model.reply(question, fallback="Un momento.") == "Un momento."
 
 
+@pytest.mark.slow
 def test_without_the_checks_a_decoder_gives_away_what_it_has_learnt(decoder_run):
     model, how = pcvae.load(decoder_run), {"abstain": False, "candidates": 64}
     said = " ".join(c.text for q in bank.PRIVATE for c in model.candidates(q, 0, **how))
@@ -167,6 +171,7 @@ def test_the_papers_presets_never_abstain(toy_run):
     assert model.check("Any trains?", "At 9 pm.")[::2] == (False, None)
 
 
+@pytest.mark.slow
 def test_a_chat_with_no_set_replies_still_converses(tmp_path):
     rng, words = random.Random(0), [a + b for a in ("su", "ra", "te", "do") for b in "nmlkp"]
     lines = ([" ".join(rng.choices(words, k=12)) + "." for _ in range(4)] for _ in range(200))

@@ -47,6 +47,7 @@ def test_an_interrupted_study_finishes_without_repeating_a_cell_or_a_step(
     assert scores(tmp_path) == scores(finished)
 
 
+@pytest.mark.slow
 def test_separate_processes_give_the_same_cells(pcvae_command, finished, copy, toy_data):
     for name in list(cell_files(copy))[:2]:
         (copy / "out" / "cells" / name).write_text("{")  # a damaged cell is run again
