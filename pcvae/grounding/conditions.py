@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
+from pcvae.grounding.english import COMMON
+from pcvae.grounding.pieces import SAID, digest
 from pcvae.grounding.situation import (
     LOOKUP,
     FieldUse,
@@ -20,15 +22,18 @@ from pcvae.grounding.situation import (
 
 K = TypeVar("K", bound=Hashable)
 
-_SENTENCE_USES, _PHRASE_USES = 4, 12  # conversations, below which nothing is learnt
+_SENTENCE_USES, _PHRASE_USES = 3, 12  # conversations, below which nothing is learnt
 _WELL_KNOWN = 30  # uses, from which a sentence's own needs replace those of its phrases
 _SURPRISE = 7.0  # nats, from which something is no coincidence
+# Less will do for a sentence and a field of two or three states, such as yes and no, and less
+# again if the reply has the field's name. A needless silence costs less than the opposite answer.
+_SURPRISE_OF_FEW, _SURPRISE_IF_NAMED, _FEW = 3.3, 1.5, 3
 _ALWAYS = 0.95
 _MOST_STATES = 32
 # The share of its uses in which agents may have said it wrongly. A phrase may also be part of
 # quite another sentence, so it gets less benefit of the doubt.
 _SENTENCE_SLIPS, _PHRASE_SLIPS = 0.16, 0.03
-_USES, _FRESH = ":uses", ":fresh"
+_USES, _FRESH, _NAMED = ":uses", ":fresh", ":named "
 
 
 class Need(NamedTuple):
@@ -43,7 +48,9 @@ class _Tally(NamedTuple):
     is_sentence: bool
     uses: int
     fresh: int
+    quoting: int  # a value of the customer's
     present: dict[str, int]
+    naming: dict[str, int]  # a word of each field's name
     states: dict[str, dict[int, int]]
 
 
@@ -82,10 +89,17 @@ def _tallies(uses: Sequence[Use], fields: dict[str, FieldUse]) -> Iterator[tuple
     sentences = _recurring(((u.conversation, u.sentences) for u in uses), _SENTENCE_USES)
     kept = sentences | _recurring(((u.conversation, u.phrases) for u in uses), _PHRASE_USES)
 
+    names_words = {
+        name: {digest(word) for word in name.split() if word not in COMMON} for name in fields
+    }
+
     def marks(use: Use) -> Iterator[tuple[str, int | None]]:
-        yield from [(_USES, None), *[(_FRESH, None)] * use.is_fresh]
+        holds = {_USES: True, _FRESH: use.is_fresh, SAID: SAID in use.quoted}
+        yield from ((name, None) for name in holds if holds[name])
         for name in use.situation.keys() & fields.keys():
             yield name, None
+            if not names_words[name].isdisjoint(use.phrases):
+                yield _NAMED + name, None
             if len(states := use.situation[name]) == 1:
                 known = fields[name].values, fields[name].kinds
                 yield from ((name, k) for k in state_keys(states) if k in known[0] or k in known[1])
@@ -103,8 +117,9 @@ def _tallies(uses: Sequence[Use], fields: dict[str, FieldUse]) -> Iterator[tuple
                 present[name] = count
             else:
                 states[name][state] = count
-        totals = present.pop(_USES), present.pop(_FRESH, 0)
-        yield key, _Tally(key in sentences, *totals, present, states)
+        totals = present.pop(_USES), present.pop(_FRESH, 0), present.pop(SAID, 0)
+        naming = {name: present.pop(_NAMED + name, 0) for name in present.keys() & fields.keys()}
+        yield key, _Tally(key in sentences, *totals, present, naming, states)
 
 
 def _recurring(said: Iterable[tuple[int, set[int]]], least: int) -> set[int]:
@@ -134,11 +149,18 @@ def _needs(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> Iterator
     slips = _SENTENCE_SLIPS if tally.is_sentence and is_result else _PHRASE_SLIPS
     always = {name for name, count in tally.present.items() if count >= (1 - slips) * tally.uses}
     rarest = min((fields[name].replies for name in always), default=0)
+    if _is_said_for_want_of_a_result(tally, fields, replies):
+        yield Need(LOOKUP, (digest("empty"), digest("failed")), "allowed")
     for name in sorted(name for name, count in tally.present.items() if count >= tally.uses / 4):
         field, seen = fields[name], tally.states.get(name, {})
         states: tuple[int, ...] = ()
         if is_result or name in always:  # or else the field is left over from an earlier subject
-            states = _goes_with(seen, field.values, slips) or _goes_with(seen, field.kinds, slips)
+            least = _SURPRISE
+            if tally.is_sentence and is_result and len(field.values) <= _FEW:
+                is_named = tally.naming[name] >= tally.present[name]
+                least = _SURPRISE_IF_NAMED if is_named else _SURPRISE_OF_FEW
+            states = _goes_with(seen, field.values, slips, least)
+            states = states or _goes_with(seen, field.kinds, slips, _SURPRISE)
         if name not in always:
             yield from [Need(name, states, "allowed")] * bool(states)
         elif states and (is_result or len(states) == 1):
@@ -154,7 +176,17 @@ def _needs(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> Iterator
                 yield Need(name, (), "allowed")
 
 
-def _goes_with(seen: dict[int, int], overall: Counter[int], slips: float) -> tuple[int, ...]:
+def _is_said_for_want_of_a_result(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> bool:
+    """Such as "There is no order 123", where the logs record no lookup that found nothing."""
+    if not tally.is_sentence or tally.present or tally.quoting < tally.uses or LOOKUP not in fields:
+        return False
+    share = 1 - fields[LOOKUP].replies / replies
+    return _surprise(tally.uses, tally.uses, share) > _SURPRISE_OF_FEW
+
+
+def _goes_with(
+    seen: dict[int, int], overall: Counter[int], slips: float, least: float
+) -> tuple[int, ...]:
     """The few states of a field that something is said in, if chance would have given others."""
     if not (counts := {state: count for state, count in seen.items() if state in overall}):
         return ()
@@ -167,10 +199,10 @@ def _goes_with(seen: dict[int, int], overall: Counter[int], slips: float) -> tup
             break
         states.append(state)
         covered += counts[state]
-    if covered < (1 - slips) * total or len(states) > min(_MOST_STATES, total / 4):
+    if covered < (1 - slips) * total or len(states) > min(_MOST_STATES, max(1, total / 4)):
         return ()
     chance = sum(overall[state] for state in states) / overall.total()
-    least = _SURPRISE + (len(states) - 1) * math.log(len(overall))  # the states were picked to fit
+    least += (len(states) - 1) * math.log(len(overall))  # the states were picked to fit
     is_telling = chance < 0.97 and _surprise(covered, total, chance) > least
     return tuple(sorted(states)) if is_telling else ()
 

@@ -9,6 +9,7 @@ from pcvae.grounding import english
 from pcvae.grounding.evidence import SENTENCE_BREAK, Evidence
 from pcvae.grounding.lookups import Cell, Lookup, is_identifier
 from pcvae.grounding.tokens import Token, count_key, tokens
+from pcvae.text.tokens import shape
 
 BLANK = "_"  # stands for a value in a sentence's wording
 
@@ -36,7 +37,7 @@ class Piece(NamedTuple):
         if "@" in self.text or "//" in self.text:
             return ":address"
         if any(map(str.isdigit, self.text)):
-            return ":digits"
+            return f":{shape(self.text)}"
         return ":capital" if self.text[0].isupper() else ":word"
 
 

@@ -86,6 +86,7 @@ def _field_use(
     is_worded = all(state.kind in ("words", "name", "text") for state in spread)
     once = sum(count == 1 for count in spread.values())
     has_few = len(spread) <= (_MOST_VALUES if is_worded else 3) and once <= spread.total() / 20
-    if has_few and 2 * quoted.total() < spread.total():
+    is_roster = len(quoted) >= 3  # such as of the staff, which a new name may join
+    if has_few and not is_roster and 2 * quoted.total() < spread.total():
         return FieldUse(replies, values, kinds, sorted({digest(each.value) for each in spread}))
     return FieldUse(replies, values, kinds, sorted({digest("kind", each.kind) for each in spread}))

@@ -165,18 +165,18 @@ def test_pbt_copies_and_mutates(ray, toy_data, tmp_path):
             files = ("model.safetensors", "optimizer.safetensors")
             copies.append((record, runs, [list(map(r.latest().read, files)) for r in runs]))
 
-    best = train_population(job, Resources().layout(), 3, report)
+    # Two of five are weak, and at most one of those is the default, which is never replaced.
+    best = train_population(job, Resources().layout(), 5, report)
 
-    ((record, (copy, source), (copied, original)),) = copies
+    record, (copy, source), (copied, original) = copies[0]
     assert record["step"] == 6 and copied == original
-    for name in ("beta", "lambda2"):
-        assert copy.description()["settings"][name] == record["to"][name] != record["from"][name]
+    assert copy.description()["settings"].items() >= record["to"].items() != record["from"].items()
     ours, theirs = (
         [found["nll_bound"] for found in run.records() if found["kind"] == "validation"]
         for run in (copy, source)
     )
     assert ours[0] == theirs[0] and ours[1] != theirs[1]  # only the mutation can part them
-    assert [trial.status for trial in Search.open(job.run).trials] == ["finished"] * 3
+    assert [trial.status for trial in Search.open(job.run).trials] == ["finished"] * 5
     assert Run(best).latest().progress.step == 12
 
 

@@ -4,15 +4,30 @@ This is a small search of its own, in a folder of the first."""
 from typing import Any
 
 from pcvae.recipes.resolve import changed
-from tune.searches.state import Method, Search
+from tune.searches.state import Method, Search, Trial
 
 FOLDER = "confirmation"
 
 
+def challenger(search: Search) -> Trial | None:
+    """The best trial, unless that is the default. Then it may be one that led the default when
+    time ran out, and had only not come as far."""
+    for trial in search.scored():
+        if trial is not search.trials[0]:
+            both = search.at_last_shared_step(trial)
+            led = (
+                trial.status == "unfinished"
+                and both
+                and search.merit(both[0]) > search.merit(both[1])
+            )
+            if trial is search.best() or led:
+                return trial
+    return None
+
+
 def confirmation(search: Search) -> Search | None:
-    """That of the present winner, as far as it has come. None if there is nothing to confirm."""
-    best = search.best()
-    if not search.confirms or best is None or best is search.trials[0] or "seed" in search.space:
+    """That of the present challenger, as far as it has come. None if there is none."""
+    if not search.confirms or "seed" in search.space or (best := challenger(search)) is None:
         return None
     steps = best.step if best.status == "unfinished" else search.settings.max_steps
     seed = (search.settings.seed + 1) % 2**63
@@ -40,7 +55,14 @@ def verdict(search: Search) -> dict[str, Any] | None:
         for trial in again.trials
     )
     held = again.best() is again.trials[1] and best != default
-    return {"seed": again.settings.seed, "best": best, "default": default, "held": held}
+    name = next(t.name for t in search.trials[1:] if t.values == again.trials[1].values)
+    return {
+        "trial": name,
+        "seed": again.settings.seed,
+        "best": best,
+        "default": default,
+        "held": held,
+    }
 
 
 def _what_it_trains(search: Search) -> tuple[Any, ...]:

@@ -13,7 +13,7 @@ from rich.text import Text
 from pcvae.runs.run import Record
 from pcvae.terminal import log, out, printable
 from tune.searches import leaderboard
-from tune.searches.confirmation import verdict
+from tune.searches.confirmation import challenger, verdict
 from tune.searches.space import Values, heading, show
 from tune.searches.state import Search, Trial
 
@@ -89,17 +89,18 @@ def show_results(search: Search) -> None:
     ranked, best = search.ranking(), search.scored()[0]
     shown = [t for rank, t in enumerate(ranked) if rank < _MOST_ROWS or t is search.trials[0]]
     out.print(_table(search, shown, {}, out.width))
-    if best is search.trials[0]:
+    metric, leader, again = search.method.metric, challenger(search), verdict(search)
+    if leader is None:
         out.print("\nNo trial beat the default settings.")
     else:
-        out.print(printable(f"\nThe best is {search.label(best)}: {_listed(best.values)}."))
-        if both := leaderboard.against_default(search):
-            out.print(
-                f"At step {both['step']:,} its {search.method.metric} is {figure(both['best'])}, "
-                f"and the default's is {figure(both['default'])}."
-            )
-    if again := verdict(search):
-        out.print(_confirmed(again, search.method.metric))
+        standing = "The best" if leader is best else "The default came furthest, but the leader"
+        out.print(printable(f"\n{standing} is {leader.name}: {_listed(leader.values)}."))
+        if both := search.at_last_shared_step(leader):
+            ours, theirs = (figure(validation[metric]) for validation in both)
+            step = both[0]["step"]
+            out.print(f"At step {step:,} its {metric} is {ours}, and the default's is {theirs}.")
+    if again:
+        out.print(_confirmed(again, metric))
     folder, config = (
         printable(shlex.quote(str(place)))
         for place in (search.location, search.location / leaderboard.BEST_SETTINGS)
@@ -107,8 +108,9 @@ def show_results(search: Search) -> None:
     data = printable(shlex.quote(search.data["location"]))
     files = f"{leaderboard.LEADERBOARD}, {leaderboard.EFFECTS} and {leaderboard.FRONT}"
     out.print(f"{files} are in {folder}")
-    out.print(f"\nChat with the best, or train with its settings:\n  pcvae chat {folder}")
-    out.print(f"  pcvae train --data {data} --config {config}")
+    out.print(f"\nChat with the best trial:\n  pcvae chat {folder}")
+    if leader is best and (again is None or again["held"]):
+        out.print(f"Or train with its settings:\n  pcvae train --data {data} --config {config}")
 
 
 def _confirmed(again: Mapping[str, Any], metric: str) -> str:

@@ -14,7 +14,7 @@ from pcvae.runs.find import remember
 from pcvae.runs.heartbeat import HEARTBEAT, heartbeat
 from pcvae.terminal import log, printable
 from pcvae.training.job import Job
-from tune.searches.confirmation import confirmation
+from tune.searches.confirmation import challenger, confirmation
 from tune.searches.display import Display
 from tune.searches.recorder import Recorder, Report
 from tune.searches.setup import check_workers, new_search
@@ -81,9 +81,10 @@ def run_search(search: Search, resources: Resources) -> bool:
 
 
 def _confirm(search: Search, layout: Layout, interrupted: Callable[[], bool], at_once: int) -> None:
-    if (again := confirmation(search)) is None or not again.has_unfinished():
+    again, best = confirmation(search), challenger(search)
+    if again is None or best is None or not again.has_unfinished():
         return
-    winner, before = search.scored()[0].name, again.seconds
+    winner, before = best.name, again.seconds
     log.print(f"Training {winner} and the default again, on seed {again.settings.seed}.")
     if not any(trial.validations for trial in again.trials):
         again.location.remove()  # an earlier winner's

@@ -68,13 +68,10 @@ def summary(search: Search) -> dict[str, Any]:
 
 def against_default(search: Search) -> dict[str, Any] | None:
     """The winner's and the default's metric at the last step at which both were validated."""
-    best, default = (
-        {validation["step"]: validation[search.method.metric] for validation in trial.validations}
-        for trial in (search.scored()[0], search.trials[0])
-    )
-    if (step := max(best.keys() & default.keys(), default=None)) is None:
+    if (both := search.at_last_shared_step(search.scored()[0])) is None:
         return None
-    return {"step": step, "best": best[step], "default": default[step]}
+    best, default = (validation[search.method.metric] for validation in both)
+    return {"step": both[0]["step"], "best": best, "default": default}
 
 
 def best_settings(search: Search) -> str:

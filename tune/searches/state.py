@@ -171,6 +171,12 @@ class Search(BaseModel, arbitrary_types_allowed=True):
     def best(self) -> Trial | None:
         return next(iter(self.scored()), None)
 
+    def at_last_shared_step(self, trial: Trial) -> tuple[Any, Any] | None:
+        """Its validation and the default's."""
+        ours, default = ({v["step"]: v for v in t.validations} for t in (trial, self.trials[0]))
+        step = max(ours.keys() & default.keys(), default=None)
+        return None if step is None else (ours[step], default[step])
+
     def is_out_of_time(self) -> bool:
         return self.seconds + self.reserved_seconds >= 60 * (self.method.minutes or math.inf)
 

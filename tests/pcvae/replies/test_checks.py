@@ -146,6 +146,51 @@ def test_a_place_that_only_agents_could_fill_takes_only_a_value_that_looks_alike
     assert found(statements, "079.123.456") == found(card, "come") == [checks.MISPLACED]
 
 
+@pytest.fixture(scope="module")
+def workshop(tmp_path_factory):
+    """Each answer has only a few uses, and the facts are words, as in a spreadsheet."""
+    rng, staff = random.Random(0), ["Tom Weller", "Priya Nair", "Joe Banks", "Kit Marsh"]
+
+    def ticket(answer, **state):
+        job, usual = f"BK-{rng.randrange(10**4, 10**5)}", ("yes", "no")
+        facts = {"warranty": rng.choice(usual), "paid": rng.choice(usual)}
+        facts |= {"mechanic": rng.choice(staff), **state}
+        return f"Job {job}?", facts if state else None, answer.format(job=job, **facts)
+
+    tickets = [ticket("Job {job} is with us.", site="Leeds") for _ in range(60)]
+    tickets += [ticket("Ask {mechanic} about it.", site="Leeds") for _ in range(20)]
+    for _ in range(5):
+        tickets.append(ticket("The warranty covers job {job}.", warranty="yes"))
+        tickets.append(ticket("Sorry, job {job} has no warranty.", warranty="no"))
+    for n in range(10):
+        tickets.append(ticket("You owe nothing for {job}.", paid="yes"))
+        tickets.append(ticket("There is no job {job}."))
+        tickets.append(ticket(f"Your password is Otter{rng.randrange(1000, 9999)}{n}."))
+    return learn(tmp_path_factory.mktemp("workshop"), tickets)
+
+
+@pytest.mark.parametrize(
+    ("reply", "state", "passes"),
+    [
+        ("The warranty covers job BK-00731.", {"warranty": "yes"}, True),
+        ("The warranty covers job BK-00731.", {"warranty": "no"}, False),
+        ("Sorry, job BK-00731 has no warranty.", {"warranty": "yes"}, False),
+        ("You owe nothing for BK-00731.", {"paid": "yes"}, True),
+        ("You owe nothing for BK-00731.", {"paid": "no"}, False),
+        ("Job BK-00731 is with us.", {"mechanic": "Ann Lee"}, True),
+        ("Ask Ann Lee about it.", {"mechanic": "Ann Lee"}, True),
+        ("There is no job BK-00731.", [], True),
+        ("There is no job BK-00731.", {}, False),
+        ("Your password is 0.", [], False),
+        ("Your password is BK-00731.", [], False),
+    ],
+)
+def test_small_logs_teach_what_goes_with_what(workshop, reply, state, passes):
+    usual = {"warranty": "yes", "paid": "yes", "mechanic": "Tom Weller", "site": "Leeds"}
+    facts = state if state == [] else usual | state
+    assert (reasons(workshop, asking("Job BK-00731?", facts), reply) == []) is passes
+
+
 def test_part_of_a_value_does_not_fill_the_place_of_a_whole_one(tmp_path):
     drivers = [f"{first} {last}" for first in ("Ann", "Bo", "Cy") for last in ("Lee", "Ray", "Oz")]
     learnt = learn(tmp_path, [("Who?", {"driver": d}, f"Ask for {d} there.") for d in drivers * 9])

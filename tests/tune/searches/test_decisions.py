@@ -124,5 +124,12 @@ def test_the_winner_and_the_default_train_again_on_a_new_seed(planned, scoring, 
     search = planned({**ONLY_LAMBDA1, "lambda1": [1, 8]}, BUDGET, scheduler="none")
     assert not run_search(search, Resources(concurrency=1))
     best, default = (40 - 8, 40 - 4) if luck else (48, 44)
-    assert verdict(search) == {"seed": 1, "best": best, "default": default, "held": not luck}
+    winner = search.best().name
+    assert verdict(search) == {
+        "trial": winner,
+        "seed": 1,
+        "best": best,
+        "default": default,
+        "held": not luck,
+    }
     assert search.best().values == {"lambda1": 8} and not has_work(Search.open(search.location))

@@ -7,6 +7,7 @@ from pcvae.runs.run import Run
 from pcvae.training.loop import Trainer
 from tests.tune.searches.scripted import FAILED, FINISHED, carry_out, validation
 from tune.searches import recorder
+from tune.searches.confirmation import confirmation
 from tune.searches.execute import claimed, has_work
 from tune.searches.recorder import Recorder
 from tune.searches.state import Search
@@ -55,6 +56,18 @@ def test_time_is_kept_back_for_the_confirmation(planned, monkeypatch, at_once, r
         assert not record.must_stop()
         clock[0] += 2
         assert record.must_stop() and not has_work(search)
+
+
+@pytest.mark.parametrize(("score", "is_confirmed"), [(6.0, True), (4.0, False)])
+def test_a_trial_that_led_when_time_ran_out_is_confirmed(planned, score, is_confirmed):
+    search = planned({**ONLY_LAMBDA1, "lambda1": [1, 2]}, BUDGET)
+    search.confirms = True
+    default, behind = (search.add({"lambda1": weight}) for weight in (4, 1))
+    default.validations = [validation(10, 5.0), validation(20, 7.0)]
+    behind.validations = [validation(10, score)]
+    again = confirmation(search)
+    assert search.best() is default and (again is not None) is is_confirmed
+    assert not again or (again.settings.max_steps, again.settings.seed) == (10, 1)
 
 
 def test_an_exchange_is_recorded_only_once_it_is_whole(planned, monkeypatch):
