@@ -79,7 +79,10 @@ def show_report(report: dict[str, Any]) -> None:
         counts = "{given:,} in {dialogues:,} dialogues; {examples:,} examples have some"
         show_row("Facts", counts.format(**known))
     if report.get("labels"):
-        show_row("Labels", ", ".join(report["labels"]) + " (for evaluate --by; never input)")
+        show_row(
+            "Labels",
+            ", ".join(report["labels"]) + " (for evaluate --by; input only if they are facts)",
+        )
     if report["acts"]:
         show_row("Acts", f"{report['acts']:,} classes")
     if report["redacted"]:

@@ -29,7 +29,7 @@ class BackboneSettings(Group):
     )
     fact_tokens: int = setting(
         0,
-        "Tokens kept of the facts; 0 ignores them. On data with facts, 256.",
+        "Tokens kept of the facts; 0 ignores them. On data with facts, 256, or 512 under `auto`.",
         ge=0,
         le=2**14,
     )
