@@ -11,12 +11,12 @@ from pcvae.runs.run import Run
 from tests.cluster.processes import Command, run, sealed_environment
 from tests.cluster.recipe import ENDLESS, options
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_THE_EXTRA = """
 import sys
 sys.modules.update(ray=None, deepspeed=None, psutil=None)
 from client.cli import main
-
-pytestmark = pytest.mark.slow
 main()
 """
 
