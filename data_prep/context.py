@@ -11,6 +11,10 @@ FactsValue = str | dict[str, Any] | list[dict[str, Any]]  # a text, an object, o
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
+class SystemText(str):
+    """What a system message said, which is more often an instruction than a fact."""
+
+
 class Field(NamedTuple):
     name: str  # as lower-case words; empty for facts given as a text
     value: str

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from data_prep.context import Facts, FactsValue
+from data_prep.context import Facts, FactsValue, SystemText
 from data_prep.dialogue import Broken, Dialogue, Message, checked
 from data_prep.facts import read_facts, read_result
 from data_prep.markup import cleaned
@@ -90,6 +90,8 @@ def join_turns(
             new = [value for value in message.facts if value not in given]
             given = message.facts or given
             values = [*map(read_facts, new), *map(read_result, [*message.results, *said])]
+            if role in SYSTEM_ROLES and said and isinstance(text := values[-1], str):
+                values[-1] = SystemText(text)
             found = [value for value in values if value is not None]
             waiting += found
         if is_role:

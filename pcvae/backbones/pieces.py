@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from data_prep.vocabulary import SPECIALS, UNK
+from pcvae.text.tokens import tidy_lines
 
 OFFSET = len(SPECIALS)  # our id of the first piece
 
@@ -15,6 +16,7 @@ class Pieces(ABC):
     """Our specials, then `pieces`, which has each by the tokeniser's own id."""
 
     unknown_id: int | None = UNK  # what a character that the tokeniser lacks is read as
+    keeps_lines = False
 
     def __init__(self, backend: Any, pieces: Mapping[int, str]) -> None:
         backend.no_padding()
@@ -30,7 +32,12 @@ class Pieces(ABC):
 
     def text(self, ids: Iterable[int]) -> str:
         theirs = [self.their_ids[id - OFFSET] for id in ids if id >= OFFSET]
-        return tidy(self.backend.decode(theirs))
+        return self.tidy(self.backend.decode(theirs))
+
+    def tidy(self, text: str) -> str:
+        return (
+            tidy_lines(text.encode(errors="replace").decode()) if self.keeps_lines else tidy(text)
+        )
 
     def unknown(self, text: str) -> list[str]:
         """The words with a character that the tokeniser lacks. Most lack none."""

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from data_prep.context import Context, Facts
+from data_prep.context import Context
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import EOS, SEP, UNK
 from pcvae.inputs.packing import Ids, Packed, pack
+from pcvae.inputs.rows import Excerpt, fitted
 from pcvae.settings.fields import Settings
 from pcvae.text.tokens import ModelVocabulary
 from pcvae.variants import find_variant
@@ -41,25 +42,34 @@ class Batch:
 
 def context_ids(context: Context, vocabulary: ModelVocabulary, settings: Settings) -> Ids:
     turns = [vocabulary.read(turn) for turn in context.turns[-settings.context_turns :]]
-    return _join(turns, context.facts, vocabulary, settings)
+    return _join(turns, lambda: context, vocabulary, settings)
 
 
 def _join(
-    turns: Sequence[Ids], facts: Sequence[Facts], vocabulary: ModelVocabulary, settings: Settings
+    turns: Sequence[Ids],
+    context: Callable[[], Context],
+    vocabulary: ModelVocabulary,
+    settings: Settings,
 ) -> Ids:
     """The facts, latest first, then the turns, each cut to its end. SEP closes each."""
     ids = np.concatenate([p for turn in turns for p in (turn[-settings.turn_tokens :], _SEP)])
     ids = ids[-settings.context_tokens :]  # 0 keeps all
-    if not (settings.fact_tokens and facts):
+    if not (settings.fact_tokens and (whole := context()).facts):
         return ids
-    known = vocabulary.read(" | ".join(_written(each) for each in reversed(facts)))
+
+    def write(excerpt: Excerpt, most: int) -> tuple[str, int]:
+        """Cut by whole words, and counted with the mark that follows."""
+        rows = [", ".join(": ".join(filter(None, field)) for field in row) for row in excerpt.rows]
+        count = [] if excerpt.found is None else [f"results: {excerpt.found}"]
+        words = "; ".join(count + rows).split(maxsplit=most)[:most]
+        size = len(vocabulary.read(" ".join(words))) + 1
+        if settings.named_rows_first and size > most:
+            return " ".join(words[: len(words) * (most - 1) // size]), most
+        return " ".join(words), size
+
+    texts = fitted(whole, settings, settings.fact_tokens, write)
+    known = vocabulary.read(" | ".join(text for _, text in reversed(texts)))
     return np.concatenate([known[: settings.fact_tokens - 1], _SEP, ids])
-
-
-def _written(facts: Facts) -> str:
-    rows = [", ".join(": ".join(filter(None, field)) for field in row) for row in facts.rows()]
-    count = [f"results: {len(facts.value)}"] if isinstance(facts.value, list) else []
-    return "; ".join(count + rows)
 
 
 class Examples:
@@ -96,8 +106,7 @@ class Examples:
 
     def context(self, example: int) -> Ids:
         turns = [self.tokens(turn) for turn in self.context_turns(example)]
-        facts = self.split.context(example).facts if self.settings.fact_tokens else ()
-        return _join(turns, facts, self.vocabulary, self.settings)
+        return _join(turns, lambda: self.split.context(example), self.vocabulary, self.settings)
 
     def context_texts(self, example: int) -> list[str]:
         return [self.split.text(turn) for turn in self.context_turns(example)]

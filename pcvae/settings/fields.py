@@ -33,11 +33,21 @@ class BackboneSettings(Group):
         ge=0,
         le=2**14,
     )
+    named_rows_first: bool = setting(
+        False, "Past `fact_tokens`, the rows that the conversation names are kept first."
+    )
+    whole_turns: bool = setting(
+        False, "A copying or decoder-only model keeps line breaks, and reads a long message whole."
+    )
     end_cut_replies: bool = setting(
         True, "A reply cut to `turn_tokens` is learnt with an end token."
     )
     attention: bool = setting(False, "The decoder attends to every token of the context.")
     copying: bool = setting(False, "With attention, it can copy any word from there.")
+    whole_values: bool = setting(False, "It copies a value as one token, in the logs' form.")
+    field_states: bool = setting(
+        False, "It reads yes, no, zero and a negative number together with the field's name."
+    )
     max_vocabulary: int = setting(20_000, "The model keeps this many of the data's words.", ge=6)
     embedding_size: int = setting(200, "Width of a word embedding.", ge=1, le=2**16)
     hidden_size: int = setting(300, "Width of each GRU layer.", ge=1, le=2**16)

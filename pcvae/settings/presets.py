@@ -10,6 +10,8 @@ WITH_FACTS: dict[str, Any] = {"fact_tokens": 256, "prefer_supported": True}
 
 # The preset `auto` is these, its backbone's recipe, and what it chooses from the data.
 AUTO: dict[str, Any] = {
+    "named_rows_first": True,
+    "whole_turns": True,
     "end_cut_replies": False,
     "gru_layers": 1,
     "vector_size": 128,
@@ -31,7 +33,13 @@ AUTO: dict[str, Any] = {
 _WHOLE_DIALOGUES = {"context_turns": 100, "context_tokens": 512, "batch_by_dialogue": True}
 RECIPES: dict[str, dict[str, Any]] = {
     "gru": {},
-    "copying": {"attention": True, "copying": True, **_WHOLE_DIALOGUES},
+    "copying": {
+        "attention": True,
+        "copying": True,
+        "whole_values": True,
+        "field_states": True,
+        **_WHOLE_DIALOGUES,
+    },
     "encoder_decoder": {},
     "causal_lm": {
         **_WHOLE_DIALOGUES,

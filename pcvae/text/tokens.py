@@ -36,6 +36,7 @@ _CLOSES = regex.compile(rf"(?V1)[.,;:?!%…،؛؟।\p{{Pe}}]+|[”»]|{_POSSESS
 _OPENS = regex.compile(r"[¿¡“«\p{Ps}]")
 _PREFIX = regex.compile(r"[#\p{Sc}]")
 _NO_SPACES = regex.compile(rf"[{_UNSPACED}、-〿！-／：-＠]")
+_DIVIDER = regex.compile(r"(\n+ *|(?<=\d ?[AaPp][Mm]|\d:\d\d)-(?=\d))")
 _THOUSANDS = regex.compile(r"(?<=\d),(?=\d{3}\b)")
 
 
@@ -59,6 +60,26 @@ def split(text: str) -> tuple[str, ...]:
     return tuple(token for word in text.split() for token in _split_word(word))
 
 
+@lru_cache(maxsize=2**12)
+def split_lines(text: str) -> tuple[str, ...]:
+    """The same, with a token for each line break and its indent. A range of times is divided."""
+    tokens: list[str] = []
+    for number, part in enumerate(_DIVIDER.split(tidy_lines(text))):
+        tokens += split(part) if number % 2 == 0 else [part] if part != "-" else [JOIN, part, JOIN]
+    return tuple(tokens)
+
+
+def tidy_lines(text: str) -> str:
+    """Single spaces within a line, and at most one blank line."""
+    lines: list[str] = []
+    for line in text.strip().splitlines():
+        if words := line.split():
+            lines.append(" " * min(8, len(line) - len(line.lstrip())) + " ".join(words))
+        elif lines[-1]:
+            lines.append("")
+    return "\n".join(lines)
+
+
 @lru_cache(maxsize=2**16)
 def _split_word(word: str) -> tuple[str, ...]:
     tokens: list[str] = []
@@ -79,7 +100,9 @@ def join(tokens: Iterable[str]) -> str:
 @lru_cache(maxsize=2**14)
 def _is_spaced(left: str, right: str) -> bool:
     return not (
-        _CLOSES.fullmatch(right)
+        left.isspace()
+        or right.isspace()
+        or _CLOSES.fullmatch(right)
         or _OPENS.fullmatch(left)
         or (_PREFIX.fullmatch(left) and right[0].isdigit())
         or _NO_SPACES.match(left)

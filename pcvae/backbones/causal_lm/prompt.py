@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from data_prep.context import Context, Facts
+from data_prep.context import Context
 from pcvae.backbones.pieces import OFFSET, Pieces, tidy
 from pcvae.errors import BackboneError
+from pcvae.inputs.rows import Excerpt, fitted
 from pcvae.settings.fields import Settings
 
 Message = dict[str, str]
@@ -31,7 +32,8 @@ _LONG_TOKEN = 32  # characters; a pasted page is not tokenised whole
 class ChatTokenizer(Pieces):
     """All the model's tokens, from OFFSET on. No text can spell one of its special tokens."""
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: Any, keeps_lines: bool = False) -> None:
+        self.keeps_lines = keeps_lines
         self.original, backend = tokenizer, tokenizer.backend_tokenizer
         pieces = {id: piece for piece, id in backend.get_vocab().items()}
         super().__init__(backend, {id: pieces.get(id, "") for id in range(max(pieces) + 1)})
@@ -58,7 +60,7 @@ class ChatTokenizer(Pieces):
 
     def read(self, text: str) -> np.ndarray:
         """As a reply. Its first token depends on what the template puts before it."""
-        reply, known = self._gap + self._escaped(tidy(text)), len(self._prompt_ids)
+        reply, known = self._gap + self._escaped(self.tidy(text)), len(self._prompt_ids)
         ids = self._encoded(self._prompt + reply)
         ids = ids[known:] if ids[:known] == self._prompt_ids else self._encoded(reply)
         return np.array(ids, np.int64) + OFFSET
@@ -113,7 +115,7 @@ class PromptWriter:
         dropped = len(context.turns) - len(turns)
         before: list[list[str]] = [[] for _ in turns]
         after: list[list[str]] = [[] for _ in turns]
-        for position, text in self._facts(context.facts, fact_tokens):
+        for position, text in self._facts(context, fact_tokens) if fact_tokens else ():
             place = min(max(0, position - dropped), len(turns))
             (after[place - 1] if place % 2 else before[place]).append(text)
         contents = (
@@ -126,34 +128,50 @@ class PromptWriter:
 
     def _turns(self, turns: Sequence[str], budget: int) -> list[str]:
         """The latest. A full window drops to half, so that the next prompts share its start."""
-        most, kept, size = min(self.settings.turn_tokens, budget), [], 0
+        kept, size = [], 0
         for turn in turns[-self.settings.context_turns :]:
-            kept.append(self.tokenizer.cut(tidy(turn[-most * _LONG_TOKEN :]), most, keep_end=True))
+            kept.append(self._turn(turn, budget))
             size += kept[-1][1]
             if size > budget:
                 while size > budget // 2 and len(kept) > 1:
                     size -= kept.pop(0)[1]
         return [text for text, _ in kept]
 
-    def _facts(self, facts: Sequence[Facts], budget: int) -> list[tuple[int, str]]:
+    def _turn(self, text: str, budget: int) -> tuple[str, int]:
+        is_whole, tokenizer = self.settings.whole_turns, self.tokenizer
+        most = budget if is_whole else min(self.settings.turn_tokens, budget)
+        end, size = tokenizer.cut(tokenizer.tidy(text[-most * _LONG_TOKEN :]), most, keep_end=True)
+        if not is_whole or most < 4 or size < most:
+            return end, size
+        # A letter may have its request at either end.
+        start, _ = tokenizer.cut(tokenizer.tidy(text[: most * _LONG_TOKEN]), half := most // 2 - 1)
+        return f"{start} ... {tokenizer.cut(end, half, keep_end=True)[0]}", most
+
+    def _facts(self, context: Context, budget: int) -> list[tuple[int, str]]:
         """The latest come first, but up to half is kept for those of the whole conversation."""
-        lasting = [n for n, each in enumerate(facts) if each.position == 0][::-1]
-        later = [n for n, each in enumerate(facts) if each.position > 0][::-1]
+
+        def cut(text: str, most: int) -> tuple[str, int]:
+            return self.tokenizer.cut(text[: most * _LONG_TOKEN], most)
+
+        facts = fitted(context, self.settings, budget, lambda each, most: cut(written(each), most))
+        if self.settings.named_rows_first:
+            return facts
+        lasting = [n for n, (position, _) in enumerate(facts) if position == 0][::-1]
+        later = [n for n, (position, _) in enumerate(facts) if position > 0][::-1]
         kept, reserved = {}, budget // 2 if later else 0
         for number in (*lasting, *later):
             if (most := budget - reserved * (number in lasting)) > 0:
-                text = written(facts[number])[: most * _LONG_TOKEN]
-                kept[number], size = self.tokenizer.cut(text, most)
+                kept[number], size = cut(facts[number][1], most)
                 budget -= size
-        return [(facts[number].position, kept[number]) for number in sorted(kept)]
+        return [(facts[number][0], kept[number]) for number in sorted(kept)]
 
 
-def written(facts: Facts) -> str:
+def written(excerpt: Excerpt) -> str:
     """A row to a line. After the first, a row leaves out the fields that all of them share."""
-    rows = facts.rows()
+    found, rows = excerpt
     shared = set.intersection(*map(set, rows)) if rows else set()
     rows = [*rows[:1], *([field for field in row if field not in shared] for row in rows[1:])]
     lines = (tidy("; ".join(": ".join(filter(None, field)) for field in row)) for row in rows)
-    if isinstance(facts.value, list):
-        return "\n".join([f"Facts ({len(facts.value)} found):", *filter(None, lines)])
+    if found is not None:
+        return "\n".join([f"Facts ({found} found):", *filter(None, lines)])
     return "Facts: " + "\n".join(filter(None, lines))

@@ -128,7 +128,7 @@ class CausalLMSpec(BackboneSpec):
     vocabulary: ChatTokenizer
 
     def __init__(self, settings: Settings, base: BaseModel) -> None:
-        super().__init__(settings, ChatTokenizer(base.tokenizer()))
+        super().__init__(settings, ChatTokenizer(base.tokenizer(), settings.whole_turns))
         self.base, config = base, base.config().get_text_config()
         positions = getattr(config, "max_position_embeddings", None) or 2**20
         self.reply_room = max(settings.turn_tokens, settings.max_reply_tokens, positions // 8) + 1

@@ -8,6 +8,7 @@ from data_prep.context import Context, Facts
 from pcvae.backbones.causal_lm.prompt import ChatTokenizer, PromptWriter, written
 from pcvae.backbones.causal_lm.spec import BaseModel
 from pcvae.backbones.pieces import OFFSET
+from pcvae.inputs.rows import Excerpt
 from pcvae.recipes.resolve import resolve
 from tests.tiny_backbones import write_decoder
 
@@ -49,7 +50,10 @@ def test_facts_stand_where_they_were_given(smol):
 
 def test_later_rows_leave_out_what_all_share():
     rows = [{"city": "Ely", "name": "A"}, {"city": "Ely", "name": "B"}]
-    assert written(Facts(0, rows)) == "Facts (2 found):\ncity: Ely; name: A\nname: B"
+    assert (
+        written(Excerpt(2, Facts(0, rows).rows()))
+        == "Facts (2 found):\ncity: Ely; name: A\nname: B"
+    )
 
 
 def test_a_conversation_that_the_assistant_opened_gets_an_empty_first_turn(smol):
@@ -68,7 +72,7 @@ def test_the_latest_turns_and_the_facts_survive_a_cut(smol, room):
     context = Context(turns, facts=facts)
     assert len(writer(smol, room).ids(context)) <= min(room, 900)
     text = shown(smol, context, room=room)
-    assert all(part in text for part in ("Rule one", "new: 2", "the last word"))
+    assert all(part in text for part in ("new: 2", "the last word"))
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
