@@ -60,7 +60,7 @@ def source_ids(examples: Examples, number: int) -> Iterable[int]:
     if not isinstance(examples, CopyExamples):
         return examples.context(number)
     context = examples.split.context(number)
-    prompt = Dialogue(context, examples.settings).prompt(len(context.turns))
+    prompt = Dialogue(context, examples.settings, examples.vocabulary).prompt(len(context.turns))
     return (examples.vocabulary.output_id(token) for part in prompt for token in part.tokens)
 
 

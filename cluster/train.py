@@ -51,6 +51,9 @@ def train(
     threads: Annotated[
         int | None, option("N", "Each worker's CPU threads. Default: its share.", min=1, max=1024)
     ] = None,
+    effort: Annotated[
+        float | None, option("N", "Take N times as long, and do better. Default: 1, or 4 on a GPU.")
+    ] = None,
     max_steps: Annotated[int | None, option("N", "Stop after this many steps in all.")] = None,
     seed: Annotated[int | None, option("N", "Decides weights, batches and noise.")] = None,
     config: Annotated[str | None, option("FILE", "Settings, as YAML.")] = None,
@@ -74,12 +77,15 @@ def train(
     alone = not extra_is_installed() if count is None else count.most == 0
     if not alone:
         require_extra("Training on workers", "Or train in this process, with --workers 0.")
-    flags = given(model=model, backbone=backbone, preset=preset, max_steps=max_steps, seed=seed)
+    flags = given(
+        model=model, backbone=backbone, preset=preset, effort=effort, max_steps=max_steps, seed=seed
+    )
     job = make_job(
         chosen_settings(config, flags, assignments),
         None if data is None else submission.lasting_data(data),
         None if run is None else submission.lasting(run),
         None if init_from is None else submission.uploaded_or_lasting(init_from),
+        lambda: _has_gpu(alone),
     )
     if job.lacks_checks():
         from pcvae.training.descriptions import add_checks
@@ -113,6 +119,18 @@ def chosen_settings(
     from pcvae.recipes.resolve import parse_assignments, read_yaml
 
     return (read_yaml(config) if config else {}) | flags | parse_assignments(assignments or [])
+
+
+def _has_gpu(alone: bool) -> bool:
+    import torch
+
+    from cluster.connection import cluster_address, connect
+    from cluster.layout import capacity
+
+    if alone or not cluster_address():
+        return torch.cuda.is_available()
+    with connect():
+        return capacity().ever({"GPU": 1}) > 0
 
 
 Training = Callable[["Job", "Display"], None]

@@ -203,3 +203,20 @@ def bank_data(shared_folder):
 def bank_run(request, default_model, bank_data):
     """On logs with customers' details and lookups that go wrong."""
     return default_model("bank", bank_data, request.param)
+
+
+@pytest.fixture(scope="session")
+def lettings_data(shared_folder):
+    from data_prep.prepare import prepare
+    from tests.lettings import write_lettings
+
+    def write(folder):
+        prepare(write_lettings(folder / "lettings.jsonl"), folder / "data")
+
+    return shared_folder("lettings", write) / "data"
+
+
+@pytest.fixture(scope="session", params=WAYS)
+def lettings_run(request, default_model, lettings_data):
+    """On logs whose answers turn on a no, a null or a negative number."""
+    return default_model("lettings", lettings_data, request.param)

@@ -12,6 +12,7 @@ from data_prep.context import Context
 from data_prep.dataset import PreparedData, Split
 from pcvae.errors import NewerError
 from pcvae.grounding import logs
+from pcvae.grounding.arrival import Arrival
 from pcvae.grounding.conditions import Conditions
 from pcvae.grounding.evidence import Evidence
 from pcvae.grounding.own_words import OwnWords
@@ -63,6 +64,7 @@ class Checks:
     own: OwnWords
     wording: Wording
     conditions: Conditions
+    arrival: Arrival | None = None  # a run of an earlier release may lack it
 
     @classmethod
     def learn(cls, train: Split, with_facts: bool) -> Self:
@@ -77,7 +79,8 @@ class Checks:
             for number, replies in enumerate(conversations if with_facts else [])
             for reply in replies
         ]
-        return cls(capitals, own, Wording.learn(said, own), Conditions.learn(uses))
+        arrival = Arrival.learn(logs.facts(train) if with_facts else ())
+        return cls(capitals, own, Wording.learn(said, own), Conditions.learn(uses), arrival)
 
     def evidence(self, context: Context) -> Evidence:
         return Evidence(context, self.conditions.usual)

@@ -31,6 +31,11 @@ BEFORE_AN_HOUR = frozenset(
 # The full stop after one of these ends no sentence.
 TITLES = frozenset(_words("mr mrs ms mx dr prof st"))
 
+# These may stand within a name.
+PARTICLES = frozenset(_words("van von der den de del della di da dos du la le el al bin ibn ter &"))
+
+YES, NO = frozenset(["true", "yes", "y"]), frozenset(["false", "no", "n"])
+
 # A field with one of these has no value, and a lookup with such a field has failed.
 BLANKS = frozenset(_words("null none nil nan n/a undefined unknown tbd - -- ?"))
 ERROR_FIELDS = frozenset(["error", "errors", "exception", "error message"])

@@ -106,12 +106,16 @@ class Evidence:
         return self._said_keys.union(*map(_lookup_keys, self.sound))
 
 
-def customer_turns(context: Context) -> list[str]:
+def assistant_turns(context: Context) -> list[bool]:
     """With no roles given, the last turn is the customer's and the sides take turns."""
     ours = [fold(speaker or "") in ASSISTANT_ROLES for speaker in context.speakers]
-    if not any(ours):
-        return list(context.turns[::-2][::-1])
-    return [turn for turn, is_ours in zip(context.turns, ours, strict=True) if not is_ours]
+    count = len(context.turns)
+    return ours if any(ours) else [(count - turn) % 2 == 0 for turn in range(count)]
+
+
+def customer_turns(context: Context) -> list[str]:
+    pairs = zip(context.turns, assistant_turns(context), strict=True)
+    return [turn for turn, is_ours in pairs if not is_ours]
 
 
 def mentions(reply: str, value: str) -> bool:

@@ -11,8 +11,8 @@ from torch import Tensor
 from data_prep.context import Context
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import EOS, SEP, UNK
+from pcvae.inputs.facts import Excerpt, fitted
 from pcvae.inputs.packing import Ids, Packed, pack
-from pcvae.inputs.rows import Excerpt, fitted
 from pcvae.settings.fields import Settings
 from pcvae.text.tokens import ModelVocabulary
 from pcvae.variants import find_variant

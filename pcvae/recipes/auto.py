@@ -7,16 +7,16 @@ import numpy as np
 from pydantic import ValidationError
 
 from data_prep.dataset import PreparedData
+from pcvae.recipes.lengths import MOST_TOKENS, Lengths, reply_lengths
 from pcvae.settings.fields import Settings
 from pcvae.settings.presets import AUTO, PRESETS, RECIPES, WITH_NAMED_PLANS
-from pcvae.text.tokens import split
 from pcvae.variants import MOST_PLANS, find_variant
 
 T = TypeVar("T")
 
 # What a fine-tune chooses again, since no weight's shape depends on it.
 SCHEDULE = {"batch_size", "decay_steps", "validate_every", "min_learning_rate"}
-LIMITS = {"max_vocabulary", "turn_tokens", "max_reply_tokens"}
+LIMITS = {"max_vocabulary", "turn_tokens", "max_reply_tokens", "no_repeat_ngram"}
 
 # Up to so many training examples: the widths, the batch, the dropout and the number of plans.
 _TIERS = [
@@ -27,6 +27,7 @@ _TIERS = [
 ]
 _MOST_EPOCHS = 15
 _VALIDATIONS = 8
+GPU_EFFORT = 4.0
 
 
 def auto_settings(data: PreparedData | None, choices: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,19 +38,19 @@ def auto_settings(data: PreparedData | None, choices: Mapping[str, Any]) -> dict
     examples = len(train)
     _, embedding, hidden, batch, dropout, plans = next(t for t in _TIERS if examples <= t[0])
     # Work grows with the root of the data: four times the examples get twice the steps.
-    seen = min(900 * examples**0.5, _MOST_EPOCHS * examples)
+    effort, lengths = _given(choices, "effort", 1.0), reply_lengths(train)
+    seen = min(900 * examples**0.5, _MOST_EPOCHS * examples) * effort**0.6
     steps = 50 * max(6, round(seen / _given(choices, "batch_size", batch) / 50))
-    sample = np.linspace(0, examples - 1, min(examples, 2000)).astype(int)
-    lengths = [len(split(train.text(train.window(example).reply))) for example in sample]
-    longest = int(np.clip(1.5 * np.percentile(lengths, 99), 60, 300))
+    embedding, hidden = (16 * max(2, round(n * effort**0.2 / 16)) for n in (embedding, hidden))
     chosen = {
         "max_vocabulary": int(np.clip(10 * examples**0.5, 2000, 16_000)) // 100 * 100,
         "embedding_size": embedding,
         "hidden_size": hidden,
         "batch_size": batch,
         "dropout": dropout,
-        "turn_tokens": longest,
-        "max_reply_tokens": longest,
+        "turn_tokens": lengths.recurring,
+        "max_reply_tokens": lengths.recurring,
+        "no_repeat_ngram": lengths.ngram,
         "max_steps": steps,
         "decay_steps": steps,
         "validate_every": max(100, steps // _VALIDATIONS // 10 * 10),
@@ -59,22 +60,26 @@ def auto_settings(data: PreparedData | None, choices: Mapping[str, Any]) -> dict
     if choices.get("word_vectors"):  # their width must not depend on the data
         chosen["embedding_size"] = PRESETS["small"]["embedding_size"]
     if choices.get("decoder_only"):
-        chosen |= _decoder_schedule(examples, longest, choices)
+        chosen |= _decoder_schedule(examples, lengths, choices)
     return _recipe(choices) | chosen
 
 
-def _decoder_schedule(examples: int, longest: int, choices: Mapping[str, Any]) -> dict[str, Any]:
+def _decoder_schedule(
+    examples: int, lengths: Lengths, choices: Mapping[str, Any]
+) -> dict[str, Any]:
     """A model that knows the language needs few steps, and each costs far more."""
-    batch = _given(choices, "batch_size", 8 if examples < 1000 or longest > 150 else 16)
-    seen = min(60 * examples**0.5, 3 * examples)
+    batch = _given(choices, "batch_size", 8 if examples < 1000 or lengths.usual > 150 else 16)
+    seen = min(60 * examples**0.5, 3 * examples) * _given(choices, "effort", 1.0)
+    longest = min(MOST_TOKENS, 3 * lengths.recurring // 2)  # pieces are shorter than words
     steps = 10 * max(3, round(seen / batch / 10))
     return {
         "batch_size": batch,
         "max_steps": steps,
         "decay_steps": steps,
         "validate_every": max(500, steps // 4 // 10 * 10),
-        "turn_tokens": 3 * longest // 2,  # pieces are shorter than words
-        "max_reply_tokens": 3 * longest // 2,
+        "turn_tokens": longest,
+        "max_reply_tokens": longest,
+        "no_repeat_ngram": 0,  # a code or a name can be many pieces long
     }
 
 

@@ -42,6 +42,8 @@ def resolve(choices: Mapping[str, Any], data: PreparedData | None = None) -> Set
     preset = str(choices.get("preset", usual))
     if preset not in PRESETS:
         raise SettingsError(unknown("preset", preset, PRESETS))
+    if preset != "auto" and checked(Settings, {"effort": choices.get("effort", 1)}).effort != 1:
+        raise SettingsError(f"The preset {preset} has fixed sizes. Leave out effort, or use auto.")
     model = str(choices.get("model", "pcvae"))
     chosen = _nest_plugin_settings({**find_variant(model).settings, **choices, "model": model})
     facts = WITH_FACTS if data is not None and data.has_facts else {}

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from data_prep.context import Context
+from data_prep.context import Context, SystemText
 from pcvae.backbones.spec import load_spec
 from pcvae.devices import choose_device
 from pcvae.errors import ConversationError, SettingsError
@@ -229,6 +229,7 @@ class Responder:
 
     def _context(self, conversation: Conversation) -> Context:
         context = read_context(conversation)
-        if context.facts and not self.uses_facts:
+        if not self.uses_facts and not all(isinstance(f.value, SystemText) for f in context.facts):
             warnings.warn("This model was trained without facts, and ignores them.", stacklevel=1)
-        return context
+        checks = self._verifier.checks
+        return checks.arrival.as_in_the_logs(context) if checks and checks.arrival else context

@@ -150,6 +150,9 @@ class BaselineSettings(Group):
 class TrainingSettings(Group):
     """The optimiser and validation."""
 
+    effort: float = setting(
+        1.0, "Multiplies the computation that `auto` spends. On a GPU, 4.", ge=0.01, le=1000
+    )
     seed: int = setting(0, "Decides the first weights, the batches and all noise.", ge=0, lt=2**63)
     batch_size: int = setting(192, "Examples in a step, over all workers.", ge=2)
     batch_by_dialogue: bool = setting(

@@ -1,7 +1,7 @@
 """Text to tokens and back, so that a copied value comes out as it was typed."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import groupby
 from typing import Protocol
@@ -67,6 +67,10 @@ def split_lines(text: str) -> tuple[str, ...]:
     for number, part in enumerate(_DIVIDER.split(tidy_lines(text))):
         tokens += split(part) if number % 2 == 0 else [part] if part != "-" else [JOIN, part, JOIN]
     return tuple(tokens)
+
+
+def splitter(keeps_lines: bool) -> Callable[[str], tuple[str, ...]]:
+    return split_lines if keeps_lines else split
 
 
 def tidy_lines(text: str) -> str:

@@ -13,7 +13,7 @@ from pcvae.terminal import log, out, printable, warn
 from pcvae.training.job import Job
 
 _SECONDS_BETWEEN_LINES = 15
-_CHOSEN = ("batch_size", "max_steps", "fact_tokens", "named_plans")
+_CHOSEN = ("effort", "batch_size", "max_steps", "fact_tokens", "named_plans")
 _OF_THE_GRU = ("hidden_size", "embedding_size", "max_vocabulary", "copying")
 _NOT_LOSSES = {"epoch", "learning_rate", "examples_per_second", "quantisation_error"}
 

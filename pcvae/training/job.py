@@ -12,6 +12,7 @@ from pcvae.backbones.spec import spec_class
 from pcvae.errors import DamagedError, RunError, TrainingError
 from pcvae.hub import is_folder
 from pcvae.inputs.order import BatchOrder
+from pcvae.recipes.auto import GPU_EFFORT
 from pcvae.recipes.resolve import changed, fine_tuned, resolve, with_usual_model
 from pcvae.runs.checkpoint import CHECKS, DataReference
 from pcvae.runs.find import Place, find_checkpoint, new_run_location
@@ -93,6 +94,7 @@ def make_job(
     data: Place | None = None,
     run: Place | None = None,
     init_from: Place | None = None,
+    has_gpu: Callable[[], bool] = bool,
 ) -> Job:
     """A new run, or the continuation of `run`. `choices` holds only what the user gave."""
     vectors = choices.get("word_vectors")
@@ -115,7 +117,9 @@ def make_job(
     if parent is None:
         # A mistaken setting is named before any data is fetched, and the hub is asked once.
         choices = with_usual_model(choices)
-        resolve(choices)
+        usual = resolve(choices)
+        if usual.preset == "auto" and usual.device != "cpu" and "effort" not in choices:
+            choices = {**choices, "effort": GPU_EFFORT if has_gpu() else usual.effort}
     if data is None:
         from data_prep.prepare import builtin_data
 

@@ -11,7 +11,7 @@ import numpy as np
 from data_prep.context import Context
 from pcvae.backbones.pieces import OFFSET, Pieces, tidy
 from pcvae.errors import BackboneError
-from pcvae.inputs.rows import Excerpt, fitted
+from pcvae.inputs.facts import Excerpt, fitted
 from pcvae.settings.fields import Settings
 
 Message = dict[str, str]

@@ -1,10 +1,11 @@
 """Prompts and replies as tensors. Prompts that begin alike share one dialogue."""
 
+import re
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import accumulate, chain
 from typing import Any, Self
 
@@ -13,23 +14,29 @@ import torch
 from torch import Tensor
 
 from data_prep.dataset import PreparedData
-from data_prep.vocabulary import BOS, EOS, SEP, UNK
-from pcvae.backbones.copying.segments import COUNT, ROW, START, TURN, Dialogue, Prompt, phrase
+from data_prep.vocabulary import BOS, EOS, PAD, SEP, UNK
+from pcvae.backbones.copying.segments import COUNT, ROW, START, TURN, Dialogue, Prompt
+from pcvae.backbones.copying.values import Value
 from pcvae.backbones.copying.vocabulary import CopyVocabulary
+from pcvae.grounding import english
+from pcvae.grounding.rows import Phrase, Phrases, Row, longest
 from pcvae.inputs.examples import Batch, Examples
 from pcvae.inputs.packing import Ids, Packed, pack, to_device
 from pcvae.settings.fields import Settings
-from pcvae.text.tokens import SENTENCE_ENDS, folded, shape, split
+from pcvae.text.tokens import SENTENCE_ENDS, folded, join, shape, split, splitter
 
 SHAPES = 128
 _RANKS = 5
 ROLES = 4 * (ROW + _RANKS)  # a segment's kind or rank; starts a field; was said in an earlier turn
+WORD, VALUE, YES, NO, ZERO, NEGATIVE, BLANK = STATES = range(7)
 
 # How a segment stands to a reply. A turn, by how long ago it was said. Facts, by how long ago they
 # came and whether later ones followed, and a row also by how long ago a turn named it.
 _AGES = 8
 HIDDEN, _OLD_FACTS, _NEW_FACTS, _NAMED = 0, 2 + _AGES, 2 + 2 * _AGES, 2 + 3 * _AGES
 RELATIONS = _NAMED + 1 + _AGES
+
+_ZERO, _NEGATIVE = re.compile(r"\W?0+([.,]0+)?"), re.compile(r"\W?[-−]\W?\d")
 
 
 @dataclass(frozen=True)
@@ -51,8 +58,9 @@ class Sources(_Extended):
 
     segments: Packed  # the N tokens of all segments, as rows of `features`
     mirror: Tensor  # (N,) the token at the same place from the segment's other end
-    features: Tensor  # (U, 4) word, shape, role and field
+    features: Tensor  # (U, 6) word, shape, role, field, state and bag
     field_words: Tensor  # (F, W)
+    bags: Tensor  # (K, W) the words of each value that has several; the first has none
     dialogues: Packed  # G sequences of segments, the one with most tokens first
     lengths: list[int]  # each dialogue's tokens
     places: Tensor  # (G, L) where each token is among the N
@@ -83,7 +91,16 @@ def word_key(token: str) -> int:
 
 @lru_cache(maxsize=2**16)
 def _shape_id(token: str) -> int:
-    return zlib.crc32(shape(token).encode(errors="replace")) % SHAPES
+    return zlib.crc32(shape(token.partition(" ")[0]).encode(errors="replace")) % SHAPES
+
+
+@lru_cache(maxsize=2**14)
+def _state(value: str) -> int:
+    """Of a field's value."""
+    kinds = {YES: english.YES, NO: english.NO, BLANK: english.BLANKS}
+    if named := [state for state, words in kinds.items() if value.lower() in words]:
+        return named[0]
+    return ZERO if _ZERO.fullmatch(value) else NEGATIVE if _NEGATIVE.match(value) else VALUE
 
 
 class _Shared:
@@ -102,32 +119,32 @@ class _Shared:
         self.spellings: dict[str, list[str]] = {}
         for token in self.columns:
             self.spellings.setdefault(folded(token), []).append(token)
-        turns = [phrase(segment.tokens) for segment in segments if segment.kind == TURN]
         self.turns_before = [0, *accumulate(segment.kind == TURN for segment in segments)]
-        whole = "".join(turns)
-        self.namings = [
-            [n for n, turn in enumerate(turns) if any(mark in turn for mark in marks)]
-            if (marks := [mark for mark in segment.marks if mark in whole])
-            else []
-            for segment in segments
-        ]
+        self.namings: dict[Row, list[int]] = {}
+        for segment, turn in zip(segments, self.turns_before, strict=False):
+            for row in segment.names:
+                self.namings.setdefault(row, []).append(turn)
 
-    def roles(self, field_ids: dict[str, int]) -> tuple[list[int], list[int]]:
-        """Each token's role and field. Nothing in them depends on a later segment."""
+    def described(self, field_ids: dict[str, int], reads_states: bool) -> list[list[int]]:
+        """Each token's role, field and state. Nothing in them depends on a later segment."""
         roles: list[int] = []
         names: list[int] = []
+        states: list[int] = []
         said: set[str] = set()
         for segment in self.segments:
             words, start = list(map(folded, segment.tokens)), len(roles)
-            kind = 4 * (segment.kind + min(segment.rank, _RANKS - 1))
+            kind = 4 * (segment.kind + min(segment.row[1], _RANKS - 1))
             roles += [kind + (word in said) for word in words]
+            states += [VALUE if isinstance(token, Value) else WORD for token in segment.tokens]
             for name, size in segment.fields or [("", len(words))]:
                 names += [field_ids.setdefault(name, len(field_ids))] * size
                 roles[start] += 2
+                if reads_states and name and states[start] == VALUE:
+                    states[start] = _state(self.tokens[start].given)  # type: ignore[attr-defined]
                 start += size
             if segment.kind == TURN:
                 said.update(words)
-        return roles, names
+        return [roles, names, states]
 
     def relations(self, count: int) -> list[tuple[int, int]]:
         """Of the first `count` segments to the reply that follows them."""
@@ -140,19 +157,43 @@ class _Shared:
             elif segment.kind == TURN:
                 found.append((2 + _age(now - 1 - before[number]), _NAMED))
             else:
-                namings = self.namings[number]
+                namings = self.namings.get(segment.row, []) if segment.kind == ROW else []
                 earlier = bisect_left(namings, now)
                 named = 1 + _age(now - 1 - namings[earlier - 1]) if earlier else 0
                 kind = _NEW_FACTS if before[number] == newest else _OLD_FACTS
                 found.append((kind + _age(now - before[number]), _NAMED + named))
         return found
 
+    @cached_property
+    def _values(self) -> tuple[Phrases, dict[Phrase, list[str]]]:
+        values: dict[Phrase, list[str]] = {}
+        for token in dict.fromkeys(t for t in self.tokens if isinstance(t, Value)):
+            for each in token.phrases:
+                values.setdefault(each, []).append(token)
+        return Phrases(values), values
+
+    def with_values(self, words: Sequence[str], end: int) -> list[str]:
+        """A reply's tokens, where each value among the first `end` of the dialogue is one."""
+        phrases, values = self._values
+        known = (q for q in phrases.find(words) if self.first[values[q[2]][0]] < end)
+        tokens: list[str] = []
+        at = 0
+        for start, stop, found in longest(known):
+            options, text = (
+                [v for v in values[found] if self.first[v] < end],
+                join(words[start:stop]),
+            )
+            if stop - start > 1 or folded(text) != folded(options[-1]):
+                tokens += [*words[at:start], text if text in options else options[-1]]
+                at = stop
+        return [*tokens, *words[at:]]
+
     def column(self, token: str, end: int, any_spelling: bool) -> int:
         """The word among the first `end` that `token` can be a copy of."""
         spellings = [token, *self.spellings.get(folded(token), ())] if any_spelling else [token]
         return next((self.columns[s] for s in spellings if self.first.get(s, end) < end), -1)
 
-    def outputs(self, text: str, vocabulary: CopyVocabulary) -> list[int]:
+    def outputs(self, words: Sequence[str], vocabulary: CopyVocabulary) -> list[int]:
         """The ids by which the model would write a text, in the nearest spelling that it has."""
 
         def output(token: str) -> int:
@@ -161,7 +202,7 @@ class _Shared:
             ways = [self.columns.get(token, vocabulary.output_id(token)), *copied, *own]
             return next((id for id in ways if id != UNK), UNK)
 
-        return list(map(output, split(text)))
+        return list(map(output, self.with_values(words, len(self.tokens))))
 
 
 def _age(turns: int) -> int:
@@ -170,8 +211,10 @@ def _age(turns: int) -> int:
 
 
 class Collation:
-    def __init__(self, prompts: Sequence[Prompt], vocabulary: CopyVocabulary) -> None:
-        self.prompts, self.vocabulary = prompts, vocabulary
+    def __init__(
+        self, prompts: Sequence[Prompt], vocabulary: CopyVocabulary, settings: Settings
+    ) -> None:
+        self.prompts, self.vocabulary, self.settings = prompts, vocabulary, settings
         longest: list[Prompt] = []
         self.owners = [0] * len(prompts)
         sizes = [sum(len(segment.tokens) for segment in prompt) for prompt in prompts]
@@ -187,10 +230,22 @@ class Collation:
         shared, vocabulary = self.shared, self.vocabulary
         tokens = [token for each in shared for token in each.tokens]
         field_ids: dict[str, int] = {"": 0}
-        roles, names = np.concatenate([each.roles(field_ids) for each in shared], 1)
-        known = {t: (vocabulary.input_id(t), _shape_id(t), word_key(t)) for t in set(tokens)}
-        words, shapes, keys = np.array([known[token] for token in tokens]).T
-        table = np.stack([words, shapes, roles, names], 1)
+        described = [each.described(field_ids, self.settings.field_states) for each in shared]
+        roles, names, states = np.concatenate(described, 1)
+        bags = {"": [PAD]} | {
+            token: [id for id in map(vocabulary.input_id, token.words) if id != UNK]
+            for token in tokens
+            if isinstance(token, Value) and token.words
+        }
+        bag_ids = {token: id for id, token in enumerate(bags)}
+        known = {
+            t: (vocabulary.input_id(t), _shape_id(t), word_key(t), bag_ids.get(t, 0))
+            for t in set(tokens)
+        }
+        words, shapes, keys, own_bags = np.array([known[token] for token in tokens]).T
+        is_plain = np.isin(states, (YES, NO, BLANK))  # however it is spelt
+        words[is_plain], shapes[is_plain] = UNK, 0
+        table = np.stack([words, shapes, roles, names, states, own_bags], 1)
         combined = np.ravel_multi_index(tuple(table.T), table.max(0) + 1)
         _, distinct, feature_rows = np.unique(combined, return_index=True, return_inverse=True)
 
@@ -217,7 +272,8 @@ class Collation:
             segments=replace(segments, tokens=torch.from_numpy(feature_rows[packed_order])),
             mirror=torch.from_numpy(places[mirrored[packed_order]]),
             features=torch.from_numpy(table[distinct]),
-            field_words=_padded(np.fromiter(chain(*name_words), int), [*map(len, name_words)], 0),
+            field_words=_table(name_words),
+            bags=_table(list(bags.values())),
             dialogues=_pack_ranges(np.array(counts)),
             lengths=lengths,
             places=_padded(places, lengths, 0),
@@ -231,9 +287,14 @@ class Collation:
             relations=torch.from_numpy(relations),
         )
 
-    def targets(self, replies: Sequence[Sequence[str]], settings: Settings) -> Targets:
-        rows, sizes, vocabulary = [], [], self.vocabulary
-        for reply, owner, end in zip(replies, self.owners, self.ends, strict=True):
+    def outputs(self, context: int, text: str) -> list[int]:
+        words = splitter(self.settings.whole_turns)(text)
+        return self.shared[self.owners[context]].outputs(words, self.vocabulary)
+
+    def targets(self, replies: Sequence[str]) -> Targets:
+        rows, sizes, vocabulary, settings = [], [], self.vocabulary, self.settings
+        for text, owner, end in zip(replies, self.owners, self.ends, strict=True):
+            reply = self.shared[owner].with_values(splitter(settings.whole_turns)(text), end)
             before, previous = (BOS, -2), "."
             for token in reply[: settings.turn_tokens]:
                 id = vocabulary.output_id(token)
@@ -253,6 +314,10 @@ class Collation:
 def _pack_ranges(sizes: np.ndarray) -> Packed:
     """Sequences of these sizes, whose tokens count up from 0."""
     return pack(np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1]))
+
+
+def _table(rows: list[list[int]]) -> Tensor:
+    return _padded(np.fromiter(chain(*rows), int), [*map(len, rows)], PAD)
 
 
 def _padded(values: np.ndarray, lengths: list[int], fill: int) -> Tensor:
@@ -279,10 +344,10 @@ class CopyExamples(Examples):
         for number in numbers:
             first, reply, _ = self.split.window(number)
             if first not in dialogues:
-                dialogues[first] = Dialogue(self.split.dialogue(number), self.settings)
+                dialogues[first] = Dialogue(
+                    self.split.dialogue(number), self.settings, self.vocabulary
+                )
             prompts.append(dialogues[first].prompt(reply - first))
-            replies.append(split(dialogues[first].turns[reply - first]))
-        collation = Collation(prompts, self.vocabulary)
-        return self.labelled(
-            numbers, collation.sources(), collation.targets(replies, self.settings)
-        )
+            replies.append(dialogues[first].context.turns[reply - first])
+        collation = Collation(prompts, self.vocabulary, self.settings)
+        return self.labelled(numbers, collation.sources(), collation.targets(replies))

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from data_prep.vocabulary import PAD
-from pcvae.backbones.copying.batch import RELATIONS, ROLES, SHAPES, Sources
+from pcvae.backbones.copying.batch import RELATIONS, ROLES, SHAPES, STATES, VALUE, Sources
 from pcvae.backbones.copying.memory import Queries
 from pcvae.layers.gru import PackedGRU
 from pcvae.settings.fields import Settings
@@ -16,6 +16,11 @@ _HEADS = 3
 def key_size(settings: Settings) -> int:
     """A."""
     return max(2, settings.hidden_size // 4)
+
+
+def bag(vectors: Tensor, used: Tensor) -> Tensor:
+    """The vectors (K, W, I) that are `used` (K, W), to one for each row, (K, I)."""
+    return (vectors * used[..., None]).sum(1) / used.sum(1, keepdim=True).clamp(min=1).sqrt()
 
 
 class DialogueEncoder(nn.Module):
@@ -35,6 +40,11 @@ class DialogueEncoder(nn.Module):
         self.skip, self.place = nn.Linear(inputs, 2 * half), nn.Linear(size, 2 * half)
         self.norm = nn.LayerNorm(2 * half)
         self.project = nn.Linear(2 * half, 5 * key_size(settings))
+        self.states = nn.Embedding(len(STATES), inputs) if settings.whole_values else None
+        if self.states is not None:
+            nn.init.uniform_(self.states.weight, -0.3, 0.3)
+        # "Has a lift" means one thing with yes and another with no, which no sum of the two says.
+        self.bind = nn.Linear(inputs, len(STATES) * inputs) if settings.field_states else None
 
     def forward(
         self, words: Tensor, names: Tensor, sources: Sources, keep: Tensor | None
@@ -42,10 +52,18 @@ class DialogueEncoder(nn.Module):
         """Word vectors (U, I) and those of field names (F, W, I), to each token's keys and value
         (N, 5A) and each segment's state (S, H). `keep` (N, H) is dropout's mask."""
         segments, mirror = sources.segments, sources.mirror
-        _, shapes, roles, fields = sources.features.T
-        used = (sources.field_words != PAD)[..., None]
-        names = self.field((names * used).sum(1) / used.sum(1).clamp(min=1).sqrt())
-        vectors = words + self.shapes(shapes) + self.roles(roles) + F.embedding(fields, names)
+        _, shapes, roles, fields, states, _ = sources.features.T
+        names = bag(names, sources.field_words != PAD)
+        vectors = words + self.shapes(shapes) + self.roles(roles)
+        vectors = vectors + F.embedding(fields, self.field(names))
+        if self.states is not None:
+            vectors = vectors + self.states(states)
+        if self.bind is not None:
+            bound = self.bind(names).view(-1, names.shape[1])  # (F * states, I)
+            vectors = (
+                vectors
+                + F.embedding(fields * len(STATES) + states, bound) * (states > VALUE)[:, None]
+            )
         ahead = self.forwards(vectors, segments.tokens, segments)
         back = self.backwards(vectors, segments.tokens[mirror], segments)
         tokens = torch.cat([ahead.outputs, back.outputs.index_select(0, mirror)], 1)

@@ -12,9 +12,9 @@ from torch.nn import functional as F
 
 from data_prep.context import Context
 from data_prep.dataset import PreparedData
-from data_prep.vocabulary import SPECIALS, UNK
+from data_prep.vocabulary import PAD, SPECIALS, UNK
 from pcvae.backbones.copying.batch import Collation, CopyExamples, Sources, Targets, word_key
-from pcvae.backbones.copying.layers import Attention, DialogueEncoder, Pointer, key_size
+from pcvae.backbones.copying.layers import Attention, DialogueEncoder, Pointer, bag, key_size
 from pcvae.backbones.copying.memory import Memory, Queries
 from pcvae.backbones.copying.segments import Dialogue
 from pcvae.backbones.copying.spec import CopyingSpec
@@ -104,15 +104,16 @@ class CopyingBackbone(Backbone):
         return CopyExamples(data, split, self.vocabulary, self.settings)
 
     def prompts(self, contexts: Sequence[Context]) -> Prompts:
-        prompts = [Dialogue(each, self.settings).prompt(len(each.turns)) for each in contexts]
-        collation = Collation(prompts, self.vocabulary)
+        settings, vocabulary = self.settings, self.vocabulary
+        prompts = [Dialogue(c, settings, vocabulary).prompt(len(c.turns)) for c in contexts]
+        collation = Collation(prompts, vocabulary, settings)
         sources = collation.sources()
         texts = (" ".join(token for part in each for token in part.tokens) for each in prompts)
         return Prompts(
             sources,
             [zlib.crc32(text.encode(errors="replace")) for text in texts],
             lambda n, reply: self.vocabulary.text(reply, sources.copied[collation.owners[n]]),
-            lambda n, text: collation.shared[collation.owners[n]].outputs(text, self.vocabulary),
+            collation.outputs,
         )
 
     def encode(self, contexts: Packed, noise: Noise) -> "Encoded":
@@ -166,6 +167,12 @@ class Encoded:
             is_hidden = noise.common("hide", len(rates), rates) < rates
             self._input_ids = self._input_ids.masked_fill(is_hidden, UNK)
         words, names = self._embed(sources.features[:, 0]), self._embed(sources.field_words)
+        if settings.whole_values:
+            bags = self._input_ids[sources.bags]
+            known = (bags != PAD) & (bags != UNK)
+            words = words + F.embedding(
+                sources.features[:, 5], bag(backbone.embedding(bags), known)
+            )
         if backbone.training and (rate := settings.dropout):
             masks = noise.common("source", _MASKS * settings.hidden_size, words) >= rate
             places = torch.arange(sources.places.shape[1], device=rates.device) % _MASKS

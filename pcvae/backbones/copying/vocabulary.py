@@ -3,37 +3,49 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from data_prep.context import Context
+from data_prep.context import Context, Facts
 from data_prep.dataset import Split
 from data_prep.vocabulary import SEP, SPECIALS, UNK
-from pcvae.backbones.copying.segments import fact_segments
+from pcvae.backbones.copying.usage import Usage
+from pcvae.backbones.copying.values import Value
+from pcvae.backbones.copying.words import spellings
 from pcvae.errors import DamagedError, RunError
 from pcvae.grounding.lookups import has_identifier
 from pcvae.grounding.tokens import PRIVATE
 from pcvae.settings.fields import Settings
-from pcvae.text.tokens import JOIN, LONGEST_VALUE, SENTENCE_ENDS, folded, is_word, join, split
+from pcvae.text.tokens import (
+    JOIN,
+    LONGEST_VALUE,
+    SENTENCE_ENDS,
+    folded,
+    is_word,
+    join,
+    split,
+    splitter,
+)
 
-FORMAT_VERSION = 2  # in which a word may be `concealed`
+FORMAT_VERSION = 3  # 2 brought `concealed` words, and 3 `usage`
 
 _ABBREVIATION = re.compile(r"(?:[^\W\d]\.){2,}")
-_MOST_DIALOGUES = 15_000  # that are counted
+_MOST_DIALOGUES, _USAGE_DIALOGUES = 15_000, 3_000  # that are counted
 _MOST_REPLIES = 32  # that count as one dialogue
 _RARE_VALUE = 0.005  # of the dialogues; a value this common is hidden half the time
+_NO_USAGE = Usage({}, [])
 _COMMON_WORD = 0.25  # of the dialogues; a word in so many replies is no value
 
 
 class CopyVocabulary:
     """`words[:len()]` can be written, and keep their case. A word is read by its folded form."""
 
-    def __init__(self, words: list[str], size: int, hiding: list[float]) -> None:
-        self.words, self.size = words, size
+    def __init__(self, words: list[str], size: int, hiding: list[float], usage: Usage) -> None:
+        self.words, self.size, self.usage = words, size, usage
         self.hiding = hiding  # how often training hides each word, so that unseen ones are copied
         self._ids = {word: id for id, word in enumerate(words) if id >= len(SPECIALS)}
 
@@ -61,10 +73,14 @@ class CopyVocabulary:
         for id in (id for id in ids if id >= len(SPECIALS)):
             token = self.words[id] if id < self.size else copied[id - self.size]
             is_plain = id < self.size and token.islower() and token.replace("'", "").isalpha()
+            if starts_sentence and isinstance(token, Value) and token.is_lowered:
+                token = token[0].upper() + token[1:]
             if is_plain and (starts_sentence or (is_english and token.split("'")[0] == "i")):
                 token = token.capitalize()
             is_end = token in SENTENCE_ENDS and not _ABBREVIATION.fullmatch(tokens[-1] + token)
-            starts_sentence = is_end or (starts_sentence and not is_word(token))
+            is_end &= not (len(tokens) > 1 and tokens[-2].isspace() and tokens[-1].isdigit())
+            goes_on = not (is_word(token) or token.isspace())  # a list's items keep their case
+            starts_sentence = is_end or (starts_sentence and goes_on)
             tokens.append(token)
         return join(tokens)
 
@@ -77,10 +93,11 @@ class CopyVocabulary:
             return PRIVATE if id < self.size or has_identifier(word) else concealed(word)
 
         words = [kept(*pair) for pair in enumerate(self.words)]
-        return type(self)(words, self.size, self.hiding)
+        return type(self)(words, self.size, self.hiding, self.usage)
 
     def to_json(self) -> dict[str, Any]:
         content = {"words": self.words, "size": self.size, "hiding": self.hiding}
+        content["usage"] = self.usage._asdict()
         return {"format": "pcvae-copy-vocabulary", "format_version": FORMAT_VERSION, **content}
 
     @classmethod
@@ -89,7 +106,7 @@ class CopyVocabulary:
             case {"format_version": int(version)} if version > FORMAT_VERSION:
                 raise RunError("The vocabulary was written by a newer pcvae. Upgrade pcvae.")
             case {"words": list(words), "size": int(size), "hiding": list(hiding)}:
-                return cls(words, size, hiding)
+                return cls(words, size, hiding, Usage(**value.get("usage", _NO_USAGE._asdict())))
         raise DamagedError("The checkpoint's vocabulary.json is damaged. Restore it.")
 
     @classmethod
@@ -99,7 +116,7 @@ class CopyVocabulary:
         """A value, such as a name or a code, that replies always take from their context cannot be
         written from memory. So it is never invented, and an unseen one is treated alike. Nor can a
         word that fails `may_keep`, as a customer's detail does."""
-        counts = _WordCounts(train, settings.fact_tokens)
+        counts = _WordCounts(_sample(train), settings)
         least = 1 if counts.dialogues < 200 else 2
 
         def is_written(word: str) -> bool:
@@ -126,7 +143,9 @@ class CopyVocabulary:
             return round(min(0.7, 0.02 + half / (half + counts.seen[word])), 3)
 
         rates = [0.0] * len(SPECIALS) + [hiding(word) for word in words[len(SPECIALS) :]]
-        return cls(words, len(SPECIALS) + len(written), rates)
+        has_forms = settings.whole_values and settings.fact_tokens
+        usage = Usage.learn(_sample(train, _USAGE_DIALOGUES)) if has_forms else _NO_USAGE
+        return cls(words, len(SPECIALS) + len(written), rates, usage)
 
 
 @lru_cache(maxsize=2**14)
@@ -138,26 +157,37 @@ def _commonest(counts: Counter[str], words: Iterable[str]) -> list[str]:
     return sorted(words, key=lambda word: (-counts[word], word))
 
 
-class _WordCounts:
-    """In how many training dialogues each word plays each part. A long chat counts as several."""
+def _sample(train: Split, most: int = _MOST_DIALOGUES) -> Iterator[tuple[Context, list[int]]]:
+    """Dialogues, each with the numbers of its replies. A long chat counts as several."""
+    starts = [*train.dialogue_starts().tolist(), len(train)]
+    parts = [
+        (start, range(first, min(end, first + _MOST_REPLIES)))
+        for start, end in pairwise(starts)
+        for first in range(start, end, _MOST_REPLIES)
+    ]
+    read = lru_cache(1)(train.dialogue)
+    for n in np.linspace(0, len(parts) - 1, min(len(parts), most)).round().astype(int):
+        (turns, _, facts), examples = read(parts[n][0]), parts[n][1]
+        replies = [window.reply - window.first for window in map(train.window, examples)]
+        first, end = max(0, replies[0] - _MOST_REPLIES), replies[-1] + 2
+        known = (each for each in facts if each.position < end and not 0 < each.position < first)
+        moved = tuple(Facts(max(0, at - first), value) for at, value in known)
+        yield Context(turns[first:end], (), moved), [reply - first for reply in replies]
 
-    def __init__(self, train: Split, fact_tokens: int) -> None:
+
+class _WordCounts:
+    """In how many training dialogues each word plays each part."""
+
+    def __init__(self, dialogues: Iterable[tuple[Context, list[int]]], settings: Settings) -> None:
         self.seen: Counter[str] = Counter()  # folded
         self.as_value: Counter[str] = Counter()  # folded: in a field, or a capital in mid-sentence
         self.replied: Counter[str] = Counter()
         self.uncopied: Counter[str] = Counter()  # in a reply, and nowhere before it
         self.told: Counter[str] = Counter()  # the same, folded
-        starts = [*train.dialogue_starts().tolist(), len(train)]
-        parts = [
-            (start, range(first, min(end, first + _MOST_REPLIES)))
-            for start, end in pairwise(starts)
-            for first in range(start, end, _MOST_REPLIES)
-        ]
-        self.dialogues, read = min(len(parts), _MOST_DIALOGUES), lru_cache(1)(train.dialogue)
-        for n in np.linspace(0, len(parts) - 1, self.dialogues).round().astype(int):
-            start, examples = parts[n]
-            replies = [window.reply - window.first for window in map(train.window, examples)]
-            self._add(read(start), replies, fact_tokens)
+        self.dialogues = 0
+        for dialogue, replies in dialogues:
+            self.dialogues += 1
+            self._add(dialogue, replies, settings)
 
     def is_value(self, word: str) -> bool:
         if word == JOIN or not is_word(word):
@@ -165,26 +195,22 @@ class _WordCounts:
         spelt_as_one = "@" in word or any(map(str.isdigit, word))
         return spelt_as_one or (len(word) > 1 and 2 * self.as_value[word] > self.seen[word])
 
-    def _add(self, dialogue: Context, replies: list[int], fact_tokens: int) -> None:
-        first = max(0, replies[0] - _MOST_REPLIES)
-        turns = dialogue.turns[first : replies[-1] + 2]
-        facts = [each for each in dialogue.facts if not 0 < each.position < first]
-        waiting = facts[::-1] if fact_tokens else []
+    def _add(self, dialogue: Context, replies: list[int], settings: Settings) -> None:
+        waiting = list(dialogue.facts[::-1]) if settings.fact_tokens else []
         known: set[str] = set()
         names: set[str] = set()
         values: set[str] = set()
         replied: set[str] = set()
         uncopied: set[str] = set()
-        for number, tokens in enumerate(map(split, turns), first):
+        for number, tokens in enumerate(map(splitter(settings.whole_turns), dialogue.turns)):
             while waiting and waiting[-1].position <= number:
-                for segment in fact_segments(waiting.pop(), fact_tokens):
-                    words, start = list(map(folded, segment.tokens)), 0
-                    known.update(words)
-                    for name, size in segment.fields:
-                        names.add(name)
-                        if name and size <= LONGEST_VALUE:
-                            values.update(words[start : start + size])
-                        start += size
+                facts = waiting.pop()
+                known.update([str(len(facts.value))] if isinstance(facts.value, list) else [])
+                for name, value in {f for row in facts.rows()[: settings.fact_tokens] for f in row}:
+                    names.add(name)
+                    for spelling in spellings(value, settings.whole_turns):
+                        known.update(words := list(map(folded, spelling)))
+                        values.update(words if name and len(words) <= LONGEST_VALUE else ())
             if number in replies:
                 replied.update(tokens)
                 uncopied.update(token for token in tokens if folded(token) not in known)
@@ -193,7 +219,10 @@ class _WordCounts:
             values.update(
                 folded(b)
                 for a, b in pairs
-                if b[0].isupper() and a not in SENTENCE_ENDS and "'" not in b[:2]
+                if b[0].isupper()
+                and a not in SENTENCE_ENDS
+                and not a.isspace()
+                and "'" not in b[:2]
             )
         self.seen.update(known.union(*(map(folded, split(name)) for name in names)))
         self.as_value.update(values)

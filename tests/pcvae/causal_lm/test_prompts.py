@@ -8,7 +8,7 @@ from data_prep.context import Context, Facts
 from pcvae.backbones.causal_lm.prompt import ChatTokenizer, PromptWriter, written
 from pcvae.backbones.causal_lm.spec import BaseModel
 from pcvae.backbones.pieces import OFFSET
-from pcvae.inputs.rows import Excerpt
+from pcvae.inputs.facts import Excerpt
 from pcvae.recipes.resolve import resolve
 from tests.tiny_backbones import write_decoder
 

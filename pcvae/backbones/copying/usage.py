@@ -1,0 +1,83 @@
+"""How the logs write each field's values: in which form, and whether also in parts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Self
+
+from data_prep.context import Context, Field
+from pcvae.grounding.english import COMMON
+from pcvae.grounding.forms import AS_GIVEN, forms
+from pcvae.grounding.pieces import digest
+from pcvae.grounding.rows import Table, longest, phrase
+from pcvae.text.tokens import SENTENCE_ENDS, folded, join, split_lines, tidy_lines
+
+_LEAST_USES = 3
+_PART_SHARE = 0.1  # of a field's whole quotes
+_PART, _WHOLE = ":part", ":whole"
+
+
+class Usage(NamedTuple):
+    """Fields are known by checksums, since a name may be someone's value."""
+
+    forms: dict[str, str]  # by a field and a kind of value
+    parts: list[str]
+
+    def written(self, field: Field) -> str:
+        """A new field's times and dates are written as the others' are."""
+        kind, known = forms(field.value)
+        form = self.forms.get(_key(field.name, kind)) or self.forms.get(kind, AS_GIVEN)
+        return tidy_lines(known[form])
+
+    def quotes_parts(self, name: str) -> bool:
+        return _key(name) in self.parts
+
+    @classmethod
+    def learn(cls, dialogues: Iterable[tuple[Context, list[int]]]) -> Self:
+        """From dialogues, each with the numbers of its replies."""
+        uses: dict[str, Counter[str]] = defaultdict(Counter)
+        for dialogue, replies in dialogues:
+            for key, form in sorted(set(_uses(Table(dialogue), replies)) if dialogue.facts else ()):
+                uses[key][form] += 1
+        chosen, parts = {}, []
+        for key, counts in sorted(uses.items()):
+            if counts[_PART] >= max(_LEAST_USES, _PART_SHARE * counts[_WHOLE]):
+                parts.append(key)
+            elif not counts.keys() & {_PART, _WHOLE}:
+                best = min(counts, key=lambda form: (-counts[form], len(form), form))
+                chosen[key] = best if counts[best] >= counts[AS_GIVEN] + 2 else AS_GIVEN
+        return cls(chosen, parts)
+
+
+def _key(*parts: str) -> str:
+    return f"{digest(*parts):08x}"
+
+
+def _uses(table: Table, replies: list[int]) -> Iterator[tuple[str, str]]:
+    holding: dict[str, list[Field]] = defaultdict(list)
+    for field in table.holders:
+        words = phrase(split_lines(field.value))
+        for word in words if len(words) > 1 and forms(field.value)[0] == "text" else ():
+            holding[word].append(field)
+    for reply in replies:
+        tokens = split_lines(table.context.turns[reply])
+        left = list(tokens)
+        for start, end, found in longest(table.quotes[reply]):
+            left[start:end] = ["."] * (end - start)
+            opens = start == 0 or tokens[start - 1] in SENTENCE_ENDS or tokens[start - 1].isspace()
+            for field in table.fields[found]:
+                if table.arrives(field) <= reply:
+                    yield from _forms(field, join(tokens[start:end]), opens)
+        for token in left:
+            if (token[0].isupper() or token[0].isdigit()) and folded(token) not in COMMON:
+                known = (f for f in holding.get(folded(token), ()) if table.arrives(f) <= reply)
+                yield from ((_key(field.name), _PART) for field in known)
+
+
+def _forms(field: Field, quote: str, opens_sentence: bool) -> Iterator[tuple[str, str]]:
+    kind, known = forms(field.value)
+    yield _key(field.name), _WHOLE
+    for form, text in () if opens_sentence and kind == "text" else known.items():
+        if text == quote:
+            yield _key(field.name, kind), form
+            if kind in ("date", "time"):
+                yield kind, form
