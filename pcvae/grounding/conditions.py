@@ -148,6 +148,7 @@ def _needs(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> Iterator
     is_result = tally.fresh >= tally.uses / 2
     slips = _SENTENCE_SLIPS if tally.is_sentence and is_result else _PHRASE_SLIPS
     always = {name for name, count in tally.present.items() if count >= (1 - slips) * tally.uses}
+    always -= {name for name in always if _is_optional(name, always, tally, fields)}
     rarest = min((fields[name].replies for name in always), default=0)
     if _is_said_for_want_of_a_result(tally, fields, replies):
         yield Need(LOOKUP, (digest("empty"), digest("failed")), "allowed")
@@ -174,6 +175,16 @@ def _needs(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> Iterator
                 yield Need(name, (), "refused" if is_outcome else "refused with facts")
             else:
                 yield Need(name, (), "allowed")
+
+
+def _is_optional(name: str, always: set[str], tally: _Tally, fields: dict[str, FieldUse]) -> bool:
+    """Whether it was missing about as often as it is beside the fields that come with it."""
+    fuller = [other for other in sorted(always) if tally.present[other] > tally.present[name]]
+    if not fuller:
+        return False
+    other = min(fuller, key=lambda each: fields[each].replies)
+    share = fields[name].replies / fields[other].replies
+    return share < 1 and _surprise(tally.present[name], tally.present[other], share) < _SURPRISE
 
 
 def _is_said_for_want_of_a_result(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> bool:

@@ -138,10 +138,14 @@ def _runs(text: str) -> Iterator[tuple[list[Token], bool]]:
     """Each value, weekday and run of capitalised words, and whether it opens a sentence."""
     run: list[Token] = []
     opens_sentence, previous = True, None
-    for token in tokens(text):
+    read = tokens(text)
+    for at, token in enumerate(read):
         gap = text[previous.end : token.start] if previous else "\n"
         alone = not token.is_word or token.needs[0] in english.WEEKDAYS
         capitalised = not alone and text[token.start].isupper()
+        if run and gap == " " and token.needs[0] in english.PARTICLES:  # as in "van der Berg"
+            ahead = (t for t in read[at : at + 4] if t.needs[0] not in english.PARTICLES)
+            capitalised |= text[next(ahead, token).start].isupper()
         if run and not (capitalised and gap in (" ", "-")):
             yield run, opens_sentence
             run = []

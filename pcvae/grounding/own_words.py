@@ -10,7 +10,7 @@ from pcvae.grounding import english
 from pcvae.grounding.open_places import around, open_places, padded, spans
 from pcvae.grounding.pieces import Conversation, Piece, Sentence, digest
 from pcvae.grounding.tokens import Token, tokens
-from pcvae.text.tokens import folded, split
+from pcvae.text.tokens import folded, is_word, split
 
 _NEARLY_ALL = 0.9
 _FEW = 3  # conversations that make a small number, a time or a word a constant
@@ -63,7 +63,7 @@ class OwnWords:
 
     def may_keep(self, word: str) -> bool:
         """Whether a model's vocabulary may hold this token: it tells of no customer."""
-        if word.startswith("<") or digest(folded(word)) in self.spellings:
+        if word.startswith("<") or not is_word(word) or digest(folded(word)) in self.spellings:
             return True
         return all(is_everyones(t) or (t.is_word and self.has(t.needs[0])) for t in tokens(word))
 

@@ -30,7 +30,7 @@ def phrases(value: str) -> frozenset[Phrase]:
     written = forms(value)[1].values() if len(value) <= LONGEST_QUOTE else ()
     found = {phrase(split_lines(text)) for text in set(map(str.lower, written))}
     found |= {each[:-1] for each in found if each[-1:] == (".",)}
-    return frozenset(each for each in found if not COMMON.issuperset(filter(is_word, each)))
+    return frozenset(each for each in found if not all(w in COMMON or not is_word(w) for w in each))
 
 
 class Phrases:

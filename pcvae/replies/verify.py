@@ -56,7 +56,7 @@ class Verifier:
         def verdict(text: str) -> tuple[list[str], float | None]:
             found: Findings = findings(text)
             reasons = list(found.reasons)
-            if all(len(way.log_probabilities) == way.tokens for way in ways[text]):
+            if not text or all(len(way.log_probabilities) == way.tokens for way in ways[text]):
                 reasons.append(CUT_OFF)
             if self.confidence is None:
                 return reasons, None

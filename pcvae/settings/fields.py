@@ -48,6 +48,9 @@ class BackboneSettings(Group):
     field_states: bool = setting(
         False, "It reads yes, no, zero and a negative number together with the field's name."
     )
+    asked_fields: bool = setting(
+        False, "It looks first at the row in hand, and at the fields that the last turn names."
+    )
     max_vocabulary: int = setting(20_000, "The model keeps this many of the data's words.", ge=6)
     embedding_size: int = setting(200, "Width of a word embedding.", ge=1, le=2**16)
     hidden_size: int = setting(300, "Width of each GRU layer.", ge=1, le=2**16)

@@ -38,6 +38,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "copying": True,
         "whole_values": True,
         "field_states": True,
+        "asked_fields": True,
         **_WHOLE_DIALOGUES,
     },
     "encoder_decoder": {},

@@ -5,8 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from data_prep.vocabulary import PAD
-from pcvae.backbones.copying.batch import RELATIONS, ROLES, SHAPES, STATES, VALUE, Sources
+from pcvae.backbones.copying.batch import SHAPES, Sources
 from pcvae.backbones.copying.memory import Queries
+from pcvae.backbones.copying.source import RELATIONS, ROLES, STATES, VALUE
 from pcvae.layers.gru import PackedGRU
 from pcvae.settings.fields import Settings
 
@@ -60,10 +61,8 @@ class DialogueEncoder(nn.Module):
             vectors = vectors + self.states(states)
         if self.bind is not None:
             bound = self.bind(names).view(-1, names.shape[1])  # (F * states, I)
-            vectors = (
-                vectors
-                + F.embedding(fields * len(STATES) + states, bound) * (states > VALUE)[:, None]
-            )
+            bound = F.embedding(fields * len(STATES) + states, bound)
+            vectors = vectors + bound * (states > VALUE)[:, None]
         ahead = self.forwards(vectors, segments.tokens, segments)
         back = self.backwards(vectors, segments.tokens[mirror], segments)
         tokens = torch.cat([ahead.outputs, back.outputs.index_select(0, mirror)], 1)
@@ -104,6 +103,7 @@ class Pointer(nn.Module):
         super().__init__()
         self.sizes = [2 * key_size(settings), RELATIONS, 1, 1]
         self.query = nn.Linear(settings.hidden_size, sum(self.sizes))
+        self.leanings = nn.Linear(settings.hidden_size, 3) if settings.asked_fields else None
 
     def forward(self, states: Tensor, queries: Queries, last: Tensor, written: Tensor) -> Tensor:
         """`last` and `written` (N, L) mark the word just written, and all those written. With
@@ -112,4 +112,8 @@ class Pointer(nn.Module):
         scores = queries.copy_scores(vectors[:, None], biases[:, None])
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
         scores = scores + goes_on * F.pad(last[:, :-1], (1, 0)) + repeats * written
+        if self.leanings is not None:
+            to_asked, to_row, to_both = (self.leanings(states) + 1).split(1, 1)
+            in_row = (to_row + to_both * queries.asked) * queries.in_hand
+            scores = scores + to_asked * queries.asked + in_row
         return scores.softmax(1)

@@ -1,6 +1,7 @@
 """Attention from any number of queries to the dialogues that they belong to."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pcvae.backbones.copying.batch import HIDDEN, Sources
+from pcvae.backbones.copying.batch import Sources
+from pcvae.backbones.copying.source import HIDDEN
 from pcvae.inputs.packing import Ids, to_device
 
 _NEVER = -1e4  # a logit
@@ -52,7 +54,8 @@ class Queries:
         sources = self.sources = memory.sources
         self.buckets, self.contexts = memory.buckets, contexts
         owners, device = sources.owners[contexts], sources.keys.device
-        self.dialogues, chosen = to_device(owners, device), to_device(contexts, device)
+        self.dialogues = to_device(owners, device)
+        self._chosen = chosen = to_device(contexts, device)
         relations = sources.relations[chosen]  # (N, S, 2)
         self._relations, self._hidden = relations.flatten(1), relations[:, None, :, 0] == HIDDEN
         places = torch.arange(sources.keys.shape[1], device=device)
@@ -78,8 +81,19 @@ class Queries:
         """Where `table` (G, L) has each query's `wanted` (N,), within its own context: (N, L)."""
         return (table.index_select(0, self.dialogues) == wanted[:, None]) & self._within
 
+    @cached_property
+    def asked(self) -> Tensor:
+        """(N, L) how much of the name of each token's field the last turn has."""
+        fields = self.sources.token_fields.index_select(0, self.dialogues)
+        return self.sources.asked[self._chosen].gather(1, fields) * self._within
+
+    @cached_property
+    def in_hand(self) -> Tensor:
+        """(N, L) the tokens of the row in hand."""
+        return self.matches(self.sources.segment_numbers, self.sources.focus[self._chosen])
+
     def mean(self, chosen: Tensor) -> Tensor:
-        """The mean value (N, 2A) of the tokens `chosen` (N, L), or zeros if there are none."""
+        """The mean value (N, 2A) of the tokens, weighted by `chosen` (N, L); zeros for none."""
         parts = [
             part[..., : bucket.values.shape[1]].to(bucket.values.dtype) @ bucket.values
             for bucket, part in self._spread(chosen)

@@ -69,7 +69,8 @@ class CopyingBackbone(Backbone):
         self.embedding = WordEmbedding(len(self.vocabulary.words), inputs)
         self.encoder = DialogueEncoder(settings)
         self.glance = Attention(2 * hidden, settings)
-        self.compress = MLP(3 * hidden, size, settings.mlp_layers)
+        asked = 2 * key_size(settings) if settings.asked_fields else 0
+        self.compress = MLP(3 * hidden + asked, size, settings.mlp_layers)
         if encodes_replies:
             self.reply_encoder = Encoder(settings)
         self.reconstruct = MLP(size + latent_size, size, settings.mlp_layers)
@@ -184,8 +185,11 @@ class Encoded:
             projected, states = backbone.encoder(words, names, sources, keep)
             self.memory = Memory(sources, projected)
             latest = F.embedding(sources.latest, states).flatten(1)  # (B, 2H)
-            glance = backbone.glance(latest, self._queries(1))
-            self.e_c = backbone.compress(torch.cat([latest, glance], 1)).to(words.dtype)
+            queries = self._queries(1)
+            parts = [latest, backbone.glance(latest, queries)]
+            if settings.asked_fields:
+                parts.append(queries.mean(queries.asked * queries.in_hand))
+            self.e_c = backbone.compress(torch.cat(parts, 1)).to(words.dtype)
 
     def encode_context(self, context: Packed) -> Tensor:
         if context is not self.sources:

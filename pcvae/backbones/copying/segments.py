@@ -5,6 +5,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from data_prep.context import Context
+from pcvae.backbones.copying.flags import Flag
 from pcvae.backbones.copying.values import Tokens, ValueReader
 from pcvae.backbones.copying.vocabulary import CopyVocabulary
 from pcvae.backbones.copying.words import WordReader
@@ -15,7 +16,6 @@ START, TURN, COUNT, ROW = range(4)
 
 _LONGEST_ROW = 128  # a longer one goes on in the next segment
 _PROSE = 200  # characters
-_MOST_ROWS = 16  # of one lookup, beside those that are named
 
 
 class Segment(NamedTuple):
@@ -43,6 +43,7 @@ class Dialogue:
             if settings.whole_values
             else WordReader(self.table, settings)
         )
+        self._most_rows = vocabulary.usage.rows
         self._characters = [0, *accumulate(map(len, whole.turns))]
         self._turns: dict[int, Segment] = {}
         self._rows: dict[Row, list[Segment]] = {}
@@ -89,7 +90,9 @@ class Dialogue:
         if not self.settings.named_rows_first:
             return sorted(table.known(reply), key=lambda row: (row[1], -facts[row[0]].position))
         rows = table.by_priority(reply)
-        return [row for row in rows if row[1] < _MOST_ROWS or table.last_named(row, reply) >= 0]
+        return [
+            row for row in rows if row[1] < self._most_rows or table.last_named(row, reply) >= 0
+        ]
 
     def _segments(self, row: Row) -> Iterator[Segment]:
         """A list's length stands before its first row. A row's prose follows its short fields."""
@@ -101,7 +104,8 @@ class Dialogue:
         tokens: list[str] = []
         fields: list[tuple[str, int]] = []
         for field in sorted(rows[row[1]] if rows else (), key=lambda f: len(f.value) > _PROSE):
-            for spelling in self.reader.field(field):
+            flag = self.settings.field_states and Flag.of(field)
+            for spelling in [(flag,)] if flag else self.reader.field(field):
                 for start in range(0, len(spelling), longest):
                     part = spelling[start : start + longest]
                     if len(tokens) + len(part) > longest:

@@ -1,8 +1,10 @@
-"""How the logs write each field's values: in which form, and whether also in parts."""
+"""How the logs quote facts: in which form, whether in parts, and from how far down a list."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
+
+import numpy as np
 
 from data_prep.context import Context, Field
 from pcvae.grounding.english import COMMON
@@ -13,6 +15,7 @@ from pcvae.text.tokens import SENTENCE_ENDS, folded, join, split_lines, tidy_lin
 
 _LEAST_USES = 3
 _PART_SHARE = 0.1  # of a field's whole quotes
+_MOST_ROWS, _SPARE_ROWS = 16, 2
 _PART, _WHOLE = ":part", ":whole"
 
 
@@ -21,6 +24,7 @@ class Usage(NamedTuple):
 
     forms: dict[str, str]  # by a field and a kind of value
     parts: list[str]
+    rows: int = _MOST_ROWS  # of a list, beside those that are named
 
     def written(self, field: Field) -> str:
         """A new field's times and dates are written as the others' are."""
@@ -35,8 +39,10 @@ class Usage(NamedTuple):
     def learn(cls, dialogues: Iterable[tuple[Context, list[int]]]) -> Self:
         """From dialogues, each with the numbers of its replies."""
         uses: dict[str, Counter[str]] = defaultdict(Counter)
-        for dialogue, replies in dialogues:
-            for key, form in sorted(set(_uses(Table(dialogue), replies)) if dialogue.facts else ()):
+        ranks: list[int] = []
+        for table, replies in ((Table(each), replies) for each, replies in dialogues if each.facts):
+            ranks += _offered_ranks(table, replies)
+            for key, form in set(_uses(table, replies)):
                 uses[key][form] += 1
         chosen, parts = {}, []
         for key, counts in sorted(uses.items()):
@@ -45,11 +51,22 @@ class Usage(NamedTuple):
             elif not counts.keys() & {_PART, _WHOLE}:
                 best = min(counts, key=lambda form: (-counts[form], len(form), form))
                 chosen[key] = best if counts[best] >= counts[AS_GIVEN] + 2 else AS_GIVEN
-        return cls(chosen, parts)
+        rows = int(np.percentile(ranks, 90)) + _SPARE_ROWS if len(ranks) >= 100 else _MOST_ROWS
+        return cls(chosen, parts, min(_MOST_ROWS, rows))
 
 
 def _key(*parts: str) -> str:
     return f"{digest(*parts):08x}"
+
+
+def _offered_ranks(table: Table, replies: list[int]) -> Iterator[int]:
+    """Of the rows of lists that a reply is the first to name."""
+    for reply in replies:
+        for number, rank in table.named[reply]:
+            is_known = table.context.facts[number].position <= reply
+            is_new = is_known and table.last_named((number, rank), reply) < 0
+            if is_new and len(table.rows[number]) > _SPARE_ROWS:
+                yield rank
 
 
 def _uses(table: Table, replies: list[int]) -> Iterator[tuple[str, str]]:

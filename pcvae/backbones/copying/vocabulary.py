@@ -10,9 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from data_prep.context import Context, Facts
+from data_prep.context import Context, Facts, Field
 from data_prep.dataset import Split
 from data_prep.vocabulary import SEP, SPECIALS, UNK
+from pcvae.backbones.copying.flags import Flag
 from pcvae.backbones.copying.usage import Usage
 from pcvae.backbones.copying.values import Value
 from pcvae.backbones.copying.words import spellings
@@ -72,6 +73,8 @@ class CopyVocabulary:
         tokens, starts_sentence, is_english = [JOIN], True, "the" in self._ids
         for id in (id for id in ids if id >= len(SPECIALS)):
             token = self.words[id] if id < self.size else copied[id - self.size]
+            if isinstance(token, Flag):
+                continue
             is_plain = id < self.size and token.islower() and token.replace("'", "").isalpha()
             if starts_sentence and isinstance(token, Value) and token.is_lowered:
                 token = token[0].upper() + token[1:]
@@ -208,6 +211,8 @@ class _WordCounts:
                 known.update([str(len(facts.value))] if isinstance(facts.value, list) else [])
                 for name, value in {f for row in facts.rows()[: settings.fact_tokens] for f in row}:
                     names.add(name)
+                    if settings.field_states and Flag.of(Field(name, value)):
+                        continue
                     for spelling in spellings(value, settings.whole_turns):
                         known.update(words := list(map(folded, spelling)))
                         values.update(words if name and len(words) <= LONGEST_VALUE else ())
