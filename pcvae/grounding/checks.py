@@ -127,8 +127,8 @@ class Checks:
         There, a new kind of lookup may have other names for the same fields."""
         whole, parts = sayings([sentence], self.own)
         for keys in (whole, parts) if whole.isdisjoint(self.conditions.well_known) else [whole]:
-            for field in self.conditions.unmet(keys, now):
-                is_sure = field in now or field == LOOKUP or not new_fields
+            for field, by_meaning in self.conditions.unmet(keys, now):
+                is_sure = by_meaning and (field in now or field == LOOKUP or not new_fields)
                 yield _unmet(field, now), is_sure
         for is_exact in self.wording.misplaced(sentence, words):
             yield MISPLACED, is_exact and not new_fields

@@ -33,6 +33,7 @@ _MOST_STATES = 32
 # The share of its uses in which agents may have said it wrongly. A phrase may also be part of
 # quite another sentence, so it gets less benefit of the doubt.
 _SENTENCE_SLIPS, _PHRASE_SLIPS = 0.16, 0.03
+_LOOKS = {digest("kind", kind) for kind in ("code", "number", "text", "name", "words")}
 _USES, _FRESH, _NAMED = ":uses", ":fresh", ":named "
 
 
@@ -74,15 +75,17 @@ class Conditions:
         usual = {name: field.usual for name, field in fields.items()}
         return cls(usual, list(numbers), needs_of, frozenset(well_known))
 
-    def unmet(self, keys: Iterable[int], now: Situation) -> Iterator[str]:
-        """The fields that stand in the way of these sentences or phrases."""
+    def unmet(self, keys: Iterable[int], now: Situation) -> Iterator[tuple[str, bool]]:
+        """The fields that stand in the way of these sentences or phrases, and whether by their
+        meaning. A phone number that only looks unusual has not changed in meaning."""
         for number in sorted({n for key in keys for n in self.needs_of.get(key, ())}):
             field, states, if_absent = self.needs[number]
             if field in now:
-                if state_keys(now[field]).isdisjoint(states or self.usual[field]):
-                    yield field
+                if state_keys(now[field]).isdisjoint(allowed := states or self.usual[field]):
+                    kinds = {digest("kind", state.kind) for state in now[field]}
+                    yield field, not _LOOKS.issuperset([*allowed, *kinds])
             elif if_absent == "refused" or (if_absent == "refused with facts" and LOOKUP in now):
-                yield field
+                yield field, True
 
 
 def _tallies(uses: Sequence[Use], fields: dict[str, FieldUse]) -> Iterator[tuple[int, _Tally]]:

@@ -20,6 +20,7 @@ _KINDS = {
     **dict.fromkeys([*english.MONTHS, *(month[:3] for month in english.MONTHS)], "m"),
     **dict.fromkeys(["am", "pm", "a.m", "p.m", "o'clock"], "h"),
     **dict.fromkeys("$€£¥₹#+", "c"),
+    **dict.fromkeys((word for word, number in english.NUMBERS.items() if number < 20), "s"),
     **dict.fromkeys(english.PARTICLES, "p"),
     **dict.fromkeys(english.TITLES, "t"),
     "of": "o",
@@ -96,6 +97,8 @@ def with_values(tokens: Tokens, known: Sequence[tuple[int, int, Value]] = ()) ->
     for start, end, value in known:
         kinds[start:end] = "w" * (end - start)
         read[start:end] = [(value,), *[()] * (end - start - 1)]
+    for at in (at for at, kind in enumerate(kinds) if kind == "s"):
+        read[at] = Value.of(str(english.NUMBERS[folded(tokens[at])])), tokens[at]
     for start, end in sorted(_spans("".join(kinds))):
         value = Value.of(join(tokens[start:end]))
         read[start] = (value, *read[start]) if end > start + 1 else (value,)
