@@ -53,7 +53,7 @@ class Value(str):
         value.given = text if given is None else given
         value.phrases = frozenset([words]) if given is None else phrases(given)
         value.words = words[:LONGEST_VALUE] if len(words) > 1 else ()
-        value.is_lowered = given is not None and text[:1].islower() and not given[:1].islower()
+        value.is_lowered = given is not None and text[:1].islower() and given.strip()[:1].isupper()
         return value
 
 

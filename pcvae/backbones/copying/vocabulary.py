@@ -45,7 +45,9 @@ _COMMON_WORD = 0.25  # of the dialogues; a word in so many replies is no value
 class CopyVocabulary:
     """`words[:len()]` can be written, and keep their case. A word is read by its folded form."""
 
-    def __init__(self, words: list[str], size: int, hiding: list[float], usage: Usage) -> None:
+    def __init__(
+        self, words: list[str], size: int, hiding: list[float], usage: Usage = _NO_USAGE
+    ) -> None:
         self.words, self.size, self.usage = words, size, usage
         self.hiding = hiding  # how often training hides each word, so that unseen ones are copied
         self._ids = {word: id for id, word in enumerate(words) if id >= len(SPECIALS)}

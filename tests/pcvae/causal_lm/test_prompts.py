@@ -10,6 +10,7 @@ from pcvae.backbones.causal_lm.spec import BaseModel
 from pcvae.backbones.pieces import OFFSET
 from pcvae.inputs.facts import Excerpt
 from pcvae.recipes.resolve import resolve
+from tests.pcvae.test_rows import CROWDED, NEEDED
 from tests.tiny_backbones import write_decoder
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -95,3 +96,21 @@ def test_a_model_with_no_template_gets_a_plain_one(tmp_path):
     assert text == "User: Hi\nAssistant: Hello<|text|>\nUser: Bye\nAssistant:"
     assert tokenizer.backend.decode((tokenizer.read("Hello") - OFFSET).tolist()) == " Hello"
     assert tokenizer.end_id == tokenizer.original.eos_token_id
+
+
+def test_the_named_row_and_the_given_facts_are_kept_first(smol):
+    text = shown(smol, CROWDED)
+    assert all(part in text for part in (*NEEDED, "1000 found"))
+
+
+def test_a_long_message_is_read_whole_or_else_at_both_ends(smol):
+    letter = "Order K48213.\n" + "It was a long day. " * 50 + "Please refund it."
+    assert "K48213" not in shown(smol, Context((letter,)), whole_turns=False)
+    assert " ".join(letter.split()) in shown(smol, Context((letter,)))
+    text = shown(smol, Context((letter,)), context_tokens=40)
+    assert "K48213" in text and "refund it" in text and text.count("long day") < 6
+
+
+def test_a_reply_keeps_its_lines():
+    tokenizer, reply = ChatTokenizer(BaseModel.latest(SMOL).tokenizer(), True), "Do:\n\n- a\n  - b"
+    assert tokenizer.text(tokenizer.read(reply)) == reply

@@ -8,7 +8,7 @@ from pcvae.backbones.copying.segments import ROW, TURN, Dialogue
 from pcvae.backbones.copying.vocabulary import CopyVocabulary
 from pcvae.metrics.rouge import best_rouge
 from pcvae.recipes.resolve import resolve
-from pcvae.text.tokens import JOIN, join, split
+from pcvae.text.tokens import JOIN, join, split, split_lines
 
 
 @pytest.mark.parametrize(
@@ -54,9 +54,19 @@ def test_no_character_is_lost_and_no_space_is_added(text):
     assert written.count(" ") <= text.count(" ")
 
 
+@pytest.mark.parametrize("text", ["Steps:\n\n1. open it\n  - gently\n2. Go.", "From 2 pm-4 pm."])
+def test_line_breaks_and_lists_come_back(text):
+    for saved in (text, text.replace("\n", " \r\n") + "\n"):
+        words = [*SPECIALS, *dict.fromkeys(tokens := split_lines(saved))]
+        assert CopyVocabulary(words, len(words), []).text(map(words.index, tokens)) == text
+
+
 def read(context, **choices):
-    budgets = {"context_tokens": 40, "fact_tokens": 12, **choices}
-    return Dialogue(context, resolve(budgets)).prompt(len(context.turns))
+    """Word by word."""
+    chosen = resolve({"context_tokens": 40, "fact_tokens": 12, "whole_values": False, **choices})
+    return Dialogue(context, chosen, CopyVocabulary([*SPECIALS], len(SPECIALS), [])).prompt(
+        len(context.turns)
+    )
 
 
 def test_over_the_budget_the_latest_turns_and_the_first_rows_of_all_facts_stay():
