@@ -303,7 +303,8 @@ class Session:
 def _facts_messages(role: str, text: str) -> list[Message]:
     """One message that holds the facts as typed, or none if they are empty."""
     try:
-        is_empty = read_facts(text) is None
+        facts = read_facts(text)
     except Broken as cause:
         raise ChatError(f"The chat cannot take this: {cause}.") from None
-    return [] if is_empty else [{"role": role, "content": text.strip()}]
+    role = "tool" if isinstance(facts, str) else role  # system text may be taken for instructions
+    return [] if facts is None else [{"role": role, "content": text.strip()}]

@@ -41,6 +41,11 @@ class BackboneSpec(ABC):
         """Those of `files` that hold words of the logs, with only the words that may be kept."""
         return {}
 
+    @property
+    def longest_message(self) -> int:
+        """The tokens that it reads of the turn that it answers."""
+        return self.settings.turn_tokens
+
     def build(self, latent_size: int, encodes_replies: bool) -> Any:
         """A `Backbone`. To restore a saved model, this is called on the `meta` device."""
         return pkgutil.resolve_name(self.network)(self, latent_size, encodes_replies)

@@ -34,6 +34,7 @@ _MOST_STATES = 32
 # quite another sentence, so it gets less benefit of the doubt.
 _SENTENCE_SLIPS, _PHRASE_SLIPS = 0.16, 0.03
 _LOOKS = {digest("kind", kind) for kind in ("code", "number", "text", "name", "words")}
+_BLANK = (digest("kind", "blank"),)  # the state of no field that is there
 _USES, _FRESH, _NAMED = ":uses", ":fresh", ":named "
 
 
@@ -155,6 +156,8 @@ def _needs(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> Iterator
     rarest = min((fields[name].replies for name in always), default=0)
     if _is_said_for_want_of_a_result(tally, fields, replies):
         yield Need(LOOKUP, (digest("empty"), digest("failed")), "allowed")
+    if tally.is_sentence and is_result and always:
+        yield from (Need(name, _BLANK, "allowed") for name in _missing(tally, always, fields))
     for name in sorted(name for name, count in tally.present.items() if count >= tally.uses / 4):
         field, seen = fields[name], tally.states.get(name, {})
         states: tuple[int, ...] = ()
@@ -180,14 +183,22 @@ def _needs(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> Iterator
                 yield Need(name, (), "allowed")
 
 
+def _missing(tally: _Tally, always: set[str], fields: dict[str, FieldUse]) -> Iterator[str]:
+    """The fields that were blank at every use, though they mostly come with these others."""
+    for name in sorted(fields[min(always)].beside.keys() & fields.keys() - tally.present.keys()):
+        share = min(fields[each].beside[name] / fields[each].replies for each in always)
+        if 0.5 < share < 1 and _surprise(tally.uses, tally.uses, 1 - share) > _SURPRISE:
+            yield name
+
+
 def _is_optional(name: str, always: set[str], tally: _Tally, fields: dict[str, FieldUse]) -> bool:
     """Whether it was missing about as often as it is beside the fields that come with it."""
     fuller = [other for other in sorted(always) if tally.present[other] > tally.present[name]]
     if not fuller:
         return False
     other = min(fuller, key=lambda each: fields[each].replies)
-    share = fields[name].replies / fields[other].replies
-    return share < 1 and _surprise(tally.present[name], tally.present[other], share) < _SURPRISE
+    share = fields[other].beside[name] / fields[other].replies
+    return 0 < share < 1 and _surprise(tally.present[name], tally.present[other], share) < _SURPRISE
 
 
 def _is_said_for_want_of_a_result(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> bool:

@@ -10,6 +10,7 @@ from pcvae.grounding.pieces import digest
 
 LOOKUP = ":lookup"  # stands among the fields, and says how the latest lookup ended
 _MOST_VALUES = 8  # of a field that has only a few
+_MOST_FIELDS = 100  # at once, that are counted in pairs
 
 Situation = dict[str, set[State]]
 
@@ -32,6 +33,7 @@ class FieldUse(NamedTuple):
     values: Counter[int]  # the recurring ones, less the names and numbers that replies quote
     kinds: Counter[int]
     usual: list[int]  # its values if it has only a few, or else its kinds
+    beside: Counter[str]  # the replies that also had each other field
 
 
 def situation(evidence: Evidence) -> Situation:
@@ -63,17 +65,25 @@ def field_uses(uses: Sequence[Use]) -> dict[str, FieldUse]:
                 alone[name][state] += len(states) == 1
         for name in use.quoted & use.situation.keys():
             quoted[name].update((use.conversation, state) for state in use.situation[name])
+    beside: dict[str, Counter[str]] = defaultdict(Counter)
+    for names, count in Counter(frozenset(use.situation) for use in uses).items():
+        for name in names if len(names) <= _MOST_FIELDS else ():
+            beside[name].update(dict.fromkeys(names, count))
     found = {}
     for name, seen in met.items():
         conversations = len({conversation for conversation, _ in seen})
         if conversations >= 3 and not has_identifier(name):  # or the name may be someone's value
             spreads = (Counter(state for _, state in each) for each in (seen, quoted[name]))
-            found[name] = _field_use(replies[name], +alone[name], *spreads)
+            found[name] = _field_use(replies[name], +alone[name], beside[name], *spreads)
     return found
 
 
 def _field_use(
-    replies: int, counts: Counter[State], spread: Counter[State], quoted: Counter[State]
+    replies: int,
+    counts: Counter[State],
+    beside: Counter[str],
+    spread: Counter[State],
+    quoted: Counter[State],
 ) -> FieldUse:
     """Each state's replies, its conversations, and those of them that quote it."""
     values: Counter[int] = Counter()
@@ -88,5 +98,7 @@ def _field_use(
     has_few = len(spread) <= (_MOST_VALUES if is_worded else 3) and once <= spread.total() / 20
     is_roster = len(quoted) >= 3  # such as of the staff, which a new name may join
     if has_few and not is_roster and 2 * quoted.total() < spread.total():
-        return FieldUse(replies, values, kinds, sorted({digest(each.value) for each in spread}))
-    return FieldUse(replies, values, kinds, sorted({digest("kind", each.kind) for each in spread}))
+        usual = {digest(each.value) for each in spread}
+    else:
+        usual = {digest("kind", each.kind) for each in spread}
+    return FieldUse(replies, values, kinds, sorted(usual), beside)

@@ -14,12 +14,13 @@ import numpy as np
 
 from data_prep.context import Context
 from pcvae.grounding.checks import Findings
-from pcvae.grounding.english import COMMON
+from pcvae.grounding.english import COMMON, PARTICLES
 from pcvae.plans.terms import hashed, masked, word_pairs
 from pcvae.replies.candidate import Candidate
 from pcvae.text.tokens import is_word
 
 _BITS = 2**20
+_UNTELLING = COMMON | PARTICLES | {""}
 _FAMILIAR = 0.5  # a turn with this share of known words is never held to be strange
 _UNLEARNT = 0.1  # the threshold of a stored run with no checks, which may be an open-ended chat
 # From free text to set sentences: the logs' coverage, the threshold, and how much of an open-ended
@@ -74,8 +75,11 @@ class Confidence:
         A lookup that follows the turn shows that it was understood."""
         if context.facts and context.facts[-1].position == len(context.turns):
             return 1.0
+        *earlier, turn = context.turns
+        if earlier and earlier[-1].endswith("?") and turn.istitle() and len(turn.split()) <= 3:
+            return 1.0  # a name, in answer to a question
         usual = min(self.usual, _FAMILIAR)
-        return min(1, (self.familiarity(context.turns[-1]) + 0.1) / (usual + 0.1)) ** 3
+        return min(1, (self.familiarity(turn) + 0.1) / (usual + 0.1)) ** 3
 
     def familiarity(self, turn: str) -> float:
         """The share of its telling words, values apart, that training had."""
@@ -84,7 +88,7 @@ class Confidence:
         known = [
             self._bits[hashed(filter(None, [word, *pairs[at : at + 2]]), _BITS)].any()
             for at, word in enumerate(words)
-            if is_word(word) and word != "'s" and word.partition("'")[0] not in COMMON
+            if is_word(word) and word.partition("'")[0] not in _UNTELLING
         ]
         return fmean(known) if known else 1.0
 

@@ -177,6 +177,9 @@ class Responder:
     def unknown_words(self, text: str) -> list[str]:
         return self.vocabulary.unknown(text)
 
+    def unread_tokens(self, text: str) -> int:
+        return max(0, len(self.vocabulary.read(text)) - self._spec.longest_message)
+
     def codeword_examples(self, codebook: int, code: int) -> list[str]:
         """Training replies that use a codeword, if any were kept with the checkpoint."""
         return self._examples[codebook].get(str(code), []) if self._examples else []

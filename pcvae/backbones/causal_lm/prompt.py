@@ -24,6 +24,7 @@ PLAIN_TEMPLATE = (
 )
 # Some templates write the date, and a prompt must be the same on every day.
 _VARIABLES = {"enable_thinking": False, "strftime_now": date(2025, 1, 1).strftime}
+LAST_TURN = 4  # times `context_tokens`, which the message to answer may take by itself
 _BREAK = "\uffff"  # not a character; no token is read across it
 _MARKUP = re.compile(r"[<\[].+[>\]]")
 _LONG_TOKEN = 32  # characters; a pasted page is not tokenised whole
@@ -128,18 +129,19 @@ class PromptWriter:
 
     def _turns(self, turns: Sequence[str], budget: int) -> list[str]:
         """The latest. A full window drops to half, so that the next prompts share its start."""
-        kept, size = [], 0
-        for turn in turns[-self.settings.context_turns :]:
-            kept.append(self._turn(turn, budget))
+        kept, size, window = [], 0, turns[-self.settings.context_turns :]
+        for left, turn in zip(reversed(range(len(window))), window, strict=True):
+            kept.append(self._turn(turn, budget, is_last=not left))
             size += kept[-1][1]
             if size > budget:
                 while size > budget // 2 and len(kept) > 1:
                     size -= kept.pop(0)[1]
         return [text for text, _ in kept]
 
-    def _turn(self, text: str, budget: int) -> tuple[str, int]:
+    def _turn(self, text: str, budget: int, is_last: bool) -> tuple[str, int]:
         is_whole, tokenizer = self.settings.whole_turns, self.tokenizer
-        most = budget if is_whole else min(self.settings.turn_tokens, budget)
+        most = LAST_TURN * budget if is_last else max(1, budget // 3)
+        most = most if is_whole else min(self.settings.turn_tokens, budget)
         end, size = tokenizer.cut(tokenizer.tidy(text[-most * _LONG_TOKEN :]), most, keep_end=True)
         if not is_whole or most < 4 or size < most:
             return end, size

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from data_prep.dataset import PreparedData
-from pcvae.backbones.causal_lm.prompt import ChatTokenizer, PromptWriter
+from pcvae.backbones.causal_lm.prompt import LAST_TURN, ChatTokenizer, PromptWriter
 from pcvae.backbones.spec import BackboneSpec
 from pcvae.errors import BackboneError, SettingsError
 from pcvae.hub import (
@@ -154,6 +154,11 @@ class CausalLMSpec(BackboneSpec):
 
     def files(self) -> dict[str, bytes]:
         return {ARCHITECTURE: json_bytes({"name": self.base.name, "revision": self.base.revision})}
+
+    @property
+    def longest_message(self) -> int:
+        whole = min(self.writer.room, LAST_TURN * self.settings.context_tokens or self.writer.room)
+        return whole if self.settings.whole_turns else self.settings.turn_tokens
 
     def build(self, latent_size: int, encodes_replies: bool) -> Any:
         backbone = super().build(latent_size, encodes_replies)

@@ -28,6 +28,10 @@ class CopyingSpec(BackboneSpec):
     def load(cls, settings: Settings, checkpoint: Checkpoint) -> Self:
         return cls(settings, CopyVocabulary.from_json(json.loads(checkpoint.read(VOCABULARY))))
 
+    @property
+    def longest_message(self) -> int:
+        return self.settings.context_tokens or self.settings.turn_tokens
+
     def files(self) -> dict[str, bytes]:
         return {VOCABULARY: json_bytes(self.vocabulary.to_json())}
 

@@ -104,10 +104,10 @@ def test_the_named_row_and_the_given_facts_are_kept_first(smol):
 
 
 def test_a_long_message_is_read_whole_or_else_at_both_ends(smol):
-    letter = "Order K48213.\n" + "It was a long day. " * 50 + "Please refund it."
+    letter = "Order K48213.\n" + "It was a long day. " * 200 + "Please refund it."
     assert "K48213" not in shown(smol, Context((letter,)), whole_turns=False)
     assert " ".join(letter.split()) in shown(smol, Context((letter,)))
-    text = shown(smol, Context((letter,)), context_tokens=40)
+    text = shown(smol, Context((letter,)), context_tokens=10)
     assert "K48213" in text and "refund it" in text and text.count("long day") < 6
 
 
