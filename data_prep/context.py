@@ -34,6 +34,11 @@ class Facts(NamedTuple):
             rows += filter(None, [list(_fields("", item, inner)), *inner])
         return rows
 
+    def items(self) -> list[int]:
+        """For each row, the item of the list that it comes from."""
+        items = self.value if isinstance(self.value, list) else [self.value]
+        return [number for number, item in enumerate(items) for _ in Facts(0, item).rows()]
+
 
 class Context(NamedTuple):
     turns: tuple[str, ...]  # oldest first

@@ -53,7 +53,7 @@ def answer(subject, facts, caller=""):
         case "pets":
             return f"Pets are {'welcome' if facts['pets_allowed'] else 'not allowed'} in {code}."
         case "repair" if not facts.get("visit"):
-            return f"{facts['engineer']} will ring you to agree a day."
+            return "There is no visit in the diary yet."
         case "repair":
             day = date.fromisoformat(facts["visit"])
             return f"{facts['engineer']} is coming on {day.day} {day:%B}."
@@ -76,7 +76,7 @@ def name(rng):
 def write_lettings(path, tickets=900):
     rng, lines = random.Random(0), []
     for number in range(tickets):
-        subject = "leaving" if number % 25 == 0 else rng.choice(list(QUESTIONS)[:-1])
+        subject = "leaving" if number % 120 == 0 else rng.choice(list(QUESTIONS)[:-1])
         facts, caller = flat(rng), name(rng)
         question = rng.choice(QUESTIONS[subject]).format(flat=facts["flat"], caller=caller)
         messages = [("user", rng.choice(["", "Hi. ", "Hello! "]) + question)]

@@ -39,6 +39,7 @@ class Model:
 
         hide_python_warning()
         self.responder = load(run)
+        self._longest_turn = self.responder.longest_message
         self.responder.unknown_words("Warm up.")  # the tokeniser's first use is slow
         for module in self.responder.model.modules():
             module.register_forward_pre_hook(_stop_if_cancelled)
@@ -48,7 +49,7 @@ class Model:
         settings, unknown = self.responder.settings, self.responder.unknown_words(text)
         found = {
             "unknown_words": [] if settings.copying else unknown,  # it can still copy them
-            "unread_tokens": self.responder.unread_tokens(text),
+            "unread_tokens": max(0, len(self.responder.vocabulary.read(text)) - self._longest_turn),
         }
         return {key: value for key, value in found.items() if value}
 

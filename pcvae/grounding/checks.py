@@ -79,7 +79,7 @@ class Checks:
             for number, replies in enumerate(conversations if with_facts else [])
             for reply in replies
         ]
-        arrival = Arrival.learn(logs.facts(train) if with_facts else ())
+        arrival = Arrival.learn(logs.dialogues(train) if with_facts else ())
         return cls(capitals, own, Wording.learn(said, own), Conditions.learn(uses), arrival)
 
     def evidence(self, context: Context) -> Evidence:

@@ -156,8 +156,10 @@ def _needs(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> Iterator
     rarest = min((fields[name].replies for name in always), default=0)
     if _is_said_for_want_of_a_result(tally, fields, replies):
         yield Need(LOOKUP, (digest("empty"), digest("failed")), "allowed")
-    if tally.is_sentence and is_result and always:
-        yield from (Need(name, _BLANK, "allowed") for name in _missing(tally, always, fields))
+    for name in (
+        _missing(tally, always, fields) if tally.is_sentence and is_result and always else ()
+    ):
+        yield from (Need(name, _BLANK, "allowed"), Need(LOOKUP, (digest("found"),), "refused"))
     for name in sorted(name for name, count in tally.present.items() if count >= tally.uses / 4):
         field, seen = fields[name], tally.states.get(name, {})
         states: tuple[int, ...] = ()
@@ -184,11 +186,12 @@ def _needs(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> Iterator
 
 
 def _missing(tally: _Tally, always: set[str], fields: dict[str, FieldUse]) -> Iterator[str]:
-    """The fields that were blank at every use, though they mostly come with these others."""
-    for name in sorted(fields[min(always)].beside.keys() & fields.keys() - tally.present.keys()):
-        share = min(fields[each].beside[name] / fields[each].replies for each in always)
-        if 0.5 < share < 1 and _surprise(tally.uses, tally.uses, 1 - share) > _SURPRISE:
-            yield name
+    """The fields that were blank at nearly every use, though they mostly come with these."""
+    for name in sorted(fields[min(always)].beside.keys() & fields.keys()):
+        if (blank := tally.uses - tally.present.get(name, 0)) >= (1 - _SENTENCE_SLIPS) * tally.uses:
+            share = min(fields[each].beside[name] / fields[each].replies for each in always)
+            if 0.5 < share < 1 and _surprise(blank, tally.uses, 1 - share) > _SURPRISE:
+                yield name
 
 
 def _is_optional(name: str, always: set[str], tally: _Tally, fields: dict[str, FieldUse]) -> bool:

@@ -34,10 +34,13 @@ TITLES = frozenset(_words("mr mrs ms mx dr prof st"))
 # These may stand within a name.
 PARTICLES = frozenset(_words("van von der den de del della di da dos du la le el al bin ibn ter &"))
 
-YES, NO = frozenset(["true", "yes", "y"]), frozenset(["false", "no", "n"])
+FLAGS = {
+    **dict.fromkeys(_words("true yes y"), "true"),
+    **dict.fromkeys(_words("false no n"), "false"),
+}
 
 # A field with one of these has no value, and a lookup with such a field has failed.
-BLANKS = frozenset(_words("null none nil nan n/a undefined unknown tbd - -- ?"))
+BLANKS = frozenset(_words("null none nil nan n/a undefined unknown unassigned tbd tbc - -- ?"))
 ERROR_FIELDS = frozenset(["error", "errors", "exception", "error message"])
 
 # What a word also says.

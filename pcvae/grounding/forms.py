@@ -2,14 +2,17 @@
 
 import re
 from datetime import date
+from decimal import Decimal
 from functools import lru_cache
 
+from data_prep.context import Field
 from pcvae.grounding.english import MONTHS, WEEKDAYS
 
 AS_GIVEN, SPOKEN, UNSIGNED = "as given", "spoken", "unsigned"
 
-_CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::00)?")
-_ISO_DATE = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d[\d:.+Z-]*)?")
+_FLOAT_DIGITS = 10
+_CLOCK = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(?::[0-5]\d)?")
+_ISO_DATE = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)[\d:.+ A-Z-]*)?")
 _NUMBER = re.compile(r"(-?)(0|[1-9]\d{0,14})(?:\.(\d+))?")
 _CAPITALISED = re.compile(r"\b[^\W\d_][^\W\d_A-Z]+\b")
 _SYMBOL = re.compile(r"[A-Za-z]+(?:_[A-Za-z]+)+|[A-Z]{4,}")
@@ -29,6 +32,12 @@ def forms(value: str) -> tuple[str, dict[str, str]]:
         lower = _CAPITALISED.sub(lambda word: word[0].lower(), words)
         kind, found = "text", {"lower case": lower, "capitals": _with_capitals(words)}
     return kind, {AS_GIVEN: value, **found}
+
+
+def with_time(field: Field) -> list[Field]:
+    """A timestamp is written as a date, so its time is a value of its own."""
+    found = _ISO_DATE.fullmatch(field.value)
+    return [field, field._replace(value=found[2])] if found and found[2] else [field]
 
 
 def _with_capitals(words: str) -> str:
@@ -77,7 +86,9 @@ def _dates(day: date) -> dict[str, str]:
 
 
 def _numbers(sign: str, whole: str, fraction: str) -> dict[str, str]:
-    """None of them rounds."""
+    """None of them rounds, beyond the noise of a float such as 19.990000000000002."""
+    if len(fraction) > _FLOAT_DIGITS:
+        whole, _, fraction = f"{Decimal(f'{whole}.{fraction}'):.{_FLOAT_DIGITS}f}".partition(".")
     fraction, grouped = fraction.rstrip("0"), f"{int(whole):,}"
     short, cents = f".{fraction}".rstrip("."), f".{fraction:0<2}"
     found = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from data_prep.context import Context, Facts
+from data_prep.context import Context
 from data_prep.dataset import Split
 from pcvae.grounding import english
 from pcvae.grounding.evidence import Evidence
@@ -13,7 +13,7 @@ from pcvae.grounding.pieces import Sentence, sentences
 from pcvae.grounding.situation import Situation, situation
 
 _MOST_REPLIES = 60_000  # so that the time to learn and the size of what is learnt have a limit
-_MOST_DIALOGUES = 10_000
+_MOST_DIALOGUES = 2_000
 _LONG_CHAT = 32  # replies, which count as one conversation
 _TURNS_BACK = 100
 _LONGEST_REPLY = 2000  # characters
@@ -38,10 +38,9 @@ def conversations(train: Split, with_facts: bool, capitals: bool) -> list[list[R
     return [list(_replies(train, examples, with_facts, capitals)) for examples in sample]
 
 
-def facts(train: Split) -> Iterator[Facts]:
+def dialogues(train: Split) -> Iterator[Context]:
     starts = train.dialogue_starts()
-    for start in starts[:: 1 + len(starts) // _MOST_DIALOGUES].tolist():
-        yield from train.dialogue(start).facts
+    return map(train.dialogue, starts[:: 1 + len(starts) // _MOST_DIALOGUES].tolist())
 
 
 def capitals_mark_names(train: Split) -> bool:

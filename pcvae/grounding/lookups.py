@@ -2,6 +2,7 @@
 
 import copy
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -45,12 +46,26 @@ class Lookup:
         for named in identifiers:
             cells = (cell for key in named for cell in self.starting.get(key, ()))
             if rows := sorted({cell.row for cell in cells if len(cell.tokens) == 1}):
-                narrow = copy.copy(self)
-                narrow.rows = [self.rows[row] for row in rows]
-                for name in ("starting", "holding", "states"):
-                    vars(narrow).pop(name, None)
-                return narrow
+                return self._only(rows)
         return self
+
+    def spoken_of(self, turn: str) -> "Lookup":
+        """The rows of which the turn has a whole value that the other rows lack."""
+        said, rows = tokens(turn) if len(self.rows) > 1 else (), defaultdict(set)
+        for at, token in enumerate(said):
+            for cell in self.starting.get(token.needs[0], ()):
+                keys = [each.needs[0] for each in cell.tokens]
+                if keys == [each.needs[0] for each in said[at : at + len(keys)]]:
+                    rows[" ".join(keys)].add(cell.row)
+        own = [row for key, found in rows.items() if len(found) == 1 < len(key) for row in found]
+        return self._only(sorted(set(own))) if own else self
+
+    def _only(self, rows: list[int]) -> "Lookup":
+        narrow = copy.copy(self)
+        narrow.rows = [self.rows[row] for row in rows]
+        for name in ("starting", "holding", "states"):
+            vars(narrow).pop(name, None)
+        return narrow
 
     def is_like(self, other: "Lookup") -> bool:
         """Whether both came at once, and have most of their fields in common."""
@@ -116,14 +131,14 @@ def _error(facts: Facts) -> str | None:
 
 @lru_cache(maxsize=2**14)
 def _state(value: str) -> State:
+    if flag := english.FLAGS.get(value.lower()):
+        return State("yes or no", flag)
     read = tokens(value)
     keys = [token.needs[0] if token.is_word or len(read) == 1 else "_" for token in read]
     return State(_kind(value, read), " ".join(keys))
 
 
 def _kind(value: str, read: tuple[Token, ...]) -> str:
-    if value.lower() in ("true", "false"):
-        return "yes or no"
     values = [token for token in read if not token.is_word and token.kind != "spelt"]
     if not values:
         if read and read[0].needs[0] in (*english.WEEKDAYS, "today", "tomorrow"):

@@ -1,13 +1,16 @@
 """Where a conversation quotes its facts, and so which rows matter most."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import groupby
+from operator import itemgetter
 
 from data_prep.context import Context, Facts, Field, SystemText
 from pcvae.grounding.english import COMMON
-from pcvae.grounding.forms import forms
+from pcvae.grounding.forms import forms, with_time
 from pcvae.text.tokens import JOIN, folded, is_word, split_lines
 
 Phrase = tuple[str, ...]  # folded tokens
@@ -15,8 +18,8 @@ Quote = tuple[int, int, Phrase]  # its start and end among a text's tokens
 Row = tuple[int, int]  # the number of its facts, and its rank in them
 
 LONGEST_QUOTE = 1000  # characters
-_TELLING = 4  # characters, from which a value can name a row
-_MOST_ALIKE, _MOST_RIVALS = 8, 32  # rows
+_TELLING = re.compile(r".{4}|\d{3}|[^\W\d]\d|\d[^\W\d]")  # a shorter value names no row
+_MOST_ALIKE, _MOST_RIVALS = 8, 64  # rows
 CURRENT, _OLD, _PROMPT = range(3)
 
 
@@ -73,7 +76,7 @@ class Table:
         holders = defaultdict(list)
         for number, rows in enumerate(self.rows):
             for rank, row in enumerate(rows):
-                for field in row:
+                for field in (each for own in row for each in with_time(own)):
                     holders[field].append((number, rank))
         return holders
 
@@ -107,18 +110,31 @@ class Table:
             ):
                 now[number] |= rows & in_hand.get(number, rows) or rows
             in_hand |= now
-            named.append(frozenset().union(*now.values()))
+            parents = [row for rows in now.values() for row in rows]
+            named.append(frozenset(parents).union(*(self._inner.get(row, ()) for row in parents)))
         return named
+
+    @cached_property
+    def _inner(self) -> dict[Row, list[Row]]:
+        """The rows within a list's row, such as an order's items."""
+        inner = {}
+        for number, facts in enumerate(self.context.facts):
+            if isinstance(facts.value, list) and len(self.rows[number]) > len(facts.value) > 1:
+                for _, own in groupby(enumerate(facts.items()), itemgetter(1)):
+                    first, *rest = ((number, rank) for rank, _ in own)
+                    inner[first] = rest
+        return inner
 
     def _fitting(self, found: set[Phrase], turn: int) -> Iterator[tuple[int, set[Row]]]:
         """Groups of rows that have the same phrases, where no row at hand has those and more."""
         quoted: dict[Row, list[Phrase]] = defaultdict(list)
         for each in sorted(found):
-            for row in {row for field in self.fields[each] for row in self.holders[field]}:
+            holders = [self.holders[field] for field in self.fields[each][:_MOST_RIVALS]]
+            for row in set().union(*holders) if sum(map(len, holders)) <= _MOST_RIVALS else ():
                 quoted[row].append(each)
         groups: dict[tuple[int, frozenset[Phrase]], set[Row]] = defaultdict(set)
         for row, own in quoted.items():
-            if any(len(" ".join(each)) >= _TELLING for each in own):
+            if any(_TELLING.search(" ".join(each)) for each in own):
                 groups[row[0], frozenset(own)].add(row)
         rivals = sorted(groups, key=lambda group: -len(group[1]))[:_MOST_RIVALS]
         for (number, has), rows in groups.items():

@@ -40,7 +40,10 @@ def situation(evidence: Evidence) -> Situation:
     """The facts of the whole conversation and of the latest lookup. A later field wins."""
     lookups = evidence.lookups
     current = [each for each in lookups if each.position in (0, lookups[-1].position)]
-    found = {name: states for each in current for name, states in each.states.items()}
+    spoken_of = (each.spoken_of(evidence.said[-1]) if evidence.said else each for each in current)
+    found = {name: states for each in spoken_of for name, states in each.states.items()}
+    for each in (each for each in current if each.error in found):
+        found[str(each.error)] = {State("words", "failed")}  # however it is worded
     # A text at the start is a system prompt, and no result.
     if results := [e for e in current if e.position or e.error or e.states.keys() != {""}]:
         outcome = "failed" if results[-1].error else "found" if results[-1].rows else "empty"

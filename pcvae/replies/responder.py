@@ -48,7 +48,7 @@ class Responder:
         self.step = checkpoint.progress.step
         self.uses_facts = self.settings.fact_tokens > 0
         self._spec = load_spec(checkpoint)
-        self.vocabulary = self._spec.vocabulary
+        self.vocabulary, self.longest_message = self._spec.vocabulary, self._spec.longest_message
         model = restored_model(self._spec, checkpoint.tensors())
         if (chosen := choose_device(device)).type == "cpu":
             store_by_columns(model)
@@ -176,9 +176,6 @@ class Responder:
 
     def unknown_words(self, text: str) -> list[str]:
         return self.vocabulary.unknown(text)
-
-    def unread_tokens(self, text: str) -> int:
-        return max(0, len(self.vocabulary.read(text)) - self._spec.longest_message)
 
     def codeword_examples(self, codebook: int, code: int) -> list[str]:
         """Training replies that use a codeword, if any were kept with the checkpoint."""

@@ -5,6 +5,7 @@ import pytest
 from data_prep.context import Context, Facts, SystemText
 from data_prep.vocabulary import SPECIALS
 from pcvae.backbones.copying.segments import Dialogue
+from pcvae.backbones.copying.usage import Usage
 from pcvae.backbones.copying.vocabulary import CopyVocabulary
 from pcvae.grounding.arrival import Arrival
 from pcvae.grounding.rows import Table
@@ -62,9 +63,13 @@ def test_so_does_a_backbone_that_reads_facts_as_text():
     assert {*NEEDED, "1000"} <= {words[id] for id in ids}
 
 
+def learnt(facts, turn="Hi"):
+    return Arrival.learn([Context((turn,), (), tuple(facts))] * 6)
+
+
 def placed(logs, messages, facts=None):
     context = read_context([{"role": role, "content": text} for role, text in messages], facts)
-    return [tuple(each) for each in Arrival.learn(logs).as_in_the_logs(context).facts]
+    return [tuple(each) for each in learnt(logs).as_in_the_logs(context).facts]
 
 
 def test_a_tool_message_is_read_as_lasting_facts_if_the_logs_had_those():
@@ -85,3 +90,47 @@ def test_each_field_goes_where_the_logs_have_it():
 @pytest.mark.parametrize(("logs", "kept"), [({"plan": "x"}, []), ("Be kind.", [(0, "Be brief.")])])
 def test_system_text_is_read_only_if_the_logs_had_some(logs, kept):
     assert placed([Facts(0, logs)], [("system", "Be brief."), ("user", "Hi")]) == kept
+
+
+ROWS = [{"ref": "A12", "item": "Makita Breaker"}, {"ref": "B34", "item": "Floor Sander"}]
+
+
+@pytest.mark.parametrize("logged", [ROWS, ROWS[0]])
+@pytest.mark.parametrize(
+    ("asked", "given", "is_read"),
+    [
+        ("Where is #b34?", ROWS, True),
+        ("Where is the floor sander?", ROWS, True),
+        ("Where is B34?", {"data": ROWS}, True),
+        ("Where is it?", ROWS[1], True),
+        ("Where is it?", ROWS, False),
+        ("Where is C56?", ROWS, False),
+        ("Where is C56?", ROWS[1], False),
+    ],
+)
+def test_facts_about_something_else_are_not_read(logged, asked, given, is_read):
+    arrival = learnt([Facts(1, logged)], "Where is A12?")
+    facts = arrival.as_in_the_logs(read_context(asked, given)).facts
+    assert [[field.value for field in each.rows()[-1]] for each in facts] == [
+        ["B34", "Floor Sander"]
+    ] * is_read
+
+
+def test_a_list_that_the_logs_only_offer_from_is_read_unnamed():
+    assert placed([Facts(1, ROWS)], [("user", "Any tools?")], ROWS) == [(1, ROWS)]
+
+
+def test_a_named_row_brings_its_inner_rows():
+    orders = [{"ref": f"AB{1000 + n}", "items": [{"sku": f"thing{n}"}]} for n in range(50)]
+    table = Table(Context(("What is in AB1040?",), (), (Facts(1, orders),)))
+    assert [table.rows[0][rank][0].value for _, rank in table.by_priority(1)[:2]] == [
+        "AB1040",
+        "thing40",
+    ]
+
+
+def test_a_field_named_after_a_customer_leaves_no_trace():
+    logs = [Context(("Hi",), (), (Facts(1, {"07700900001": {"plan": "gold"}}),))] * 9
+    assert not Arrival.learn(logs).looked_up
+    replied = [(each._replace(turns=("Hi", "It is gold.")), [1]) for each in logs]
+    assert not Usage.learn(replied).forms

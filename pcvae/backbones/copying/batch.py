@@ -187,7 +187,7 @@ class Collation:
             for token in reply[: settings.turn_tokens]:
                 id = vocabulary.output_id(token)
                 # An ordinary word is not copied in another case; a name or a number is.
-                any_spelling = id == UNK or not (token.islower() or previous in SENTENCE_ENDS)
+                any_spelling = id == UNK or not (token.islower() or previous[-1] in SENTENCE_ENDS)
                 rows.append((id, *before, source.column(token, len(prompt), any_spelling)))
                 before, previous = (vocabulary.input_id(token), word_key(token)), token
             is_ended = len(reply) <= settings.turn_tokens or settings.end_cut_replies

@@ -1,5 +1,5 @@
-"""A field that is yes or no. A reply copies it, unseen, just before the clause that speaks of it,
-so the model has that very field in hand when it chooses between "has" and "has no"."""
+"""A field that is yes, no or blank. A reply copies it, unseen, just before the clause that speaks
+of it, so the model has that very field in hand when it chooses between "has" and "has no"."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,17 +17,17 @@ _OPENERS = english.COMMON | {"sadly"}
 
 
 class Flag(str):
-    is_yes: bool
+    state: str  # "true", "false" or "blank"
     stems: frozenset[str]
 
     @classmethod
     @lru_cache(maxsize=2**12)
     def of(cls, field: Field) -> Self | None:
-        value = field.value.strip().lower()
-        if not field.name or value not in english.YES | english.NO:
+        state = english.FLAGS.get(field.value.strip().lower()) if field.value else "blank"
+        if not (field.name and state):
             return None
-        flag = cls(f"<{field.name}: {'yes' if value in english.YES else 'no'}>")
-        flag.is_yes, flag.stems = value in english.YES, name_stems(field.name)
+        flag = cls(f"<{field.name}: {state}>")
+        flag.state, flag.stems = state, name_stems(field.name)
         return flag
 
 
@@ -39,7 +39,10 @@ def stem(token: str) -> str:
 
 @lru_cache(maxsize=2**12)
 def name_stems(name: str) -> frozenset[str]:
-    return frozenset(stem(word) for word in name.split() if word not in english.COMMON)
+    words = name.split()
+    return frozenset(
+        map(stem, [word for word in words if word not in english.COMMON] or words[-1:])
+    )
 
 
 def with_flags(reply: Sequence[str], flags: Iterable[Flag], question: Iterable[str]) -> list[str]:

@@ -39,11 +39,11 @@ class Dialogue:
         self.context = whole if settings.fact_tokens else whole._replace(facts=())
         self.settings, self.table = settings, Table(self.context)
         self.reader = (
-            ValueReader(self.table, vocabulary.usage)
+            ValueReader(self.table, vocabulary.usage, vocabulary.is_rare)
             if settings.whole_values
             else WordReader(self.table, settings)
         )
-        self._most_rows = vocabulary.usage.rows
+        self.usage = vocabulary.usage
         self._characters = [0, *accumulate(map(len, whole.turns))]
         self._turns: dict[int, Segment] = {}
         self._rows: dict[Row, list[Segment]] = {}
@@ -91,7 +91,7 @@ class Dialogue:
             return sorted(table.known(reply), key=lambda row: (row[1], -facts[row[0]].position))
         rows = table.by_priority(reply)
         return [
-            row for row in rows if row[1] < self._most_rows or table.last_named(row, reply) >= 0
+            row for row in rows if row[1] < self.usage.rows or table.last_named(row, reply) >= 0
         ]
 
     def _segments(self, row: Row) -> Iterator[Segment]:
@@ -103,7 +103,9 @@ class Dialogue:
         longest = min(_LONGEST_ROW, self.settings.fact_tokens)
         tokens: list[str] = []
         fields: list[tuple[str, int]] = []
-        for field in sorted(rows[row[1]] if rows else (), key=lambda f: len(f.value) > _PROSE):
+        given = rows[row[1]] if rows else []
+        given = self.usage.with_blanks(given) if self.settings.field_states else given
+        for field in sorted(given, key=lambda f: len(f.value) > _PROSE):
             flag = self.settings.field_states and Flag.of(field)
             for spelling in [(flag,)] if flag else self.reader.field(field):
                 for start in range(0, len(spelling), longest):

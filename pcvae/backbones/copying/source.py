@@ -68,7 +68,7 @@ class Source:
                 names += [field_ids.setdefault(name, len(field_ids))] * size
                 roles[start] += 2
                 if isinstance(first := self.tokens[start], Flag):
-                    states[start] = YES if first.is_yes else NO
+                    states[start] = {"true": YES, "false": NO, "blank": BLANK}[first.state]
                 elif reads_states and name and isinstance(first, Value):
                     states[start] = _state(first.given)
                 start += size
@@ -112,18 +112,20 @@ class Source:
     def last_turn(self, count: int) -> int:
         return next(n for n in reversed(range(count)) if self.segments[n].kind <= TURN)
 
-    def as_written(self, words: Sequence[str], count: int) -> list[str]:
-        """A reply's tokens as the model would write them: with whole values, and with flags."""
-        tokens = self._with_values(words, self.ends[count])
+    def as_written(self, words: tuple[str, ...], count: int) -> list[str]:
+        """A reply's tokens as the model would write them: with whole values, flags and passages."""
+        tokens = self._with_values(self.vocabulary.passages.joined(words), self.ends[count])
         quoted, focus = {token for token in tokens if len(token) > 3}, self.focus(count)
 
         def fit(number: int) -> tuple[int, bool, int]:
             return len(quoted.intersection(self.segments[number].tokens)), number == focus, number
 
         shared, is_focus, row = max((fit(n) for n in self._flags if n < count), default=(0, 0, 0))
-        if not (shared or is_focus):
-            return tokens
-        return with_flags(tokens, self._flags[row], self.segments[self.last_turn(count)].tokens)
+        if shared or is_focus:
+            tokens = with_flags(
+                tokens, self._flags[row], self.segments[self.last_turn(count)].tokens
+            )
+        return tokens
 
     def _with_values(self, words: Sequence[str], end: int) -> list[str]:
         phrases, values = self._values

@@ -1,7 +1,7 @@
 """Turns and fields in which a value is one token, so that it is copied whole or not at all."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Self
@@ -9,13 +9,15 @@ from typing import Self
 from data_prep.context import Field
 from pcvae.backbones.copying.usage import Usage
 from pcvae.grounding import english
+from pcvae.grounding.evidence import assistant_turns
+from pcvae.grounding.forms import forms, with_time
 from pcvae.grounding.rows import LONGEST_QUOTE, Phrase, Row, Table, longest, phrase, phrases
 from pcvae.text.tokens import JOIN, LONGEST_VALUE, SENTENCE_ENDS, folded, join, split_lines
 
 Tokens = tuple[str, ...]
 
 # Values are found among the tokens' kinds: a digit, a year, a capital (N), a title or an initial,
-# a full stop, any other word, and these.
+# "The", a full stop, a rare word, any other word, and these.
 _KINDS = {
     **dict.fromkeys([*english.MONTHS, *(month[:3] for month in english.MONTHS)], "m"),
     **dict.fromkeys(["am", "pm", "a.m", "p.m", "o'clock"], "h"),
@@ -24,6 +26,7 @@ _KINDS = {
     **dict.fromkeys(english.PARTICLES, "p"),
     **dict.fromkeys(english.TITLES, "t"),
     "of": "o",
+    "'s": "'",
     JOIN: "j",
     ",": ",",
     "(": "(",
@@ -32,8 +35,13 @@ _KINDS = {
 _VALUE = re.compile(
     r"""md(?:,?y)? | do?m(?:,?y)? | dh                       # a date or a time
       | (?:cj?)? (?:[dy]?\(d\)j?)? [dy](?:(?![dy](?:h|o?m))[dy]){0,5}  # a price, a code or a phone
-      | (?P<name> (?:t\.?){0,3} [Nm] (?:(?:p|t\.?){0,3}N){0,7} )""",
+      | (?P<name> (?:t\.?){0,3} [Nm] (?:(?:[pT']|t\.?){0,3}N){0,7} )""",
     re.VERBOSE,
+)
+# A name in lower case, and an address with its town.
+_LONGER = (
+    re.compile(r"(?<![rp])r(?:p{0,2}r){1,3}(?!r)"),
+    re.compile(r"(?:Nd,)?d[NTtp'.]{0,5}N(?:,[Nd][Npd]{0,3}){1,4}"),
 )
 _YEAR = re.compile(r"(19|20)\d\d")
 
@@ -58,30 +66,35 @@ class Value(str):
 
 
 class ValueReader:
-    def __init__(self, table: Table, usage: Usage) -> None:
-        self.table, self.usage = table, usage
+    def __init__(self, table: Table, usage: Usage, is_rare: Callable[[str], bool]) -> None:
+        self.table, self.usage, self.is_rare = table, usage, is_rare
+        self._ours = assistant_turns(table.context)
 
     def turn(self, turn: int) -> Tokens:
-        """What quotes a short field, of the facts so far, reads as that field does."""
+        """What quotes a short field, of the facts so far, reads as that field does. A customer's
+        date or amount may only seem to."""
         table, tokens = self.table, split_lines(self.table.context.turns[turn])
-        quotes = (
-            (start, end, found)
-            for start, end, found in table.quotes[turn]
-            if len(found) <= LONGEST_VALUE and table.arrives(table.fields[found][0]) <= turn
-            if end - start > 1 or not tokens[start].isalpha()
-        )
-        known = [(a, b, self._value(table.fields[found][0])) for a, b, found in longest(quotes)]
-        return with_values(tokens, known)
+        known = []
+        for start, end, found in longest(
+            quote
+            for quote in table.quotes[turn]
+            if len(quote[2]) <= LONGEST_VALUE and table.arrives(table.fields[quote[2]][0]) <= turn
+        ):
+            field, is_word = table.fields[found][0], end == start + 1 and tokens[start].isalpha()
+            if not is_word and (self._ours[turn] or forms(field.value)[0] == "text"):
+                known.append((start, end, self._value(field)))
+        return with_values(tokens, known, self.is_rare)
 
     def field(self, field: Field) -> list[Tokens]:
         """Prose, and a value of which the logs quote parts, can also be copied word by word."""
         words = split_lines(field.value)
         if not field.name or len(field.value) > LONGEST_QUOTE:
             return [with_values(words)]
-        if len(words) > LONGEST_VALUE and len(phrase(words)) > LONGEST_VALUE:
+        if len(phrase(words)) > LONGEST_VALUE and forms(field.value)[0] == "text":
             return [(self._value(field), *with_values(words))]
         in_parts = len(words) > 1 and self.usage.quotes_parts(field.name)
-        return [(self._value(field), *(words if in_parts else ()))] if words else []
+        values = map(self._value, with_time(field))
+        return [(*values, *(words if in_parts else ()))] if words else []
 
     def named(self, turn: int, tokens: Sequence[str]) -> frozenset[Row]:
         return self.table.named[turn]
@@ -90,16 +103,23 @@ class ValueReader:
         return Value.of(self.usage.written(field), field.value)
 
 
-def with_values(tokens: Tokens, known: Sequence[tuple[int, int, Value]] = ()) -> Tokens:
+def with_values(
+    tokens: Tokens,
+    known: Sequence[tuple[int, int, Value]] = (),
+    is_rare: Callable[[str], bool] = lambda word: False,
+) -> Tokens:
     """The `known` values replace their words. Any other value stands whole before its own."""
-    kinds = list(map(_kind, tokens))
+    pairs = zip(tokens, map(_kind, tokens), strict=True)
+    kinds = [
+        "r" if kind == "w" and token.isalpha() and is_rare(token) else kind for token, kind in pairs
+    ]
     read: list[Sequence[str]] = [(token,) for token in tokens]
     for start, end, value in known:
         kinds[start:end] = "w" * (end - start)
         read[start:end] = [(value,), *[()] * (end - start - 1)]
     for at in (at for at, kind in enumerate(kinds) if kind == "s"):
         read[at] = Value.of(str(english.NUMBERS[folded(tokens[at])])), tokens[at]
-    for start, end in sorted(_spans("".join(kinds))):
+    for start, end in sorted(set(_spans("".join(kinds)))):
         value = Value.of(join(tokens[start:end]))
         read[start] = (value, *read[start]) if end > start + 1 else (value,)
     return tuple(chain.from_iterable(read))
@@ -107,6 +127,7 @@ def with_values(tokens: Tokens, known: Sequence[tuple[int, int, Value]] = ()) ->
 
 def _spans(kinds: str) -> Iterator[tuple[int, int]]:
     """A sentence's first word may belong to a name or not, and so may a number before one."""
+    yield from (found.span() for pattern in _LONGER for found in pattern.finditer(kinds))
     for found in _VALUE.finditer(kinds):
         start, end = found.span()
         if found.lastgroup != "name":
@@ -132,4 +153,4 @@ def _kind(token: str) -> str:
         return "y" if _YEAR.fullmatch(token) else "d"
     if token[0].isupper() and word.partition("'")[0] not in english.COMMON:
         return "N" if len(token) > 1 else "t"
-    return "w"
+    return "T" if token == "The" else "w"

@@ -14,10 +14,12 @@ from data_prep.context import Context, Facts, Field
 from data_prep.dataset import Split
 from data_prep.vocabulary import SEP, SPECIALS, UNK
 from pcvae.backbones.copying.flags import Flag
+from pcvae.backbones.copying.passages import Passages, learn_passages
 from pcvae.backbones.copying.usage import Usage
 from pcvae.backbones.copying.values import Value
 from pcvae.backbones.copying.words import spellings
 from pcvae.errors import DamagedError, RunError
+from pcvae.grounding.english import COMMON
 from pcvae.grounding.lookups import has_identifier
 from pcvae.grounding.tokens import PRIVATE
 from pcvae.settings.fields import Settings
@@ -38,6 +40,7 @@ _ABBREVIATION = re.compile(r"(?:[^\W\d]\.){2,}")
 _MOST_DIALOGUES, _USAGE_DIALOGUES = 15_000, 3_000  # that are counted
 _MOST_REPLIES = 32  # that count as one dialogue
 _RARE_VALUE = 0.005  # of the dialogues; a value this common is hidden half the time
+_RARE = 0.15  # the hiding of a word that may be a name
 _NO_USAGE = Usage({}, [])
 _COMMON_WORD = 0.25  # of the dialogues; a word in so many replies is no value
 
@@ -51,6 +54,7 @@ class CopyVocabulary:
         self.words, self.size, self.usage = words, size, usage
         self.hiding = hiding  # how often training hides each word, so that unseen ones are copied
         self._ids = {word: id for id, word in enumerate(words) if id >= len(SPECIALS)}
+        self.passages = Passages(words[:size])
 
     def __len__(self) -> int:
         return self.size
@@ -64,6 +68,10 @@ class CopyVocabulary:
             return SEP
         return self._ids.get(word := folded(token)) or self._ids.get(concealed(word), UNK)
 
+    def is_rare(self, word: str) -> bool:
+        id = self.input_id(word)
+        return word not in COMMON and (id == UNK or self.hiding[id] > _RARE)
+
     def read(self, text: str) -> np.ndarray:
         return np.array([self.output_id(token) for token in split(text)], np.int64)
 
@@ -75,7 +83,9 @@ class CopyVocabulary:
         tokens, starts_sentence, is_english = [JOIN], True, "the" in self._ids
         for id in (id for id in ids if id >= len(SPECIALS)):
             token = self.words[id] if id < self.size else copied[id - self.size]
-            if isinstance(token, Flag):
+            if isinstance(token, Flag) or (
+                token == "." and isinstance(tokens[-1], Value) and tokens[-1][-1] == "."
+            ):
                 continue
             is_plain = id < self.size and token.islower() and token.replace("'", "").isalpha()
             if starts_sentence and isinstance(token, Value) and token.is_lowered:
@@ -93,7 +103,7 @@ class CopyVocabulary:
         """With no text but the team's own. The customers' ordinary words are still recognised."""
 
         def kept(id: int, word: str) -> str:
-            if may_keep(word):
+            if all(map(may_keep, split(word) if " " in word else [word])):
                 return word
             return PRIVATE if id < self.size or has_identifier(word) else concealed(word)
 
@@ -137,6 +147,8 @@ class CopyVocabulary:
             return counts.seen[word] > least and (not is_detail or may_keep(word))
 
         written = _commonest(counts.replied, filter(is_written, counts.replied))
+        if settings.whole_turns:
+            written += learn_passages(_sample(train), {JOIN, *written})
         written = written[: settings.max_vocabulary - len(SPECIALS)]
         read = _commonest(counts.seen, filter(is_read, counts.seen))
         forms = [*written, *map(folded, written), *read[: 2 * settings.max_vocabulary]]
@@ -144,6 +156,8 @@ class CopyVocabulary:
         rare = _RARE_VALUE * counts.dialogues + 2
 
         def hiding(word: str) -> float:
+            if " " in word:
+                return 0.0
             half = rare if counts.is_value(word) else 0.5
             return round(min(0.7, 0.02 + half / (half + counts.seen[word])), 3)
 

@@ -1,5 +1,6 @@
 """Turns and fields word by word, for a model without `whole_values`."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -9,6 +10,8 @@ from pcvae.grounding.forms import SPOKEN, forms
 from pcvae.grounding.rows import Row, Table
 from pcvae.settings.fields import Settings
 from pcvae.text.tokens import folded, splitter
+
+_PLAIN = re.compile(r"[\d-]{10}|\d+:\d\d(:00)?")  # a date or a time, and no more
 
 
 class WordReader:
@@ -38,7 +41,7 @@ class WordReader:
 @lru_cache(maxsize=2**14)
 def spellings(value: str, keeps_lines: bool) -> list[tuple[str, ...]]:
     """A machine's time or date also as English says it. The model learns which to copy."""
-    spoken = forms(value)[1].get(SPOKEN) if len(value) <= len("2000-01-01") else None
+    spoken = forms(value)[1].get(SPOKEN) if _PLAIN.fullmatch(value) else None
     return [splitter(keeps_lines)(text) for text in (value, spoken) if text is not None]
 
 

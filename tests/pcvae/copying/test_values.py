@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from data_prep.context import Context, Facts, Field
 from data_prep.vocabulary import SPECIALS
 from pcvae.backbones.copying.batch import Collation
+from pcvae.backbones.copying.passages import learn_passages
 from pcvae.backbones.copying.segments import Dialogue
 from pcvae.backbones.copying.source import Source
 from pcvae.backbones.copying.usage import Usage
@@ -43,6 +44,7 @@ def written(reply, turns=("Hi",), facts=None, **usage):
         ("18:30", "Come at 6:30 pm.", "09:00", "9 am"),
         ("3250", "It is $3,250.", "1234567.5", "1,234,567.5"),
         ("19.9", "It is $19.90.", "7", "7.00"),
+        ("19.9", "It is $19.90.", "19.990000000000002", "19.99"),
         ("-50", "You owe $50.", "-7", "7"),
         ("50", "You have $50.", "-7", "-7"),
         ("Ready", "It is ready.", "Awaiting DHL", "awaiting DHL"),
@@ -74,10 +76,15 @@ def test_a_part_of_a_value_can_be_copied_only_if_the_logs_quote_parts():
     [
         *("Mary Ann van der Berg", "Dr. J. Smith", "12 Baker Street", "3 March 2027", "6:30 pm"),
         *("+44 20 7946 0958", "(202) 555-0142", "$1,200", "#A123", "5th of May"),
+        *("7 Oak Lane, York, YO1 7HH", "Flat 2, 19 King Street, Bath", "22 St. John's Road"),
     ],
 )
 def test_a_customers_value_is_one_token(value):
     assert written(f"Noted: {value}!", [f"It is {value}, thanks."]) == ["Noted", ":", value, "!"]
+
+
+def test_so_is_a_name_in_lower_case():
+    assert written("For john smith.", ["It is for john smith"]) == ["For", "john smith", "."]
 
 
 def test_a_value_is_not_copied_from_facts_that_have_yet_to_come():
@@ -107,7 +114,7 @@ def test_a_value_is_not_copied_from_facts_that_have_yet_to_come():
 @pytest.mark.parametrize(("yes", "no"), [(True, False), ("Yes", "no"), ("TRUE", "N")])
 def test_a_yes_or_no_is_copied_before_its_clause(question, reply, expected, yes, no):
     tokens = written(reply, [question], {"HasLift": yes, "furnished": no})
-    flags = {"<has lift: yes>": "[lift]", "<furnished: no>": "[bare]"}
+    flags = {"<has lift: true>": "[lift]", "<furnished: false>": "[bare]"}
     assert " ".join(flags.get(token, token) for token in tokens) == expected
 
 
@@ -116,7 +123,7 @@ def test_a_flag_is_that_of_the_row_spoken_of_and_is_never_shown():
     segments, vocabulary = prompt(["no lift?"], rows)
     source = Source(segments, vocabulary)
     tokens = source.as_written(split_lines("Oak House no lift"), len(segments))
-    assert tokens[0] == "<lift: no>"
+    assert tokens[0] == "<lift: false>"
     assert vocabulary.text(map(source.output, tokens), source.copied) == "Oak House no lift"
 
 
@@ -128,3 +135,34 @@ def test_any_field_comes_back_as_it_was_given(value):
         source = Source(segments, vocabulary)
         copied = source.output(segments[-1].tokens[0])
         assert vocabulary.text([copied], source.copied) == tidy_lines(value)
+
+
+def test_a_timestamp_gives_a_date_and_a_time():
+    usage = learnt("ready", "2026-03-02T09:15:00Z", "It is ready on 2 March at 9:15 am.")
+    segments, _ = prompt(["Hi"], {"ready": "2027-03-04 14:30:10 UTC"}, usage)
+    assert segments[-1].tokens == ("4 March", "2:30 pm")
+
+
+def test_a_customers_date_or_amount_is_not_taken_for_a_fields():
+    turns = ["Hi", "Hello", "I paid 50.00 on 4 March 2028"]
+    segments, _ = prompt(turns, {"due": "2027-03-04", "balance": "-50"})
+    assert {"50.00", "4 March 2028"} <= set(segments[-1].tokens)
+
+
+@pytest.mark.parametrize("blank", [{"visit": None}, {"visit": ""}, {"visit": "N/A"}, {}])
+def test_null_empty_and_missing_are_one_flag(blank):
+    rows = [{"flat": "B1", "visit": "Friday"}] * 5 + [{"flat": "B1", "visit": None}] * 3
+    usage = Usage.learn((Context(("Hi", "Ok"), (), (Facts(1, row),)), [1]) for row in rows)
+    assert (
+        written("No visit yet", facts={"flat": "B2", **blank}, usage=usage)[0] == "<visit: blank>"
+    )
+
+
+def test_only_the_fixed_stretches_of_long_set_answers_are_passages():
+    fixed = "Do this:\n1. Fill in the form.\n2. Send it back to us within thirty days."
+    replies = [f"{fixed}\nYour case is {n % 2}, so please keep that to hand." for n in range(6)]
+    replies += ["This one is short and common."] * 6
+    logs = [(Context(("Hi", each)), [1]) for each in replies]
+    own = {token for each in replies for token in split_lines(each)}
+    assert learn_passages(logs, own) == [fixed]
+    assert not any("form" in each for each in learn_passages(logs, own - {"form"}))

@@ -53,6 +53,10 @@ def test_the_deciding_field_is_read_whatever_the_others_are(model, subject, chan
         assert shown == [answer(subject, facts)]
 
 
+def test_a_field_is_not_called_blank_when_there_are_no_facts(model):
+    assert not model.check(ask("repair"), "There is no visit in the diary yet.").passed
+
+
 def test_a_customers_own_long_name_is_copied_whole(model):
     assert model.reply(ask("callback", caller=LONG_NAME)) == answer("callback", FLAT, LONG_NAME)
 
@@ -86,3 +90,14 @@ def test_the_named_row_is_found_among_any_number(model, place):
     assert not model.suggest(ask("repair"), facts=rows)
     rows.insert(place, FLAT)
     assert model.reply(ask("repair"), facts=rows) == answer("repair", FLAT)
+
+
+@pytest.mark.parametrize(("spelling", "passes"), [("No", False), ("N", False), ("yes", True)])
+def test_the_checks_read_a_flag_however_it_is_spelt(model, spelling, passes):
+    verdict = model.check(ask("lift"), "Flat Z9021 has a lift.", FLAT | {"has_lift": spelling})
+    assert verdict.passed == passes
+
+
+def test_a_field_that_is_set_is_not_called_blank(model):
+    verdict = model.check(ask("repair"), "There is no visit in the diary yet.", FLAT)
+    assert verdict.reasons == ['The logs do not say this when the field "visit" has such a value.']
