@@ -39,13 +39,14 @@ def auto_settings(data: PreparedData | None, choices: Mapping[str, Any]) -> dict
     _, embedding, hidden, batch, dropout, plans = next(t for t in _TIERS if examples <= t[0])
     # Work grows with the root of the data: four times the examples get twice the steps.
     effort, lengths = _given(choices, "effort", 1.0), reply_lengths(train)
-    seen = min(900 * examples**0.5, _MOST_EPOCHS * examples) * effort**0.6
+    seen = min(900 * examples**0.5, _MOST_EPOCHS * examples) * effort**0.5
     steps = 50 * max(6, round(seen / _given(choices, "batch_size", batch) / 50))
-    embedding, hidden = (16 * max(2, round(n * effort**0.2 / 16)) for n in (embedding, hidden))
+    embedding, hidden = (16 * max(2, round(n * effort**0.4 / 16)) for n in (embedding, hidden))
     chosen = {
         "max_vocabulary": int(np.clip(10 * examples**0.5, 2000, 16_000)) // 100 * 100,
         "embedding_size": embedding,
         "hidden_size": hidden,
+        "gru_layers": 1 if effort < 2 else 2,
         "batch_size": batch,
         "dropout": dropout,
         "turn_tokens": lengths.recurring,
@@ -87,6 +88,8 @@ def _recipe(choices: Mapping[str, Any]) -> dict[str, Any]:
     recipe = AUTO | RECIPES[kind := _kind(choices)]
     if kind == "causal_lm":
         recipe["backbone_learning_rate"] = 1e-3 if _given(choices, "lora_rank", 1) else 1e-4
+    elif kind != "encoder_decoder":  # a wider GRU needs smaller steps
+        recipe["learning_rate"] /= max(1.0, _given(choices, "effort", 1.0)) ** 0.35
     # Three halvings of the rate end the run.
     recipe["min_learning_rate"] = _given(choices, "learning_rate", recipe["learning_rate"]) / 7.5
     few = _given(choices, "codebook_size", 2) <= MOST_PLANS and _given(choices, "codebooks", 1) == 1

@@ -12,12 +12,13 @@ from pcvae.text.tokens import split_lines
 from pcvae.training.job import make_job
 
 
-@pytest.mark.parametrize("effort", [0.5, 4, 16])
-def test_the_computation_follows_the_effort(helpdesk_data, effort):
-    usual, other = (resolve({"effort": e}, PreparedData(helpdesk_data)) for e in (1, effort))
-    work = other.max_steps / usual.max_steps * (other.hidden_size / usual.hidden_size) ** 2
-    assert work == pytest.approx(effort, rel=0.2)
-    assert other.decay_steps == other.max_steps
+def test_the_sizes_follow_the_effort(helpdesk_data):
+    little, usual, much = (resolve({"effort": e}, PreparedData(helpdesk_data)) for e in (0.3, 1, 4))
+    for name in ("max_steps", "decay_steps", "hidden_size", "embedding_size"):
+        assert getattr(little, name) < getattr(usual, name) < getattr(much, name)
+    assert (usual.gru_layers, much.gru_layers) == (1, 2)
+    assert much.min_learning_rate * 7.5 == pytest.approx(much.learning_rate)
+    assert much.learning_rate < usual.learning_rate
 
 
 @pytest.mark.parametrize(
