@@ -14,7 +14,7 @@ from pcvae.grounding.rows import Table
 from pcvae.text.tokens import folded, shape, split
 
 _LEAST = 3  # conversations, below which a field's name may be someone's value
-_NEARLY_ALL = 0.9
+_NEARLY_ALL = 0.95
 _LATEST = 32  # sets of facts that are looked at
 
 
@@ -43,9 +43,10 @@ class Arrival:
                 has_prompts |= is_prompt
                 names = [*_names(facts), *[None] * (not is_prompt)]
                 later.update(dict.fromkeys(names, 1 if facts.position else -1))
-                codes.update(_codes(facts, dialogue))
+                before = _until(dialogue, facts.position or 1)
+                codes.update(_codes(facts, before))
                 if _is_table(facts):
-                    lists[bool(_named(facts, customer_turns(dialogue)))] += 1
+                    lists[bool(_named(facts, customer_turns(before)))] += 1
         known = [name for name, count in uses.items() if count >= _LEAST]
         known = [name for name in known if not has_identifier(name)]
         return cls(
@@ -109,6 +110,10 @@ class Arrival:
             return facts.position > 0  # the logs have texts in both places
         balance = len(names & self.looked_up) - len(names & self.lasting)
         return balance > 0 if balance else self.usually_looked_up
+
+
+def _until(context: Context, end: int) -> Context:
+    return Context(context.turns[:end], context.speakers[:end])
 
 
 def _is_usual(hits: int, misses: int) -> bool:
