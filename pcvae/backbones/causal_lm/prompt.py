@@ -105,7 +105,9 @@ class PromptWriter:
         while len(ids := self.tokenizer.prompt(self.messages(context, turns, facts))) > self.room:
             if turns == 1:
                 return ids[-self.room :]
-            turns, facts = max(1, turns * 3 // 4), facts * 3 // 4
+            if LAST_TURN * turns <= facts:  # the conversation gives way first
+                facts = facts * 3 // 4
+            turns = max(1, turns * 3 // 4)
         return ids
 
     def messages(self, context: Context, turn_tokens: int, fact_tokens: int) -> list[Message]:

@@ -20,6 +20,7 @@ from pcvae.backbones.copying.values import Value
 from pcvae.backbones.copying.words import spellings
 from pcvae.errors import DamagedError, RunError
 from pcvae.grounding.english import COMMON
+from pcvae.grounding.forms import forms
 from pcvae.grounding.lookups import has_identifier
 from pcvae.grounding.tokens import PRIVATE
 from pcvae.settings.fields import Settings
@@ -131,7 +132,9 @@ class CopyVocabulary:
         """A value, such as a name or a code, that replies always take from their context cannot be
         written from memory. So it is never invented, and an unseen one is treated alike. Nor can a
         word that fails `may_keep`, as a customer's detail does."""
-        counts = _WordCounts(_sample(train), settings)
+        has_forms = settings.whole_values and settings.fact_tokens
+        usage = Usage.learn(_sample(train, _USAGE_DIALOGUES)) if has_forms else _NO_USAGE
+        counts = _WordCounts(_sample(train), settings, usage)
         least = 1 if counts.dialogues < 200 else 2
 
         def is_written(word: str) -> bool:
@@ -151,8 +154,8 @@ class CopyVocabulary:
             written += learn_passages(_sample(train), {JOIN, *written})
         written = written[: settings.max_vocabulary - len(SPECIALS)]
         read = _commonest(counts.seen, filter(is_read, counts.seen))
-        forms = [*written, *map(folded, written), *read[: 2 * settings.max_vocabulary]]
-        words = list(dict.fromkeys([*SPECIALS, *forms]))
+        known = [*written, *map(folded, written), *read[: 2 * settings.max_vocabulary]]
+        words = list(dict.fromkeys([*SPECIALS, *known]))
         rare = _RARE_VALUE * counts.dialogues + 2
 
         def hiding(word: str) -> float:
@@ -162,8 +165,6 @@ class CopyVocabulary:
             return round(min(0.7, 0.02 + half / (half + counts.seen[word])), 3)
 
         rates = [0.0] * len(SPECIALS) + [hiding(word) for word in words[len(SPECIALS) :]]
-        has_forms = settings.whole_values and settings.fact_tokens
-        usage = Usage.learn(_sample(train, _USAGE_DIALOGUES)) if has_forms else _NO_USAGE
         return cls(words, len(SPECIALS) + len(written), rates, usage)
 
 
@@ -197,7 +198,10 @@ def _sample(train: Split, most: int = _MOST_DIALOGUES) -> Iterator[tuple[Context
 class _WordCounts:
     """In how many training dialogues each word plays each part."""
 
-    def __init__(self, dialogues: Iterable[tuple[Context, list[int]]], settings: Settings) -> None:
+    def __init__(
+        self, dialogues: Iterable[tuple[Context, list[int]]], settings: Settings, usage: Usage
+    ) -> None:
+        self.settings, self.usage = settings, usage
         self.seen: Counter[str] = Counter()  # folded
         self.as_value: Counter[str] = Counter()  # folded: in a field, or a capital in mid-sentence
         self.replied: Counter[str] = Counter()
@@ -206,7 +210,7 @@ class _WordCounts:
         self.dialogues = 0
         for dialogue, replies in dialogues:
             self.dialogues += 1
-            self._add(dialogue, replies, settings)
+            self._add(dialogue, replies)
 
     def is_value(self, word: str) -> bool:
         if word == JOIN or not is_word(word):
@@ -214,9 +218,17 @@ class _WordCounts:
         spelt_as_one = "@" in word or any(map(str.isdigit, word))
         return spelt_as_one or (len(word) > 1 and 2 * self.as_value[word] > self.seen[word])
 
-    def _add(self, dialogue: Context, replies: list[int], settings: Settings) -> None:
+    def _is_unit(self, field: Field, words: list[str]) -> bool:
+        """Whether its words can be copied only together, as those of "repair booked" can."""
+        if not (self.settings.whole_values and field.name and 1 < len(words) <= LONGEST_VALUE):
+            return False
+        return forms(field.value)[0] == "text" and not self.usage.quotes_parts(field.name)
+
+    def _add(self, dialogue: Context, replies: list[int]) -> None:
+        settings = self.settings
         waiting = list(dialogue.facts[::-1]) if settings.fact_tokens else []
         known: set[str] = set()
+        units: set[frozenset[str]] = set()
         names: set[str] = set()
         values: set[str] = set()
         replied: set[str] = set()
@@ -230,11 +242,17 @@ class _WordCounts:
                     if settings.field_states and Flag.of(Field(name, value)):
                         continue
                     for spelling in spellings(value, settings.whole_turns):
-                        known.update(words := list(map(folded, spelling)))
+                        words = list(map(folded, spelling))
+                        if self._is_unit(Field(name, value), words):
+                            units.add(frozenset(words) - {JOIN})
+                        else:
+                            known.update(words)
                         values.update(words if name and len(words) <= LONGEST_VALUE else ())
             if number in replies:
                 replied.update(tokens)
-                uncopied.update(token for token in tokens if folded(token) not in known)
+                said = set(map(folded, tokens))
+                new = said.difference(known, *filter(said.issuperset, units))
+                uncopied.update(token for token in tokens if folded(token) in new)
             known.update(map(folded, tokens))
             pairs = pairwise(tokens)
             values.update(
@@ -245,7 +263,7 @@ class _WordCounts:
                 and not a.isspace()
                 and "'" not in b[:2]
             )
-        self.seen.update(known.union(*(map(folded, split(name)) for name in names)))
+        self.seen.update(known.union(*units, *(map(folded, split(name)) for name in names)))
         self.as_value.update(values)
         self.replied.update(replied)
         self.uncopied.update(uncopied)

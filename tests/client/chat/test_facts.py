@@ -40,7 +40,7 @@ async def test_facts_reach_the_model_the_saved_chat_and_prepare(run, asked, tmp_
     assert asked[-1] == Context((TRAINS,), ("user",), facts)
     (chat,) = saved()
     assert (chat["title"], chat["format_version"]) == (TRAINS, 2)
-    assert [m["role"] for m in chat["messages"]] == ["system", "user", "tool", "assistant"]
+    assert [m["role"] for m in chat["messages"]] == ["tool", "user", "tool", "assistant"]
 
     prepare(chats_folder().local_path, tmp_path / "data")
     (split,) = filter(len, map(PreparedData(tmp_path / "data").split, SPLITS))

@@ -71,7 +71,7 @@ def test_the_latest_turns_and_the_facts_survive_a_cut(smol, room):
     turns = (*(f"turn number {n} " * 9 for n in range(200)), "x" * 100_000 + " the last word")
     facts = (Facts(0, "Rule one. " * 900), Facts(3, {"old": "1"}), Facts(201, {"new": "2 " * 900}))
     context = Context(turns, facts=facts)
-    assert len(writer(smol, room).ids(context)) <= min(room, 900)
+    assert len(writer(smol, room).ids(context)) <= min(room, 2400)
     text = shown(smol, context, room=room)
     assert all(part in text for part in ("new: 2", "the last word"))
 

@@ -154,7 +154,7 @@ def workshop(tmp_path_factory):
     def ticket(answer, **state):
         job, usual = f"BK-{rng.randrange(10**4, 10**5)}", ("yes", "no")
         facts = {"warranty": rng.choice(usual), "paid": rng.choice(usual)}
-        facts |= {"mechanic": rng.choice(staff), **state}
+        facts |= {"mechanic": rng.choice(staff), "site": "Leeds", **state}
         return f"Job {job}?", facts if state else None, answer.format(job=job, **facts)
 
     tickets = [ticket("Job {job} is with us.", site="Leeds") for _ in range(60)]
