@@ -82,13 +82,14 @@ class Confidence:
         return min(1, (self.familiarity(turn) + 0.1) / (usual + 0.1)) ** 3
 
     def familiarity(self, turn: str) -> float:
-        """The share of its telling words, values apart, that training had."""
+        """The share of its telling words that training had, or of all if none is telling."""
         words = masked(turn)
         pairs = [*word_pairs(words), ""]
+        places = [at for at, word in enumerate(words) if is_word(word)]
+        telling = [at for at in places if words[at].partition("'")[0] not in _UNTELLING]
         known = [
-            self._bits[hashed(filter(None, [word, *pairs[at : at + 2]]), _BITS)].any()
-            for at, word in enumerate(words)
-            if is_word(word) and word.partition("'")[0] not in _UNTELLING
+            self._bits[hashed(filter(None, [words[at], *pairs[at : at + 2]]), _BITS)].any()
+            for at in telling or places
         ]
         return fmean(known) if known else 1.0
 

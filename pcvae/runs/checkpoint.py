@@ -71,9 +71,9 @@ class Progress:
         self.plateaus += self.last_loss is not None and loss > self.last_loss
         self.last_loss = loss
 
-    def note_score(self, score: float) -> None:
+    def note_score(self, score: float, margin: float = 0.0) -> None:
         self.score = score
-        if self.best_score is None or score >= self.best_score:
+        if self.best_score is None or score >= self.best_score - margin * abs(self.best_score):
             self.best_step, self.best_score = self.step, score
 
     def finished(self, settings: Settings) -> bool:

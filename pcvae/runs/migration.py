@@ -12,14 +12,8 @@ LATER_SETTINGS = frozenset(
         *("decoder_only", "lora_rank", "named_plans", "refine_plans", "batch_by_dialogue"),
         *("fit_confidence", "prefer_supported", "accumulation_steps"),
         *("abstain", "min_confidence", "fallback"),
-        *(
-            "named_rows_first",
-            "whole_turns",
-            "whole_values",
-            "field_states",
-            "asked_fields",
-            "effort",
-        ),
+        *("named_rows_first", "whole_turns", "whole_values", "field_states", "asked_fields"),
+        *("effort", "score_margin"),
     }
 )
 # By format, the version that added each field, and what an older file gets.

@@ -172,6 +172,9 @@ class TrainingSettings(Group):
     clip_norm: float = setting(5.0, "Largest gradient norm; 0 for no limit.", ge=0)
     validate_every: int = setting(0, "Steps between validations; 0 for once an epoch.", ge=0)
     validation_size: int = setting(1000, "Most examples in the fixed validation sample.", ge=2)
+    score_margin: float = setting(
+        0.0, "The share of the best score within which a falling loss wins.", ge=0, lt=1
+    )
     fit_confidence: bool = setting(
         False, "Learn the checks and `confidence`, as `abstain` also does."
     )

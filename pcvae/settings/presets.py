@@ -23,6 +23,7 @@ AUTO: dict[str, Any] = {
     "plateau_factor": 0.5,
     "min_learning_rate": 4e-4,
     "validation_size": 500,
+    "score_margin": 0.05,
     "fit_confidence": True,
     "candidates": 8,
     "prefer_supported": True,

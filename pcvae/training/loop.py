@@ -160,9 +160,11 @@ class Trainer:
             if not math.isfinite(figures["nll_bound"]):
                 symptom = "its validation has no finite loss"
                 raise TrainingError(divergence_diagnosis(progress.step, symptom, figures))
+            # Scores level off long before a model has learnt its rare cases, and then only jitter.
+            is_learning = figures["nll_bound"] < (progress.last_loss or math.inf)
+            progress.note_score(figures["score"], self.settings.score_margin * is_learning)
             if scheduled:  # stopping early and going on must not change the schedule
                 progress.note_loss(figures["nll_bound"])
-            progress.note_score(figures["score"])
             best = progress.best_step == progress.step
             is_kept = best or progress.finished(self.settings)
             extras = self.descriptions.update(model, validation, is_kept, self.workers)

@@ -144,7 +144,9 @@ class Search(BaseModel, arbitrary_types_allowed=True):
         return self.location / "trials" / trial.name
 
     def job(self, trial: Trial) -> Job:
-        settings, data = changed(self.settings, trial.values), Location(self.data["location"])
+        """A trial is ranked by its peak, so that is the checkpoint that it keeps."""
+        settings = changed(self.settings, {**trial.values, "score_margin": 0.0})
+        data = Location(self.data["location"])
         return Job(self.run_of(trial), data, self.data["fingerprint"], settings)
 
     def merit(self, validation: Mapping[str, Any]) -> float:

@@ -115,7 +115,7 @@ async def test_settings_and_the_seed_change_the_reply_at_once(run, model):
 async def test_a_better_checkpoint_is_offered_and_taken(toy_data, tmp_path, monkeypatch):
     monkeypatch.setattr(screen, "WATCH_SECONDS", 0.05)
     note_score = Progress.note_score  # each later step scores higher, whatever it has learnt
-    monkeypatch.setattr(Progress, "note_score", lambda self, _: note_score(self, self.step))
+    monkeypatch.setattr(Progress, "note_score", lambda self, *_: note_score(self, self.step))
     run = tmp_path / "training"
     train_tiny(toy_data, run, max_steps=1)
     async with chatting(run) as user:
