@@ -50,6 +50,15 @@ def test_a_run_keeps_two_latest_checkpoints_and_the_best_of_each(job):
     assert find_checkpoint(job.run, last=True).progress.step == 5
 
 
+@pytest.mark.parametrize(
+    ("score", "margin", "best"), [(48, 0.05, 2), (47, 0.05, 1), (48, 0, 1), (50, 0, 2)]
+)
+def test_a_later_score_within_the_margin_is_the_best(score, margin, best):
+    progress = checkpoint.Progress(step=2, best_step=1, best_score=50.0)
+    progress.note_score(score, margin)
+    assert progress.best_step == best
+
+
 DAMAGE = {
     "cut short": lambda file: file.write_bytes(file.read_bytes()[:-3]),
     "emptied": lambda file: file.write_bytes(b""),

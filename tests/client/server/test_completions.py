@@ -75,7 +75,9 @@ def test_sampling_follows_the_seed(server, model):
     drawn = [texts(server.ask(n=3, seed=seed, temperature=2, top_p=1)) for seed in (1, -2)]
     assert drawn[0] != drawn[1]
     hot = {"strategy": "sample", "temperature": 2, "top_p": 1}
-    assert drawn[1] == [each.reply for each in model.suggest(QUESTION, seed=-2, **hot)]
+    for seed, served in zip((1, -2), drawn, strict=True):
+        wanted = [each.reply for each in model.suggest(QUESTION, seed=seed, **hot)]
+        assert served == (wanted or [model.settings.fallback])
     unseeded = (texts(server.ask(n=3, temperature=2, top_p=1)) for _ in range(30))
     first = next(unseeded)
     assert any(each != first for each in unseeded)

@@ -111,7 +111,7 @@ def test_a_pinned_plan_that_does_not_fit_and_a_cut_reply_abstain(bank_run):
 
 def test_a_strange_message_abstains_and_a_few_new_words_do_not(bank_run):
     model = pcvae.load(bank_run)
-    assert model.reply("What is the capital of Peru?") == FALLBACK
+    assert model.reply("What is the capital of Peru?") == model.reply("Call me") == FALLBACK
     assert model.reply("When do you feed the zebras and open their cages?") == FALLBACK
     assert model.reply("Hello there, when do you open today?") == HOURS[1]
 
