@@ -43,6 +43,15 @@ FLAGS = {
 BLANKS = frozenset(_words("null none nil nan n/a undefined unknown unassigned tbd tbc - -- ?"))
 ERROR_FIELDS = frozenset(["error", "errors", "exception", "error message"])
 
+# A reply is bad news if it has one of the first, or one of the second in its first sentence.
+REGRETS = frozenset(_words("sorry unfortunately sadly afraid regret apologies apologize apologise"))
+NEGATIONS = frozenset(
+    _words(
+        "no not nope none cannot unable unavailable unsuccessful failed fails declined denied "
+        "refused rejected"
+    )
+)
+
 # What a word also says.
 IMPLIED = {
     **{month[:3]: month for month in MONTHS},

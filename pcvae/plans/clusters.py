@@ -5,6 +5,7 @@ other is its use: the directions among those that best predict the turns before 
 (canonical correlation), once what holds for its whole dialogue, the topic, is taken away.
 """
 
+import math
 from collections import Counter
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from data_prep.dataset import Split
-from pcvae.plans.terms import BUCKETS, hashed, masked, reply_terms, value_words
+from pcvae.plans.terms import BUCKETS, hashed, is_bad_news, masked, reply_terms, value_words
 
 _MOST_REPLIES = 30_000
 _MOSTLY = 0.9
@@ -37,8 +38,10 @@ class Clusters(NamedTuple):
     plans: np.ndarray  # (at most E,) each centre's plan; the commonest is 0
 
 
-def find_clusters(train: Split, count: int, size: int, seed: int) -> Clusters:
-    replies, surroundings, dialogues = _sample(train)
+def find_clusters(train: Split, count: int, size: int, seed: int, by_outcome: bool) -> Clusters:
+    """`by_outcome` gives the last coordinate to the outcome: -1 for bad news, or else 1. The two
+    kinds of reply are then further apart than any two of one kind."""
+    replies, surroundings, dialogues, is_bad = _sample(train)
     with threadpool_limits(1):  # every worker must get the same bits
         idf, basis, own = _reduced(replies)
         around = _without_topic(_reduced(surroundings)[2], dialogues)
@@ -47,12 +50,35 @@ def find_clusters(train: Split, count: int, size: int, seed: int) -> Clusters:
         parts = _canonical(own, around)[:, : size // 4], np.eye(len(mean))[:, : size - size // 4]
         directions = np.hstack([p / (np.linalg.norm(own @ p, axis=1).mean() + 1e-9) for p in parts])
         directions = np.pad(directions, ((0, 0), (0, size - directions.shape[1])))
-        centres, sizes = _k_means(normalize(own @ directions), count, seed)
-        return Clusters(idf, basis @ directions, mean @ directions, centres, merged(centres, sizes))
+        directions[:, -1] *= not by_outcome
+        points = normalize(own @ directions)
+        if by_outcome:
+            centres, sizes, plans = _by_outcome(points, is_bad, count, seed)
+        else:
+            centres, sizes = _k_means(points, count, seed)
+            plans = _merged(centres)
+        plans = np.argsort(-np.bincount(plans, sizes), kind="stable").argsort()[plans]
+        return Clusters(idf, basis @ directions, mean @ directions, centres, plans)
 
 
-def _sample(train: Split) -> tuple[list[list[int]], list[list[int]], np.ndarray]:
-    """The terms of replies and of what stands around them, and each one's dialogue."""
+def _by_outcome(
+    points: np.ndarray, is_bad: np.ndarray, count: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Centres, their sizes and their plans."""
+    for_bad = min(count - (not is_bad.all()), math.ceil(count * is_bad.mean()) + 1) * is_bad.any()
+    parts, first = [], 0
+    for outcome, own, most in (1, ~is_bad, count - for_bad), (-1, is_bad, for_bad):
+        if own.any() and most:
+            centres, sizes = _k_means(points[own], most, seed)
+            plans = first + _merged(centres)
+            centres[:, -1], first = outcome, plans.max() + 1
+            parts.append((centres, sizes, plans))
+    centres, sizes, plans = map(np.concatenate, zip(*parts, strict=True))
+    return centres, sizes, plans
+
+
+def _sample(train: Split) -> tuple[list[list[int]], list[list[int]], np.ndarray, np.ndarray]:
+    """The terms of replies and of what surrounds them, their dialogues, and which are bad news."""
     starts = [*train.dialogue_starts().tolist(), len(train)]
     replies, surroundings, dialogues = [], [], []
     uses: Counter[str] = Counter()
@@ -76,6 +102,7 @@ def _sample(train: Split) -> tuple[list[list[int]], list[list[int]], np.ndarray]
         [reply_terms(reply, copied) for reply in replies],
         surroundings,
         np.unique(dialogues, return_inverse=True)[1],
+        np.array(list(map(is_bad_news, replies))),
     )
 
 
@@ -125,11 +152,10 @@ def _k_means(points: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.
     return means.cluster_centers_[kept], sizes[kept]
 
 
-def merged(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _merged(centres: np.ndarray) -> np.ndarray:
     """Duplicates, such as "have a nice day" and "have a good day", become one plan."""
     if len(centres) == 1:
         return np.zeros(1, int)
     directions = normalize(centres)
     distances = (1 - directions @ directions.T)[np.triu_indices(len(centres), 1)].clip(0)
-    plans = fcluster(linkage(distances, "average"), 1 - _DUPLICATE, "distance") - 1
-    return np.argsort(-np.bincount(plans, sizes), kind="stable").argsort()[plans]
+    return fcluster(linkage(distances, "average"), 1 - _DUPLICATE, "distance") - 1

@@ -1,17 +1,20 @@
 """A text with its values masked, which leaves the kind of thing that it says."""
 
+import re
 import zlib
 from collections.abc import Container, Iterable
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from data_prep.context import Context
+from pcvae.grounding.english import NEGATIONS, REGRETS
 from pcvae.text.tokens import JOIN, LONGEST_VALUE, SENTENCE_ENDS, folded, is_word, split
 
 VALUE = "_"
 BUCKETS = 2**14  # terms are hashed into these; 0 is padding
 
 _LONGEST = 200  # tokens
+_POLITE = re.compile(r"\b(?:no|not a) (?:problem|worries|trouble)|not at all|(?:n't|not) hesitate")
 
 
 @lru_cache(maxsize=1024)
@@ -28,6 +31,14 @@ def masked(text: str) -> list[str]:
         elif words[-1:] != [VALUE]:
             words.append(VALUE)
     return words
+
+
+def is_bad_news(text: str) -> bool:
+    plain = _POLITE.sub("", text[:2000].lower().replace("’", "'"))
+    words = split(plain)
+    first = takewhile(lambda word: word not in SENTENCE_ENDS, words)
+    is_negated = any(word in NEGATIONS or word.endswith("n't") for word in first)
+    return is_negated or not REGRETS.isdisjoint(words)
 
 
 def word_pairs(words: list[str]) -> list[str]:

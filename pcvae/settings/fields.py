@@ -104,6 +104,7 @@ class PriorContextSettings(Group):
     named_plans: bool = setting(
         False, "The one codebook starts from clusters of replies, each with a name."
     )
+    plans_by_outcome: bool = setting(False, "Good news and bad news never share a named plan.")
     refine_plans: bool = setting(False, "Training moves the named plans; β and λ2 act only then.")
     planner_size: int = setting(128, "Width of the planner's GRU.", ge=1, le=2**16)
     beta: float = setting(1.0, "β: weight of one term of the quantisation loss.", ge=0)

@@ -13,7 +13,7 @@ from pcvae.inputs.packing import to_device
 from pcvae.models.latent import Draw, Inference, Loss, Step
 from pcvae.models.prior_context.latent import PriorContext
 from pcvae.models.prior_context.quantiser import nearest
-from pcvae.plans.terms import BUCKETS, hashed, reply_terms
+from pcvae.plans.terms import BUCKETS, hashed, is_bad_news, reply_terms
 from pcvae.settings.fields import Decoding, Settings
 
 
@@ -47,7 +47,8 @@ class NamedPlans(PriorContext):
         from pcvae.plans.clusters import find_clusters
 
         count, size = self.quantiser.codebook.shape[1:]
-        *tables, centres, plans = find_clusters(examples.split, count, size, self.settings.seed)
+        seed, by_outcome = self.settings.seed, self.settings.plans_by_outcome
+        *tables, centres, plans = find_clusters(examples.split, count, size, seed, by_outcome)
         for buffer, values in zip((self.idf, self.projection, self.offset), tables, strict=True):
             buffer.copy_(torch.from_numpy(values))
         self.quantiser.codebook[0, : len(centres)] = torch.from_numpy(centres) * size**0.5
@@ -104,5 +105,9 @@ class NamedPlans(PriorContext):
         terms = to_device(pad_sequence(rows, batch_first=True), self.idf.device)
         weights = F.normalize(self.idf[terms], dim=1)
         places = F.embedding_bag(terms, self.projection, mode="sum", per_sample_weights=weights)
-        e_y = F.normalize(places - self.offset, dim=1) * places.shape[1] ** 0.5
+        e_y = F.normalize(places - self.offset, dim=1)
+        if self.settings.plans_by_outcome:
+            outcomes = torch.tensor([-1.0 if is_bad_news(text) else 1.0 for text in replies])
+            e_y[:, -1] = to_device(outcomes, e_y.device)
+        e_y = e_y * places.shape[1] ** 0.5
         return e_y + self.to_e_y(e_y) if self.settings.refine_plans else e_y
