@@ -12,7 +12,7 @@ from client.commands.rank import rank
 from client.commands.reply import check, reply
 from client.commands.score import score
 from client.commands.serve import serve
-from client.commands.stored import export, inspect, plans
+from client.commands.stored import export, inspect, macros, plans
 from cluster.train import train
 from pcvae import __version__
 from pcvae.terminal import new_app, run_app
@@ -31,6 +31,7 @@ app.command()(reply)
 app.command()(check)
 app.command()(serve)
 app.command()(plans)
+app.command()(macros)
 app.command()(export)
 app.command()(study)
 app.command()(rank)

@@ -92,7 +92,7 @@ def train(
 
         with job.claimed(log.print), log.status("Learning the checks from the training data"):
             add_checks(job)
-        log.print("Added the checks that are learnt from the training data.")
+        log.print("Added the checks and macros that are learnt from the training data.")
     if job.is_finished():
         log.print("This run has finished. If max_steps ended it, a larger --max-steps goes on.")
     else:

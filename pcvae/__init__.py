@@ -7,9 +7,10 @@ import pkgutil
 from typing import TYPE_CHECKING, Any
 
 from data_prep.errors import PcvaeError
-from pcvae.errors import BackboneError, ConversationError, RunError, SettingsError
+from pcvae.errors import BackboneError, ConversationError, MacroError, RunError, SettingsError
 
 if TYPE_CHECKING:
+    from pcvae.macros.macro import Macro
     from pcvae.replies.candidate import Candidate, Suggestion, Verdict
     from pcvae.replies.responder import Responder, load
 
@@ -19,6 +20,8 @@ __all__ = [
     "BackboneError",
     "Candidate",
     "ConversationError",
+    "Macro",
+    "MacroError",
     "PcvaeError",
     "Responder",
     "RunError",

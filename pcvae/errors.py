@@ -31,6 +31,14 @@ class ConversationError(PcvaeError, ValueError):
     """What was given to `reply` is not a conversation."""
 
 
+class MacroError(PcvaeError, ValueError):
+    """A file of macros is missing, too large, or has a mistake."""
+
+
+class MacroWarning(UserWarning):
+    """A file of macros cannot be used in full, and the model goes on."""
+
+
 class BackboneError(PcvaeError):
     """A pretrained backbone cannot be found, read or used."""
 

@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.text import Text
 
 from data_prep.errors import PcvaeError, StorageError
-from pcvae.errors import DamageWarning
+from pcvae.errors import DamageWarning, MacroWarning
 
 # Markup is off, so that users' text stays text; style with rich.text.Text.
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -122,8 +122,10 @@ def run_app(app: typer.Typer) -> None:
 @contextmanager
 def _plain_warnings() -> Iterator[None]:
     def show(message: Warning | str, category: type[Warning], *rest: Any, **named: Any) -> None:
-        warn(message) if category is DamageWarning else usual(message, category, *rest, **named)
+        is_ours = category in (DamageWarning, MacroWarning)
+        warn(message) if is_ours else usual(message, category, *rest, **named)
 
     with warnings.catch_warnings(action="default", category=DamageWarning):
+        warnings.simplefilter("always", MacroWarning)
         usual, warnings.showwarning = warnings.showwarning, show
         yield

@@ -9,14 +9,15 @@ from client.chat.codewords import codeword_name, parse_codeword
 from client.chat.commands import as_typed, parse_command
 from client.chat.dialogs.chats import Chats, ConfirmDelete
 from client.chat.dialogs.dialog import Dialog
-from client.chat.dialogs.editors import FactsEditor, Settings
+from client.chat.dialogs.editors import Settings, TextEditor
 from client.chat.dialogs.help import Help
-from client.chat.dialogs.steering import Choice, Codebook, Plans
+from client.chat.dialogs.steering import Choice, Codebook, MacroList, Plans
 from client.chat.export import export
 from client.chat.session import NO_REPLY
 from client.chat.store import Chat
 from client.chat.themes import find_theme
 from client.errors import ChatError
+from pcvae.macros.template import Template
 from pcvae.recipes.resolve import parse_assignments
 from pcvae.terminal import printable
 
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from client.chat.screen import ChatScreen
 
 T = TypeVar("T")
+
+_FACTS = 'A text, or JSON such as {"status": "shipped", "driver": "Ann Lee"}'
+_WORDING = "The reply to give. {Field} is filled from the facts"
 
 
 class Actions:
@@ -78,7 +82,9 @@ class Actions:
             self._change(self.session.give_facts, text)
         else:
             apply = partial(self._change, self.session.edit_facts)
-            self.screen.app.push_screen(FactsEditor(self.session.latest_facts(), apply))
+            self.screen.app.push_screen(
+                TextEditor("Facts", self.session.latest_facts(), _FACTS, apply)
+            )
 
     def do_pick(self, number: str) -> None:
         self.screen.make_way()
@@ -101,6 +107,38 @@ class Actions:
             answer_as(name.strip("'\""))
         else:
             self._ask(Plans(self.session), answer_as)
+
+    def do_macros(self, name: str) -> None:
+        def answer_with(macro: str) -> None:
+            self.screen.start_job(partial(self.session.answer_as, macro))
+
+        self._need_model()
+        if not (macros := self.session.macros.every()):
+            raise ChatError("This model has no macros. /reword adds one.")
+        self.screen.make_way()
+        if name in macros:
+            answer_with(name)
+        else:
+            self._ask(MacroList(macros.values(), name), answer_with)
+
+    def do_reword(self, text: str) -> None:
+        self._need_model()
+        apply = partial(self._change_macros, self.session.reword)
+        if text:
+            apply(text)
+        else:
+            self.screen.app.push_screen(
+                TextEditor("Reword", self.session.wording(), _WORDING, apply)
+            )
+
+    def do_ban(self, phrase: str) -> None:
+        self._need_model()
+        apply = partial(self._change_macros, self.session.macros.ban)
+        if phrase:
+            apply(phrase)
+        else:
+            longest = max(Template.of(self.session.wording()).literals, key=len).strip()
+            self.screen.app.push_screen(TextEditor("Ban a phrase", longest, "", apply))
 
     def do_code(self, codeword: str) -> None:
         async def change(book: int, code: int) -> None:
@@ -192,6 +230,10 @@ class Actions:
         if self.session.has_prompt:
             self.screen.start_job(self.session.redraw)
         self.screen.save_and_show()
+
+    def _change_macros(self, change: Callable[[str], None], text: str) -> None:
+        self._change(change, text)
+        self.screen.notice.tell(f"Saved. To use it elsewhere: --macros {self.session.macros.path}")
 
     def _configure(self, choices: dict[str, Any]) -> None:
         self._change(self.session.configure, choices)

@@ -4,13 +4,15 @@ import asyncio
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from client.chat.commands import PICK_KEYS
+from client.chat.macros import Macros
 from client.facts import hide_python_warning
 from data_prep.context import Context
 from data_prep.errors import PcvaeError
-from pcvae.runs.find import Place
+from pcvae.runs.find import Place, find_checkpoint
 
 if TYPE_CHECKING:
     from pcvae.replies.candidate import Candidate
@@ -34,11 +36,13 @@ class Request(NamedTuple):
 
 
 class Model:
-    def __init__(self, run: Place) -> None:
-        from pcvae.replies.responder import load
+    def __init__(self, run: Place, macros: Path | None = None) -> None:
+        from pcvae.replies.responder import Responder
 
         hide_python_warning()
-        self.responder = load(run)
+        checkpoint = find_checkpoint(run)
+        self.macros = Macros(checkpoint, macros)
+        self.responder = Responder(checkpoint, macros=self.macros.current)
         self._longest_turn = self.responder.longest_message
         self.responder.unknown_words("Warm up.")  # the tokeniser's first use is slow
         for module in self.responder.model.modules():

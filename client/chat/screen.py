@@ -56,6 +56,7 @@ class ChatScreen(Screen[None]):
         self.job: asyncio.Task[None] | None = None  # what the model is working on
         self.unanswered: str | None = None  # a message that is sent but not yet in the chat
         self.model_loading = True
+        self._macros_problem = ""
         self._told_of_facts: object = None  # the last model that was said not to read facts
 
     @property
@@ -193,6 +194,10 @@ class ChatScreen(Screen[None]):
     @work(exclusive=True, group="watch")
     async def _watch_run(self) -> None:
         better = await self.session.better_checkpoint()
+        problem = await asyncio.to_thread(self.session.macros.problem)
+        if problem != self._macros_problem:
+            self._macros_problem = problem
+            self.notice.warn(problem) if problem else self.notice.clear()
         if not self.model_loading:
             self._offer(better)
 

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from client.chat.macros import Macros
 from client.chat.model import Model, Request, explain
 from client.chat.store import Chat, Message, is_facts
 from client.errors import ChatError
@@ -29,10 +30,15 @@ class Session:
     """The chat changes only after the model has answered, so a cancelled call leaves no trace."""
 
     def __init__(
-        self, run: Place, seed: int | None = None, changes: Mapping[str, Any] | None = None
+        self,
+        run: Place,
+        seed: int | None = None,
+        changes: Mapping[str, Any] | None = None,
+        macros: str | None = None,
     ) -> None:
         self.run = Location(run)
         self.checkpoint = find_checkpoint(run)
+        self.macros = Macros(self.checkpoint, macros)
         self.model: Model | None = None
         self.chat = Chat()
         self.seed = secrets.randbelow(10_000) if seed is None else seed
@@ -75,12 +81,13 @@ class Session:
         """Take up the best checkpoint of `run`. If that fails, the model in use stays."""
         self._load_ended.clear()  # a message sent meanwhile waits for the new model
         try:
-            self.model = await asyncio.to_thread(Model, run)
+            self.model = await asyncio.to_thread(Model, run, self.macros.path)
         except Exception as error:
             self._load_failure = explain(error)
             self._load_ended.set()
             raise ChatError(self._load_failure) from error
         self.run, self.checkpoint = Location(run), self.model.responder.checkpoint
+        self.macros = self.model.macros
         self.pins = {}  # another checkpoint gives its codes other meanings
         self.alternatives, self.chosen = [], None
         self._load_ended.set()
@@ -167,6 +174,29 @@ class Session:
         drawn = await (await self._loaded()).draw(self._request()._replace(plan=plan))
         self.choose(drawn[0])
 
+    def wording(self) -> str:
+        """The last reply as a macro's text, with a slot for each value."""
+        reply = self.last_reply
+        if reply is None or self.model is None:
+            raise ChatError(NO_REPLY)
+        if macro := self.macros.every().get(reply.get("macro", "")):
+            return macro.text
+        context = self._request().context
+        return (
+            ""
+            if reply.get("abstained")
+            else self.model.responder.slotted(context, reply["content"])
+        )
+
+    def reword(self, text: str) -> None:
+        """A reply that is no macro gets a new one, for messages like the user's last."""
+        if self.last_reply is None:
+            raise ChatError(NO_REPLY)
+        if macro := self.macros.every().get(self.last_reply.get("macro", "")):
+            self.macros.reword(macro, text)
+        else:
+            self.macros.add(text, self._request().context.turns[-1])
+
     async def plan_probabilities(self) -> dict[str, float]:
         return await (await self._loaded()).plan_probabilities(self._request())
 
@@ -194,6 +224,7 @@ class Session:
             "seed": self.seed,
             "decoding": dict(self.changes),
             **({"plan": candidate.plan} if candidate.plan else {}),
+            **({"macro": candidate.macro} if candidate.macro else {}),
             **({"unsupported": list(candidate.unsupported)} if candidate.unsupported else {}),
             **({} if candidate.confidence is None else {"confidence": candidate.confidence}),
             **({"abstained": True, "reasons": candidate.reasons} if candidate.abstained else {}),
@@ -204,12 +235,16 @@ class Session:
         """The last reply's; if it came from another model or other settings, the winner's."""
         if not self.alternatives:
             raise ChatError(NO_REPLY)
-        return (self.chosen or self.alternatives[0]).codes
+        if not (codes := (self.chosen or self.alternatives[0]).codes):
+            raise ChatError("This reply is one of your macros, and has no codewords.")
+        return codes
 
     def pin(self, book: int, code: int) -> bool:
         """True if the last reply has yet to use it."""
         self.pins[book] = code
-        return self.has_prompt and not (self.chosen and self.chosen.codes[book] == code)
+        return self.has_prompt and not (
+            self.chosen and self.chosen.codes[book : book + 1] == (code,)
+        )
 
     def adopt(self, variation: "Candidate") -> None:
         """Choose a reply whose codes were changed by hand. A pin moves with its code."""

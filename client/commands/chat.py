@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from client.commands.options import DecodingOption, SeedOption
+from client.commands.options import DecodingOption, MacrosOption, SeedOption
 from client.errors import ChatError
 from pcvae.terminal import option
 
@@ -19,6 +19,7 @@ def chat(
         ),
     ] = None,
     seed: SeedOption = None,
+    macros: MacrosOption = None,
     assignments: DecodingOption = None,
     facts: Annotated[str, option("TEXT", "Facts for the first chat, as a text or JSON.")] = "",
 ) -> None:
@@ -27,7 +28,7 @@ def chat(
     from pcvae.recipes.resolve import parse_assignments
     from pcvae.runs.find import newest_run
 
-    session = Session(run or newest_run(), seed, parse_assignments(assignments or []))
+    session = Session(run or newest_run(), seed, parse_assignments(assignments or []), macros)
     session.give_facts(facts)
     # Textual draws on standard error.
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from client.commands.options import DecodingOption, LastFlag, SplitOption, flag
+from client.commands.options import DecodingOption, LastFlag, MacrosOption, SplitOption, flag
 from client.facts import NO_FACTS, hide_python_warning
 from data_prep.storage import Location
 from pcvae.terminal import JsonFlag, log, option, out, print_json, printable
@@ -46,6 +46,7 @@ def evaluate(
         int, typer.Option(help="Contexts for precision, recall, self-chat and pinned plans.")
     ] = 200,
     seed: Annotated[int, typer.Option(help="Seeds the generated replies.")] = 0,
+    macros: MacrosOption = None,
     assignments: DecodingOption = None,
     last: LastFlag = False,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
@@ -54,6 +55,7 @@ def evaluate(
     """Generate replies to a split's contexts, and score them beside the baselines."""
     from pcvae.evaluation.protocol import Protocol, open_runs
     from pcvae.recipes.resolve import checked, parse_assignments
+    from pcvae.runs.macros import macro_source
 
     changes = parse_assignments(assignments or [])
     sample = {"split": split, "limit": limit, "seed": seed, "probe_limit": probe_limit}
@@ -61,13 +63,14 @@ def evaluate(
     parts = {part for names in skip or [] for part in names.replace(",", " ").split()}
     protocol = checked(Protocol, sample | metrics | {"skip": sorted(parts)})
     checkpoints, prepared = open_runs(runs, data, last, changes)
+    sources = [(each, macro_source(each, macros)) for each in checkpoints.values()]
 
     with log.status("Generating and scoring"):
         from pcvae.evaluation.scorer import Comparison
         from pcvae.replies.responder import Responder
 
-        responders = [Responder(checkpoint, device) for checkpoint in checkpoints.values()]
         hide_python_warning()
+        responders = [Responder(checkpoint, device, source) for checkpoint, source in sources]
         for name, responder in zip(checkpoints, responders, strict=True):
             if prepared.has_facts and not responder.uses_facts:
                 log.print(printable(f"{name}: {NO_FACTS}"))

@@ -23,18 +23,22 @@ Record = dict[str, Any]
 EncodingOption = Annotated[str, typer.Option(help="The encoding of the input.")]
 
 
-def open_model(run: str, assignments: list[str] | None) -> tuple["Responder", dict[str, Any]]:
+def open_model(
+    run: str, assignments: list[str] | None, macros: str | None
+) -> tuple["Responder", dict[str, Any]]:
     """The model, and the decoding settings that were given. A mistake is named before it loads."""
     from pcvae.recipes.resolve import changed, parse_assignments
     from pcvae.runs.find import find_checkpoint
+    from pcvae.runs.macros import macro_source
 
     checkpoint, changes = find_checkpoint(run), parse_assignments(assignments or [])
     changed(checkpoint.settings.decoding(), changes)
+    source = macro_source(checkpoint, macros)
 
     from pcvae.replies.responder import Responder
 
     hide_python_warning()
-    return Responder(checkpoint), changes
+    return Responder(checkpoint, macros=source), changes
 
 
 def answer_lines(

@@ -18,5 +18,8 @@ LastFlag = Annotated[bool, flag("--last", "The latest checkpoint, not the best."
 DecodingOption = Annotated[
     list[str] | None, option("KEY=VALUE", "A decoding setting, such as candidates=1.", "--set")
 ]
+MacrosOption = Annotated[
+    str | None, option("FILE", "Your macros and banned phrases; see `pcvae macros`.", "--macros")
+]
 SeedOption = Annotated[int | None, typer.Option(help="Makes the replies repeatable.")]
 SplitOption = Annotated[str, typer.Option(help="train, validation or test.")]

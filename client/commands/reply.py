@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 from client.commands.lines import EncodingOption, Record, answer_lines, open_model
-from client.commands.options import DecodingOption, RunArgument, SeedOption
+from client.commands.options import DecodingOption, MacrosOption, RunArgument, SeedOption
 from pcvae.errors import ConversationError
 from pcvae.terminal import JsonFlag, option, print_json, printable
 
@@ -16,6 +16,7 @@ _NO_REPLY: Record = {
     "reasons": [],
     "codes": [],
     "plan": None,
+    "macro": None,
     "confidence": None,
     "unsupported": [],
 }
@@ -29,13 +30,14 @@ def reply(
     suggestions: Annotated[
         int | None, option("N", "Offer up to N different replies.", min=1)
     ] = None,
-    plan: Annotated[str | None, option("NAME", "The kind of reply; see `pcvae plans`.")] = None,
+    plan: Annotated[str | None, option("NAME", "Answer with this plan, or this macro.")] = None,
+    macros: MacrosOption = None,
     assignments: DecodingOption = None,
     encoding: EncodingOption = "utf-8-sig",
     as_json: JsonFlag = False,
 ) -> None:
     """Reply to each line of standard input: a text, a JSON list of turns, or a JSON record."""
-    responder, changes = open_model(run, assignments)
+    responder, changes = open_model(run, assignments, macros)
 
     from pcvae.replies.candidate import Candidate, Suggestion
 
@@ -61,6 +63,7 @@ def reply(
             "reasons": best.reasons if best.abstained else [],
             "codes": [] if best.abstained else best.codes,
             "plan": best.plan,
+            "macro": best.macro,
             "confidence": best.confidence,
             "unsupported": best.unsupported,
         } | ({"suggestions": offered} if suggestions else {})
@@ -76,12 +79,13 @@ def reply(
 
 def check(
     run: RunArgument,
+    macros: MacrosOption = None,
     assignments: DecodingOption = None,
     encoding: EncodingOption = "utf-8-sig",
     as_json: JsonFlag = False,
 ) -> None:
     """Judge the `reply` of each JSON record on standard input, such as an agent's draft."""
-    responder, changes = open_model(run, assignments)
+    responder, changes = open_model(run, assignments, macros)
 
     def answer(context: "Context", record: Any) -> Record:
         if not (isinstance(record, dict) and "reply" in record):

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import Annotated
 
-from client.commands.options import DecodingOption, RunArgument
+from client.commands.options import DecodingOption, MacrosOption, RunArgument
 from client.errors import ServeError
 from client.facts import NO_FACTS
 from client.server.jobs import MAX_QUEUE
@@ -21,6 +21,7 @@ def serve(
     ] = 0,
     max_queue: Annotated[int, option("N", "Requests that may wait.", min=1)] = MAX_QUEUE,
     device: Annotated[str, option("NAME", "cpu or cuda.")] = "cpu",
+    macros: MacrosOption = None,
     assignments: DecodingOption = None,
 ) -> None:
     """Serve a model over HTTP, as OpenAI's chat completions."""
@@ -35,9 +36,11 @@ def serve(
     from data_prep.storage import Location
     from pcvae.recipes.resolve import changed, parse_assignments
     from pcvae.runs.find import find_checkpoint
+    from pcvae.runs.macros import macro_source
 
     checkpoint, name = find_checkpoint(run), Location(run).name
     decoding = changed(checkpoint.settings.decoding(), parse_assignments(assignments or []))
+    source = macro_source(checkpoint, macros)
     # Taken out, since Ray would copy it to the cluster with the other PCVAE_ variables.
     key = os.environ.pop(listener.KEY_VARIABLE, "").strip()
     with listener.listen(host, port, bool(key)) as socket, ExitStack() as stack:
@@ -46,11 +49,12 @@ def serve(
             from client.server.replicas import deployed
 
             port = socket.getsockname()[1]
-            model = stack.enter_context(deployed(checkpoint, decoding, device, replicas, port))
+            copies = deployed(checkpoint, decoding, device, replicas, port, source)
+            model = stack.enter_context(copies)
         else:
             from client.server.model import ServedModel
 
-            model = ServedModel(checkpoint, decoding, device)
+            model = ServedModel(checkpoint, decoding, device, source)
         if not (uses_facts := checkpoint.settings.fact_tokens > 0):
             log.print(NO_FACTS)
         app = build_app(Batcher(model, max_queue, replicas or 1), name, uses_facts, key)

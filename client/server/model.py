@@ -15,16 +15,22 @@ from pcvae.replies.candidate import Candidate
 from pcvae.replies.propose import batch_size
 from pcvae.replies.responder import Responder
 from pcvae.runs.checkpoint import Checkpoint
-from pcvae.runs.plans import plan_code
+from pcvae.runs.macros import MacroSource
 from pcvae.settings.fields import Decoding
 
 
 class ServedModel:
     """One of these is in the server's process, or one in each replica."""
 
-    def __init__(self, checkpoint: Checkpoint, decoding: Decoding, device: str) -> None:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        decoding: Decoding,
+        device: str,
+        macros: MacroSource | None = None,
+    ) -> None:
         hide_python_warning()
-        self._responder, self._decoding = Responder(checkpoint, device), decoding
+        self._responder, self._decoding = Responder(checkpoint, device, macros), decoding
         self.batch_size = batch_size(self._responder.model, decoding)
         self._thread = ThreadPoolExecutor(1)  # leaves the event loop free
         # Refuses what the backbone cannot decode, and spares the first caller the warm-up.
@@ -46,7 +52,7 @@ class ServedModel:
         options = jobs[0].options
         if options.plan is not None:
             try:
-                plan_code(self._responder.plans, options.plan)
+                self._responder.check_plan(options.plan)
             except PcvaeError as error:
                 return [ApiError(400, str(error), "plan", "invalid_value")] * len(jobs)
         contexts, seeds = [job.context for job in jobs], [job.seed for job in jobs]
@@ -75,6 +81,9 @@ class ServedModel:
         return changes | {"plan": options.plan}
 
     def _choice(self, job: Job, found: Candidate, longest: int) -> Choice:
+        if not (found.tokens or found.abstained):  # a macro, which only the caller may cut
+            found = replace(found, tokens=self._count(found.text))
+            longest = job.options.max_tokens or found.tokens + 1
         text, tokens = found.text, min(found.tokens, longest)
         if found.tokens > longest:
             fitting = bisect_right(range(len(text)), longest, key=lambda n: self._count(text[:n]))

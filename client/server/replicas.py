@@ -1,12 +1,14 @@
 """Copies of the model on Ray Serve. HTTP stays in the command's process, so that there is one
 queue and one set of metrics, and a dead replica's batch can go to another."""
 
+import asyncio
 import logging
 import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import ray
 from ray import serve
@@ -22,7 +24,9 @@ from cluster.ray_internals import bind_replica
 from data_prep.storage import Location
 from pcvae.backbones.spec import load_spec
 from pcvae.exports.model import export
+from pcvae.macros.file import MacroFile
 from pcvae.runs.checkpoint import Checkpoint
+from pcvae.runs.macros import MacroSource
 from pcvae.settings.fields import Decoding
 from pcvae.terminal import log
 
@@ -34,33 +38,48 @@ class Replica(ServedModel):
     still training may have pruned the checkpoint by the time that a replica is replaced."""
 
     def __init__(self, files: ray.ObjectRef, decoding: Decoding, device: str) -> None:
+        self._macros, self._stored = MacroFile(), None
         if is_on_loopback():
             bind_replica(ray.util.get_node_ip_address())
         with tempfile.TemporaryDirectory() as folder:
             for name, content in ray.get(files).items():
                 Path(folder, name).write_bytes(content)
-            super().__init__(Checkpoint(Location(folder)), decoding, device)
+            super().__init__(Checkpoint(Location(folder)), decoding, device, lambda: self._macros)
+
+    async def answer_with(self, jobs: list[Job], macros: list[Any]) -> list[Answer | ApiError]:
+        """`macros` holds a reference, which Ray would otherwise fetch for every batch."""
+        if macros[0] != self._stored:
+            self._macros, self._stored = await macros[0], macros[0]
+        return await self.answer(jobs)
 
     async def get_batch_size(self) -> int:
         return self.batch_size
 
 
 class Replicas:
-    def __init__(self, handle: DeploymentHandle) -> None:
-        self._handle = handle
+    def __init__(self, handle: DeploymentHandle, macros: MacroSource) -> None:
+        self._handle, self._source = handle, macros
+        self._stored = (file := macros()), ray.put(file)
         self.batch_size: int = handle.get_batch_size.remote().result()
 
     async def answer(self, jobs: list[Job]) -> list[Answer | ApiError]:
+        if (file := await asyncio.to_thread(self._source)) is not self._stored[0]:
+            self._stored = file, ray.put(file)
         for _ in range(_ATTEMPTS):
             with suppress(ray.exceptions.RayError, RayServeException):
-                return await self._handle.answer.remote(jobs)
+                return await self._handle.answer_with.remote(jobs, [self._stored[1]])
             log.print("A replica failed to answer.")
         return [ApiError(503, "No replica could answer. Try again shortly.")] * len(jobs)
 
 
 @contextmanager
 def deployed(
-    checkpoint: Checkpoint, decoding: Decoding, device: str, count: int, port: int
+    checkpoint: Checkpoint,
+    decoding: Decoding,
+    device: str,
+    count: int,
+    port: int,
+    macros: MacroSource,
 ) -> Iterator[Replicas]:
     if device not in ("cpu", "cuda"):
         raise ServeError(f"With --replicas, --device is cpu or cuda, not {device!r}.")
@@ -93,7 +112,7 @@ def deployed(
             )
         except RuntimeError as error:
             raise ServeError(f"A replica did not start: {_cause(name) or error}") from error
-        yield Replicas(handle)
+        yield Replicas(handle, macros)
 
 
 def _require_room(count: int, resources: dict[str, int]) -> None:

@@ -44,7 +44,7 @@ def _heading(kind: str, model: str) -> dict[str, Any]:
 
 
 def _choice(index: int, choice: Choice) -> dict[str, Any]:
-    own = ("plan", "probability", "unsupported", "confidence", "abstained", "reasons")
+    own = ("plan", "macro", "probability", "unsupported", "confidence", "abstained", "reasons")
     return {"index": index, "logprobs": None} | {key: getattr(choice.reply, key) for key in own}
 
 

@@ -74,6 +74,7 @@ class Answers:
                 "reasons": reply.reasons if reply.abstained else [],
                 "unsupported": found.unsupported,
                 "plan": reply.plan,
+                "macro": reply.macro,
                 "confidence": reply.confidence,
                 "suggestions": [one._asdict() for one in Suggestion.all_of(suggested)],
                 "references": eval_set.references[place],

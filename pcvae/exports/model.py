@@ -12,8 +12,10 @@ from pcvae.errors import RunError
 from pcvae.grounding.checks import Checks, learnt_checks
 from pcvae.grounding.lookups import has_identifier
 from pcvae.grounding.own_words import OwnWords
+from pcvae.macros.file import MacroFile
 from pcvae.runs import checkpoint
-from pcvae.runs.checkpoint import CODEWORD_EXAMPLES, MANIFEST, Checkpoint, staged_name
+from pcvae.runs.checkpoint import CODEWORD_EXAMPLES, MANIFEST, Checkpoint, json_bytes, staged_name
+from pcvae.runs.macros import read_learnt
 from pcvae.runs.plans import RENAMES, plans_file, read_plans
 from pcvae.runs.run import Run
 
@@ -26,13 +28,17 @@ _MODEL = (
     checkpoint.PLANS,
     checkpoint.CONFIDENCE,
     checkpoint.CHECKS,
+    checkpoint.MACROS,
+    checkpoint.MACRO_FILE,
 )
 _OURS = {*_MODEL, CODEWORD_EXAMPLES, MANIFEST, RENAMES}
 _ENDING = re.compile(r"(?<=.)(?:s|d|m|ll|re|ve)$")  # a plan's name has "youre" for "you're"
 _DRAFT = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")
 
 
-def export(source: Checkpoint, out: Location, with_examples: bool = False) -> Checkpoint:
+def export(
+    source: Checkpoint, out: Location, with_examples: bool = False, macros: MacroFile | None = None
+) -> Checkpoint:
     """Unless `with_examples`, the training replies and the customers' details stay behind."""
     found = {child.name for child in out.children() if not child.name.startswith(".")}
     if (out.exists() and not out.is_dir()) or (found and not {MANIFEST} <= found <= _OURS):
@@ -45,6 +51,8 @@ def export(source: Checkpoint, out: Location, with_examples: bool = False) -> Ch
         files[checkpoint.PLANS] = plans_file(plans)  # with the names that the user gave
     if source.settings.learns_checks and not with_examples:
         files |= _without_details(source)
+    if macros and macros.source:
+        files[checkpoint.MACRO_FILE] = json_bytes({"yaml": macros.source})
     try:
         exported = source.copy(out, files, staged=True)
     except PcvaeError:
@@ -71,12 +79,14 @@ def _without_details(source: Checkpoint) -> dict[str, bytes]:
     own = own_words(source)
     may_keep = own.may_keep if own else lambda word: not has_identifier(word)
     files = stored_spec_class(source).shareable_files(source, may_keep)
+    if checkpoint.MACROS in source.files:
+        files[checkpoint.MACROS] = read_learnt(source).shareable(may_keep).to_bytes()
     if plans := read_plans(source):
         for code, trained in enumerate(json.loads(source.read(checkpoint.PLANS))):
             words = trained["name"].split("-")
             is_ours = all(may_keep(word) or may_keep(_ENDING.sub("", word)) for word in words)
             if plans[code].name == trained["name"] and not is_ours:
-                plans[code] = plans[code]._replace(name=f"plan-{code}")
+                plans[code] = plans[code]._replace(name=f"plan-{code}", names=())
         files[checkpoint.PLANS] = plans_file(plans)
     return files
 

@@ -109,6 +109,15 @@ class Checks:
             is_new and len(set(values)) < len(values),
         )
 
+    def unmet(self, reply: str, evidence: Evidence) -> list[str]:
+        """Of a text that the team has written: only what the logs know of its very sentences."""
+        whole, now = (
+            sayings(sentences(reply, evidence, self.capitals), self.own)[0],
+            situation(evidence),
+        )
+        unmet = self.conditions.unmet(whole, now)
+        return list(dict.fromkeys(_unmet(field, now) for field, by_meaning in unmet if by_meaning))
+
     def _without_source(self, sentence: Sentence) -> Iterator[tuple[Piece, bool]]:
         """What is neither given nor the team's own, and whether it stands as a value."""
         details = self.own.details(sentence)

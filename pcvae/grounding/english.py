@@ -64,6 +64,18 @@ IMPLIED = {
     "midnight": "00:00",
 }
 
+# These say little of what a text is about.
+FILLERS = frozenset(
+    _words(
+        """
+        i me my we us our you your he his she her it its they their them there here this that these
+        those a an the and or but so if as at by for from in into of on to with about is are was
+        were be been am do does did have has had can could may might must shall should will would
+        ok okay alright right also then now just well oh please like
+        """
+    )
+)
+
 # Often written with a capital, and yet no name.
 COMMON = TITLES | frozenset(
     _words(

@@ -34,6 +34,10 @@ def forms(value: str) -> tuple[str, dict[str, str]]:
     return kind, {AS_GIVEN: value, **found}
 
 
+def form_names() -> set[str]:
+    return {name for value in ("0:00", "2000-01-01", "-1", "a") for name in forms(value)[1]}
+
+
 def with_time(field: Field) -> list[Field]:
     """A timestamp is written as a date, so its time is a value of its own."""
     found = _ISO_DATE.fullmatch(field.value)

@@ -16,7 +16,7 @@ _MOST_REPLIES = 60_000  # so that the time to learn and the size of what is lear
 _MOST_DIALOGUES = 2_000
 _LONG_CHAT = 32  # replies, which count as one conversation
 _TURNS_BACK = 100
-_LONGEST_REPLY = 2000  # characters
+LONGEST_REPLY = 2000  # characters
 _GERMAN = frozenset(["der", "die", "das", "und", "ist", "ich", "wir", "sie", "ihre", "nicht"])
 
 
@@ -26,7 +26,21 @@ class Reply(NamedTuple):
     is_fresh: bool  # the first reply to its facts
 
 
+class Reading(NamedTuple):
+    text: str
+    sentences: list[Sentence]
+    evidence: Evidence
+    is_fresh: bool
+
+
 def conversations(train: Split, with_facts: bool, capitals: bool) -> list[list[Reply]]:
+    return [
+        [Reply(each.sentences, situation(each.evidence), each.is_fresh) for each in conversation]
+        for conversation in readings(train, with_facts, capitals)
+    ]
+
+
+def readings(train: Split, with_facts: bool, capitals: bool) -> Iterator[list[Reading]]:
     starts = [*train.dialogue_starts().tolist(), len(train)]
     parts = [
         range(first, min(end, first + _LONG_CHAT))
@@ -35,7 +49,7 @@ def conversations(train: Split, with_facts: bool, capitals: bool) -> list[list[R
     ]
     count = min(len(parts), len(parts) * _MOST_REPLIES // max(1, len(train)))
     sample = (parts[number * len(parts) // count] for number in range(count))
-    return [list(_replies(train, examples, with_facts, capitals)) for examples in sample]
+    return (list(_read(train, examples, with_facts, capitals)) for examples in sample)
 
 
 def dialogues(train: Split) -> Iterator[Context]:
@@ -50,7 +64,7 @@ def capitals_mark_names(train: Split) -> bool:
     return sum(word in _GERMAN for word in words) < len(words) / 20
 
 
-def _replies(train: Split, examples: range, with_facts: bool, capitals: bool) -> Iterator[Reply]:
+def _read(train: Split, examples: range, with_facts: bool, capitals: bool) -> Iterator[Reading]:
     turns, _, facts = train.dialogue(examples[0])
     lookups, before = [Lookup(each) for each in facts if with_facts], -1
     for first, reply, _ in map(train.window, examples):
@@ -58,6 +72,6 @@ def _replies(train: Split, examples: range, with_facts: bool, capitals: bool) ->
         known = [each for each in lookups if each.position <= at]
         context = Context(turns[max(0, at - _TURNS_BACK) : at])
         evidence = Evidence(context, english.ERROR_FIELDS, known)
-        read = sentences(turns[at][:_LONGEST_REPLY], evidence, capitals)
-        yield Reply(read, situation(evidence), bool(known) and known[-1].position > before)
+        read = sentences(turns[at][:LONGEST_REPLY], evidence, capitals)
+        yield Reading(turns[at], read, evidence, bool(known) and known[-1].position > before)
         before = at

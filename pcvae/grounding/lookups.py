@@ -36,7 +36,7 @@ class State(NamedTuple):
 
 class Lookup:
     def __init__(self, facts: Facts) -> None:
-        self.position, self.error = facts.position, _error(facts)
+        self.position, self.error = facts.position, failure(facts)
         self.counts = set(_list_lengths(facts.value))
         rows = ([field for field in dict.fromkeys(row) if _is_set(field)] for row in facts.rows())
         self.rows = list(filter(None, rows))
@@ -117,7 +117,7 @@ def _is_set(field: Field) -> bool:
     return field.value.strip().lower() not in ("", *english.BLANKS)
 
 
-def _error(facts: Facts) -> str | None:
+def failure(facts: Facts) -> str | None:
     """The field that reports a failure."""
     if isinstance(facts.value, str):
         return "error" if _FAILED_TEXT.match(facts.value) else None

@@ -65,7 +65,8 @@ def _by_outcome(
     points: np.ndarray, is_bad: np.ndarray, count: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Centres, their sizes and their plans."""
-    for_bad = min(count - (not is_bad.all()), math.ceil(count * is_bad.mean()) + 1) * is_bad.any()
+    share = float(is_bad.mean())
+    for_bad = min(count - (share < 1), math.ceil(count * share) + 1) if share else 0
     parts, first = [], 0
     for outcome, own, most in (1, ~is_bad, count - for_bad), (-1, is_bad, for_bad):
         if own.any() and most:

@@ -4,17 +4,20 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
+from pcvae.grounding.english import FILLERS
 from pcvae.plans.terms import masked
 from pcvae.text.tokens import SENTENCE_ENDS, is_word
 
 _LENGTH_WEIGHTS = {1: 0.3, 2: 0.55, 3: 0.85, 4: 1.15, 5: 1.3}  # a longer phrase says more
 _RARELY = 0.01
+_MOST_NAMES = 200
 
 
 def name_plans(
     groups: Sequence[Sequence[str]], may_name: Callable[[str], bool] = bool
-) -> list[str]:
-    """A different name for each group of replies, such as "have-a-great-day"."""
+) -> list[list[str]]:
+    """For each group of replies, names that no other has, such as "have-a-great-day". The best
+    comes first, and the rest are for replies that lack its words."""
     counts = [Counter(phrase for text in group for phrase in _phrases(text)) for group in groups]
     everywhere: Counter[tuple[str, ...]] = Counter()
     for own in counts:
@@ -32,11 +35,23 @@ def name_plans(
         for phrase, count in own.items()
         if all(map(may_name, phrase))
     )
-    names: dict[int, str] = {}
-    for _, plan, phrase in offers:
-        if plan not in names and (name := _written(phrase)) not in names.values():
-            names[plan] = name
-    return [names.get(plan, f"plan-{plan}") for plan in range(len(groups))]
+    names: list[list[str]] = [[] for _ in groups]
+    taken: set[str] = set()
+    for most in 1, _MOST_NAMES:
+        for _, plan, phrase in offers:
+            is_apt = most == 1 or (counts[plan][phrase] > 1 and _is_telling(phrase))
+            if len(names[plan]) < most and is_apt and (name := _written(phrase)) not in taken:
+                names[plan].append(name)
+                taken.add(name)
+    return [own or [f"plan-{plan}"] for plan, own in enumerate(names)]
+
+
+def names_in(text: str) -> set[str]:
+    return set(map(_written, _phrases(text)))
+
+
+def _is_telling(phrase: tuple[str, ...]) -> bool:
+    return phrase[-1] not in FILLERS and len(phrase) > 1
 
 
 def _phrases(text: str) -> set[tuple[str, ...]]:

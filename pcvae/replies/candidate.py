@@ -16,10 +16,12 @@ class Candidate:
     probability: float | None = None  # of the plan
     confidence: float | None = None
     weight: float = 1.0  # how much it counts among the candidates
-    tokens: int = 0  # that were written; as many as `max_reply_tokens` if it was cut
+    tokens: int = 0  # that the model wrote; as many as `max_reply_tokens` if it was cut
     log_probabilities: tuple[float, ...] = ()  # of each token, and of the end if it was reached
     reasons: list[str] = field(default_factory=list, hash=False)  # why it does not pass
     abstained: bool = False  # `text` is then the fallback, and `reasons` are those for silence
+    macro: str | None = None  # its name, if the text is one
+    is_barred: bool = False  # by the team's file, so that no setting shows it
 
 
 class Suggestion(NamedTuple):
@@ -28,13 +30,14 @@ class Suggestion(NamedTuple):
     probability: float  # its part of its plan's; with no plans, the share of candidates nearest it
     unsupported: list[str]
     confidence: float | None
+    macro: str | None = None
 
     @classmethod
     def all_of(cls, selected: Iterable[Candidate]) -> list[Self]:
         return [
-            cls(each.text, each.plan, each.probability or 0.0, each.unsupported, each.confidence)
-            for each in selected
-            if not each.abstained
+            cls(c.text, c.plan, c.probability or 0.0, c.unsupported, c.confidence, c.macro)
+            for c in selected
+            if not c.abstained
         ]
 
 

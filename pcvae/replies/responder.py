@@ -12,16 +12,23 @@ from data_prep.context import Context, SystemText
 from pcvae.backbones.spec import load_spec
 from pcvae.devices import choose_device
 from pcvae.errors import ConversationError, SettingsError
+from pcvae.grounding.pieces import sentences
+from pcvae.macros.book import Book
+from pcvae.macros.macro import Macro
+from pcvae.macros.slots import best_slot, slotted
+from pcvae.macros.template import Template, escaped
 from pcvae.models.build import restored_model, store_by_columns
 from pcvae.models.prior_context.plans import NamedPlans
 from pcvae.recipes.resolve import changed
 from pcvae.replies.candidate import Candidate, Suggestion, Verdict
+from pcvae.replies.offer import Offer
 from pcvae.replies.propose import as_candidates, generate, next_code_chances
 from pcvae.replies.select import shown, suggested
-from pcvae.replies.verify import Verifier
+from pcvae.replies.verify import Judge, Verifier
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place, find_checkpoint
-from pcvae.runs.plans import plan_code, read_plans
+from pcvae.runs.macros import MacroPath, MacroSource, macro_source, read_learnt
+from pcvae.runs.plans import fitting_name, plan_code, read_plans
 from pcvae.settings.fields import Decoding
 from pcvae.text.conversation import MAX_TURN_CHARACTERS, Conversation, read_context
 
@@ -30,9 +37,11 @@ _SURVEY = {"candidates": 256, "code_temperature": 1.5}
 MOST_SUGGESTIONS = 64
 
 
-def load(run: Place, device: str = "cpu") -> "Responder":
-    """The best checkpoint of a run or a search, or an exported model."""
-    return Responder(find_checkpoint(run), device)
+def load(run: Place, device: str = "cpu", macros: MacroPath | None = None) -> "Responder":
+    """The best checkpoint of a run or a search, or an exported model. It follows the file of
+    `macros` as that changes."""
+    checkpoint = find_checkpoint(run)
+    return Responder(checkpoint, device, macro_source(checkpoint, macros))
 
 
 class Responder:
@@ -42,7 +51,9 @@ class Responder:
     call draws a new one.
     """
 
-    def __init__(self, checkpoint: Checkpoint, device: str = "cpu") -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, device: str = "cpu", macros: MacroSource | None = None
+    ) -> None:
         self.checkpoint = checkpoint
         self.settings = checkpoint.settings
         self.step = checkpoint.progress.step
@@ -58,6 +69,19 @@ class Responder:
         self.plans = read_plans(checkpoint)
         self.code_sizes = (len(self.plans),) if self.plans else model.latent.code_sizes
         self._verifier = Verifier.of(checkpoint)
+        self.macro_source = macros or macro_source(checkpoint, None)
+        self._book = Book(read_learnt(checkpoint), self.macro_source())
+
+    @property
+    def book(self) -> Book:
+        if (file := self.macro_source()) is not (book := self._book).file:
+            self._book = book = Book(book.learnt, file, book)
+        return book
+
+    @property
+    def macros(self) -> list[Macro]:
+        """All that can be offered: the file's, and then the other learnt ones by their use."""
+        return list(self.book.macros)
 
     def reply(
         self,
@@ -121,7 +145,7 @@ class Responder:
         context = self._context(read_context(conversation, facts))
         chosen = changed(self.settings.decoding(), decoding)
         ways = as_candidates(self.model, context, reply, chosen)
-        found = next(self._verifier.checked(context, ways, chosen))
+        found = Offer(self.book, Judge(self._verifier, context, chosen)).verdict(ways)
         return Verdict(not found.reasons, found.reasons, found.confidence, found.unsupported)
 
     def suggests_its_reply(self, n: int, **decoding: Any) -> bool:
@@ -166,6 +190,20 @@ class Responder:
         every = changed(self.settings.decoding(), {"candidates": 2 * len(self.plans)})
         chances = next_code_chances(self.model, context, every, 0, [])
         return {self.plans[code].name: chance for code, chance in chances.items()}
+
+    def slotted(self, conversation: Conversation, reply: str) -> str:
+        """A reply as a macro's text. Empty if it has a value that no slot gives."""
+        if (checks := self._verifier.checks) is None:
+            return escaped(reply)
+        evidence = checks.evidence(self._context(conversation))
+        found = slotted(reply, sentences(reply, evidence, checks.capitals), evidence, checks.own)
+        template = Template(found.literals, tuple(best_slot([each]) for each in found.blanks))
+        return template.written(self.book.learnt.fields) if found.literals else ""
+
+    def check_plan(self, name: str) -> None:
+        """Raises a SettingsError unless it names a plan or a macro."""
+        if name not in self.book.by_name:
+            plan_code(self.plans, name)
 
     def plans_of(self, replies: Sequence[str]) -> list[str]:
         """The plan that the model's reply encoder gives each text."""
@@ -218,14 +256,34 @@ class Responder:
         plan = changes.pop("plan", None)
         decoding = changed(self.settings.decoding(), changes)
         self._spec.check_decoding(decoding)
-        contexts = list(map(self._context, contexts))
-        if plan is not None:
+        contexts, book = list(map(self._context, contexts)), self.book
+        if book.bans.hold(decoding.fallback):
+            raise SettingsError("The setting `fallback` has a banned phrase. Set another.")
+        macro = None if plan is None else self._pinned_macro(book, plan)
+        if plan is not None and macro is None:
             pinned = [[plan_code(self.plans, plan)]] * len(contexts)
         proposed = generate(self.model, contexts, decoding, seeds, pinned)
         for context, found in zip(contexts, proposed, strict=True):
-            if self.plans:
-                found = [replace(each, plan=self.plans[each.codes[0]].name) for each in found]
-            yield self._verifier.checked(context, found, decoding), decoding
+            offer = Offer(book, Judge(self._verifier, context, decoding))
+            offered = (
+                [offer.named(macro, found)] if macro else offer.candidates(found, bool(pinned))
+            )
+            yield (self._named(each, plan) for each in offered), decoding
+
+    def _pinned_macro(self, book: Book, name: str) -> Macro | None:
+        """A learnt macro gives way to a plan of the same name."""
+        is_plan = name in (plan.name for plan in self.plans)
+        return None if is_plan and name not in book.listed else book.by_name.get(str(name))
+
+    def _named(self, reply: Candidate, pinned: str | None) -> Candidate:
+        """As a listed macro, as it was asked for, as the user calls its plan, or by its words."""
+        if reply.plan or reply.is_barred:
+            return reply
+        if pinned or not self.plans:
+            return replace(reply, plan=pinned or reply.macro)
+        code = reply.codes[0]
+        name = reply.macro if self.plans[code].names else None
+        return replace(reply, plan=name or fitting_name(self.plans, code, reply.text))
 
     def _context(self, conversation: Conversation) -> Context:
         context = read_context(conversation)

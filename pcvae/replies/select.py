@@ -25,11 +25,11 @@ def shown(
     others: list[Candidate] = []
     for each in checked:
         flaws = each.reasons if decoding.abstain else decoding.prefer_supported and each.unsupported
-        (others if flaws else good).append(each)
+        (others if flaws or each.is_barred else good).append(each)
         if len(good) == most:
             break
     if not decoding.abstain:
-        return [*good, *others][:most]
+        good = [*good, *(each for each in others if not each.is_barred)][:most]
     return good or [_fallback(others[0], decoding.fallback)]
 
 

@@ -1,13 +1,12 @@
 """Gives each candidate its confidence, and the reasons why it may not be shown."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Self
 
 from data_prep.context import Context
-from pcvae.grounding.checks import Checks, Findings, plain_findings
+from pcvae.grounding.checks import Checks, plain_findings
 from pcvae.grounding.evidence import Evidence
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.confidence import Confidence, chance
@@ -39,39 +38,54 @@ class Verifier:
         parts = {CHECKS: self.checks, CONFIDENCE: self.confidence}
         return {name: part.to_bytes() for name, part in parts.items() if part is not None}
 
-    def checked(
-        self, context: Context, candidates: Sequence[Candidate], decoding: Decoding
-    ) -> Iterator[Candidate]:
+
+class Judge:
+    """A verifier at work on one context."""
+
+    def __init__(self, verifier: Verifier, context: Context, decoding: Decoding) -> None:
+        self.checks, self.confidence = verifier.checks, verifier.confidence
+        self.context, self.decoding = context, decoding
+        self.evidence = self.checks.evidence(context) if self.checks else Evidence(context)
+        find = self.checks.findings if self.checks else plain_findings
+        self._findings = cache(partial(find, evidence=self.evidence))
+
+    @property
+    def familiarity(self) -> float:
+        return self.confidence.familiarity(self.context.turns[-1]) if self.confidence else 1.0
+
+    def checked(self, candidates: Sequence[Candidate]) -> Iterator[Candidate]:
         """In their order, each only when it is asked for."""
-        if self.checks is None:
-            findings = cache(partial(plain_findings, evidence=Evidence(context)))
-        else:
-            findings = cache(partial(self.checks.findings, evidence=self.checks.evidence(context)))
-        ways = defaultdict(list)
-        for each in candidates:
-            ways[each.text].append(each)
-        factor = 1.0 if self.confidence is None else self.confidence.factor(context)
-
-        @cache
-        def verdict(text: str) -> tuple[list[str], float | None]:
-            found: Findings = findings(text)
-            reasons = list(found.reasons)
-            if not text or all(len(way.log_probabilities) == way.tokens for way in ways[text]):
-                reasons.append(CUT_OFF)
-            if self.confidence is None:
-                return reasons, None
-            if self.checks is None and found.unsupported:
-                reasons.append(NO_CHECKS)
-            if reasons:
-                return reasons, 0.0
-            sure = max(chance(way, found) for way in ways[text])
-            least = decoding.min_confidence
-            least = self.confidence.threshold if least is None else least
-            if sure * factor < least:
-                reasons.append(UNFAMILIAR if sure >= least or factor < 0.5 else UNSURE)
-            return reasons, sure * factor
-
+        verdict = cache(lambda text: self._verdict([c for c in candidates if c.text == text]))
         for each in candidates:
             reasons, confidence = verdict(each.text)
-            unsupported = findings(each.text).unsupported
+            unsupported = self._findings(each.text).unsupported
             yield replace(each, reasons=reasons, confidence=confidence, unsupported=unsupported)
+
+    def reasons(self, text: str) -> list[str]:
+        return self._findings(text).reasons
+
+    def unmet(self, text: str) -> list[str]:
+        return self.checks.unmet(text, self.evidence) if self.checks else []
+
+    @cached_property
+    def _factor(self) -> float:
+        return self.confidence.factor(self.context) if self.confidence else 1.0
+
+    def _verdict(self, ways: Sequence[Candidate]) -> tuple[list[str], float | None]:
+        """From each way in which the model wrote one text."""
+        found = self._findings(text := ways[0].text)
+        reasons = list(found.reasons)
+        if not text or all(len(way.log_probabilities) == way.tokens for way in ways):
+            reasons.append(CUT_OFF)
+        if self.confidence is None:
+            return reasons, None
+        if self.checks is None and found.unsupported:
+            reasons.append(NO_CHECKS)
+        if reasons:
+            return reasons, 0.0
+        sure, factor = max(chance(way, found) for way in ways), self._factor
+        least = self.decoding.min_confidence
+        least = self.confidence.threshold if least is None else least
+        if sure * factor < least:
+            reasons.append(UNFAMILIAR if sure >= least or factor < 0.5 else UNSURE)
+        return reasons, sure * factor

@@ -30,6 +30,8 @@ CODEWORD_EXAMPLES = "codeword_examples.json"
 PLANS = "plans.json"
 CONFIDENCE = "confidence.json"
 CHECKS = "checks.json"
+MACROS = "macros.json"
+MACRO_FILE = "macro_file.json"
 
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # never a path

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 from data_prep.storage import Location
 from pcvae.errors import RunError, SettingsError, unknown
+from pcvae.plans.names import names_in
 from pcvae.runs.checkpoint import PLANS, Checkpoint, json_bytes
 from pcvae.runs.find import Place, find_checkpoint
 from pcvae.runs.manifest import read_manifest, write_manifest
@@ -22,6 +23,7 @@ class Plan(NamedTuple):
     name: str
     share: float  # of the training replies
     examples: list[str]
+    names: Sequence[str] = ()  # all that training gave it; none once the user has chosen one
 
 
 class _Renames(TypedDict):
@@ -33,23 +35,39 @@ def read_plans(checkpoint: Checkpoint) -> list[Plan]:
     if not checkpoint.settings.named_plans:
         return []
     renamed, (examples,) = _renames(checkpoint), checkpoint.codeword_examples() or [{}]
-    return [
-        Plan(renamed.get(code, plan["name"]), plan["share"], examples.get(str(code), []))
+    plans = (
+        Plan(plan["name"], plan["share"], examples.get(str(code), []), plan.get("names", ()))
         for code, plan in enumerate(json.loads(checkpoint.read(PLANS)))
+    )
+    return [
+        plan._replace(name=renamed[code], names=()) if code in renamed else plan
+        for code, plan in enumerate(plans)
     ]
 
 
 def plans_file(plans: Sequence[Plan]) -> bytes:
-    return json_bytes([{"name": plan.name, "share": plan.share} for plan in plans])
+    return json_bytes([{"name": p.name, "share": p.share, "names": p.names} for p in plans])
 
 
 def plan_code(plans: Sequence[Plan], name: str) -> int:
     names = [plan.name for plan in plans]
     if not names:
         raise SettingsError("This model has no named plans. Train one with the preset `auto`.")
-    if name not in names:
+    found = [n for n, plan in enumerate(plans) if name in plan.names]
+    if name not in names and not found:
         raise SettingsError(unknown("plan", str(name), names))
-    return names.index(name)
+    return names.index(name) if name in names else found[0]
+
+
+def fitting_name(plans: Sequence[Plan], code: int, reply: str) -> str:
+    """The best of its plan's names that the reply has in its words, or else another plan's."""
+    said = names_in(reply)
+    if not plans[code].names:
+        return plans[code].name
+    if found := next((name for name in plans[code].names if name in said), None):
+        return found
+    others = (name for plan in plans for name in said.intersection(plan.names))
+    return max(sorted(others), key=len, default=plans[code].name)
 
 
 def rename_plan(run: Place, old: str, new: str) -> None:

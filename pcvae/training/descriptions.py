@@ -1,4 +1,4 @@
-"""What a checkpoint says of its model beyond the weights: plans, examples and checks."""
+"""What a checkpoint says of its model beyond the weights: plans, examples, checks and macros."""
 
 import json
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from pcvae.errors import DamagedError
 from pcvae.grounding.checks import learnt_checks
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
+from pcvae.macros.mining import learn_macros
 from pcvae.models.build import restored_model
 from pcvae.models.dialogue import DialogueModel
 from pcvae.models.likelihood import Likelihood, likelihood
@@ -19,7 +20,8 @@ from pcvae.models.prior_context.plans import NamedPlans
 from pcvae.plans.names import name_plans
 from pcvae.replies.confidence import Confidence
 from pcvae.replies.verify import Verifier
-from pcvae.runs.checkpoint import CHECKS, CODEWORD_EXAMPLES, PLANS, Checkpoint, json_bytes
+from pcvae.runs.checkpoint import CHECKS, CODEWORD_EXAMPLES, MACROS, PLANS, Checkpoint, json_bytes
+from pcvae.runs.macros import read_learnt
 from pcvae.runs.plans import Plan, plans_file, read_plans
 from pcvae.runs.run import Run
 from pcvae.settings.fields import Settings
@@ -35,18 +37,26 @@ _KNOWN_TURNS = 50_000
 class Descriptions:
     """`files` go into every checkpoint. Plans are named once, before the first step."""
 
-    def __init__(self, data: PreparedData, examples: Examples, saved: Checkpoint | None) -> None:
+    def __init__(
+        self,
+        data: PreparedData,
+        examples: Examples,
+        saved: Checkpoint | None,
+        parent: Checkpoint | None,
+    ) -> None:
         self.examples, self.settings = examples, examples.settings
-        lasting = [PLANS, CODEWORD_EXAMPLES] if self.settings.named_plans else []
+        lasting = [MACROS, *([PLANS, CODEWORD_EXAMPLES] if self.settings.named_plans else [])]
         self.files = {name: saved.read(name) for name in lasting if saved and name in saved.files}
         self.verifier = Verifier.of(saved) if saved else Verifier()
         if self.settings.learns_checks and self.verifier.checks is None:
             self.verifier = learnt_verifier(data, self.settings)
         self.files |= self.verifier.files()
+        if self.settings.learns_checks and MACROS not in self.files:
+            self.files[MACROS] = _macros(data, self.settings, parent)
 
     def begin(self, model: DialogueModel, parent: Checkpoint | None) -> None:
         if self.settings.named_plans:
-            self._plans(model, [plan.name for plan in read_plans(parent)] if parent else [])
+            self._plans(model, read_plans(parent) if parent else [])
 
     def update(
         self, model: DialogueModel, validation: Validation, is_kept: bool, workers: Workers
@@ -56,12 +66,12 @@ class Descriptions:
         self.files |= self.verifier.files()
         if self.settings.named_plans:
             if self.settings.refine_plans:
-                self._plans(model, [plan["name"] for plan in json.loads(self.files[PLANS])])
+                self._plans(model, [Plan(examples=[], **p) for p in json.loads(self.files[PLANS])])
         elif model.latent.code_sizes and is_kept:
             return {CODEWORD_EXAMPLES: json_bytes(self._codeword_examples(model, workers))}
         return {}
 
-    def _plans(self, model: DialogueModel, names: Sequence[str]) -> None:
+    def _plans(self, model: DialogueModel, earlier: Sequence[Plan]) -> None:
         latent = cast(NamedPlans, model.latent)
         sample = fixed_sample(len(self.examples), _NAMING_REPLIES)
         replies = [self.examples.reply_text(number) for number in sample]
@@ -74,10 +84,10 @@ class Descriptions:
         def may_name(word: str) -> bool:
             return latent.knows(word) and (checks is None or checks.own.may_keep(word))
 
-        names = names or name_plans(groups, may_name)
+        plans = earlier or [Plan(own[0], 0, [], own) for own in name_plans(groups, may_name)]
         shares = (round(len(group) / len(replies), 5) for group in groups)
         self.files[PLANS] = plans_file(
-            [Plan(*pair, []) for pair in zip(names, shares, strict=True)]
+            [plan._replace(share=share) for plan, share in zip(plans, shares, strict=True)]
         )
         kept = (list(dict.fromkeys(group))[:_EXAMPLES_A_CODEWORD] for group in groups)
         self.files[CODEWORD_EXAMPLES] = json_bytes([dict(enumerate(kept))])
@@ -108,16 +118,23 @@ def learnt_verifier(data: PreparedData, settings: Settings) -> Verifier:
 
 
 def add_checks(job: Job) -> None:
-    """For a run that has none. The weights stay, and a damaged checkpoint is left to set aside."""
+    """For a run that lacks them or its macros. The weights stay, and a damaged checkpoint is left
+    to set aside."""
     data = job.open_data()
-    verifier = learnt_verifier(data, job.settings)
-    for saved in [each for each in Run(job.run).checkpoints() if CHECKS not in each.files]:
+    verifier, macros = learnt_verifier(data, job.settings), _macros(data, job.settings, None)
+    for saved in [each for each in Run(job.run).checkpoints() if MACROS not in each.files]:
         with suppress(DamagedError):
-            files = saved.read_all()
-            model = restored_model(load_spec(saved), saved.tensors())
-            held_out = model.backbone.examples(data, "validation")
-            files |= validate(model, held_out, Workers(), verifier).verifier.files()
+            files = saved.read_all() | {MACROS: macros}
+            if CHECKS not in files:
+                model = restored_model(load_spec(saved), saved.tensors())
+                held_out = model.backbone.examples(data, "validation")
+                files |= validate(model, held_out, Workers(), verifier).verifier.files()
             saved.copy(saved.location, files, staged=True)
+
+
+def _macros(data: PreparedData, settings: Settings, parent: Checkpoint | None) -> bytes:
+    checks = learnt_checks(data, with_facts := settings.fact_tokens > 0)
+    return learn_macros(data.split("train"), checks, with_facts, read_learnt(parent)).to_bytes()
 
 
 def _answered_turns(split: Split) -> list[str]:

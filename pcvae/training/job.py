@@ -14,7 +14,7 @@ from pcvae.hub import is_folder
 from pcvae.inputs.order import BatchOrder
 from pcvae.recipes.auto import GPU_EFFORT
 from pcvae.recipes.resolve import changed, fine_tuned, resolve, with_usual_model
-from pcvae.runs.checkpoint import CHECKS, DataReference
+from pcvae.runs.checkpoint import MACROS, DataReference
 from pcvae.runs.find import Place, find_checkpoint, new_run_location
 from pcvae.runs.heartbeat import check_holder, heartbeat
 from pcvae.runs.run import Run, settings_in
@@ -57,9 +57,9 @@ class Job:
         return True
 
     def lacks_checks(self) -> bool:
-        """Whether a checkpoint was stored by a release that learnt none."""
+        """Whether a checkpoint was stored by a release that learnt no checks, or no macros."""
         saved = Run(self.run).checkpoints() if self.settings.learns_checks else ()
-        return any(CHECKS not in each.files for each in saved)
+        return any(MACROS not in each.files for each in saved)
 
     def describe_data(self) -> DataReference:
         return {"location": str(self.data), "fingerprint": self.fingerprint}

@@ -59,7 +59,7 @@ class Trainer:
         self.vocabulary = backbone.spec.vocabulary
         self.examples = backbone.examples(data, "train")
         self.held_out = backbone.examples(data, "validation")
-        self.descriptions = Descriptions(data, self.examples, saved)
+        self.descriptions = Descriptions(data, self.examples, saved, parent)
         if saved is None:
             self.descriptions.begin(self.model, parent)
         self.order = batch_order(self.examples)

@@ -18,7 +18,7 @@ from pcvae.models.likelihood import Likelihood, likelihood
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.propose import generate
 from pcvae.replies.select import ngram_rows, suggested
-from pcvae.replies.verify import Verifier
+from pcvae.replies.verify import Judge, Verifier
 from pcvae.text.tokens import spaced
 from pcvae.workers import Workers
 
@@ -45,7 +45,7 @@ def validate(
     def measure(numbers: Sequence[int]) -> tuple[Likelihood, list[tuple[list[Candidate], float]]]:
         contexts, found = list(map(examples.split.context, numbers)), []
         for context, proposed in zip(contexts, generate(model, contexts, decoding, 0), strict=True):
-            checked = list(verifier.checked(context, proposed, decoding))
+            checked = list(Judge(verifier, context, decoding).checked(proposed))
             surest = max(each.confidence or 0 for each in checked)
             found.append((suggested(checked, decoding, 3), surest))
         return likelihood(model, examples, numbers), found

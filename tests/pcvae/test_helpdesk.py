@@ -129,7 +129,8 @@ def test_a_model_with_no_plans_suggests_from_its_candidates(toy_run, toy_seq2seq
 
 def test_plans_are_named_by_the_phrase_that_tells_them_apart():
     groups = [["Have a good day, Ann.", "OK. Have a good day!"], ["Have a seat."], ["42"], []]
-    assert name_plans(groups) == ["have-a-good-day", "have-a-seat", "plan-2", "plan-3"]
+    names = [own[0] for own in name_plans(groups)]
+    assert names == ["have-a-good-day", "have-a-seat", "plan-2", "plan-3"]
 
 
 def test_a_value_in_lower_case_or_first_in_its_sentence_makes_no_plan_and_no_name(tmp_path):

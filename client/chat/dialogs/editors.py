@@ -1,4 +1,4 @@
-"""Editors of what the last reply follows from: the latest facts, the seed and the settings."""
+"""Editors of what the last reply follows from: the facts, a macro, the seed and the settings."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar, get_args
@@ -18,29 +18,27 @@ from pcvae.recipes.resolve import parse_assignments
 from pcvae.settings.fields import Decoding
 from pcvae.terminal import printable
 
-_FACTS_EXAMPLE = 'A text, or JSON such as {"status": "shipped", "driver": "Ann Lee"}'
-
 
 class _Editor(TextArea):
     async def _on_paste(self, event: events.Paste) -> None:
         event.text = printable("\n".join(event.text.splitlines()))
 
 
-class FactsEditor(Dialog[None]):
+class TextEditor(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "apply", show=False, priority=True),
         Binding("ctrl+j,shift+enter", "add_line", show=False, priority=True),
     ]
 
-    def __init__(self, facts: str, apply: Callable[[str], None]) -> None:
+    def __init__(self, title: str, text: str, hint: str, apply: Callable[[str], None]) -> None:
         super().__init__()
-        self._editor = _Editor(printable(facts), placeholder=_FACTS_EXAMPLE, compact=True)
+        self._editor = _Editor(printable(text), placeholder=hint, compact=True)
         self._editor.cursor_blink = self._editor.highlight_cursor_line = False
-        self._apply = apply
+        self._heading, self._apply = title, apply
 
     def compose(self) -> ComposeResult:
         keys = "Enter applies · Ctrl+J adds a line · Esc closes"
-        yield self.frame("Facts", keys, self._editor, Static(classes="problem"))
+        yield self.frame(self._heading, keys, self._editor, Static(classes="problem"))
 
     def on_mount(self) -> None:
         self._editor.move_cursor(self._editor.document.end)

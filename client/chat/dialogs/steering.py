@@ -1,5 +1,6 @@
-"""Where the user chooses what kind of reply the model gives: by plan, or by codeword."""
+"""Where the user chooses what kind of reply the model gives: by plan, macro or codeword."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from textual import work
@@ -15,16 +16,20 @@ from client.chat.model import explain
 from client.chat.session import Session
 from client.chat.store import shortened
 from client.chat.widgets.text import flagged, plain
+from pcvae.macros.macro import Macro
 
 if TYPE_CHECKING:
     from pcvae.replies.candidate import Candidate
 
+_MOST_SHOWN = 100
 _PLAN_EXAMPLE_CHARACTERS = 200
 _CODEWORD_EXAMPLE_CHARACTERS = 500
 
 
-class Plans(Dialog[str]):
-    """The model's named plans, the likeliest first."""
+class Search(Dialog[str]):
+    """Names with a share and a text each, which typing narrows down."""
+
+    HEADING = ""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move('cursor_up')", show=False, priority=True),
@@ -33,27 +38,23 @@ class Plans(Dialog[str]):
         Binding("pagedown", "move('page_down')", show=False, priority=True),
     ]
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, examples: dict[str, str], typed: str = "") -> None:
         super().__init__()
-        self._session = session
-        self._search = Line(placeholder="Type to search", max_length=80, compact=True)
+        self._search = Line(typed, placeholder="Type to search", max_length=80, compact=True)
         self._list = OptionList(compact=True)
         self._list.can_focus = False
-        self._examples = {plan.name: " · ".join(plan.examples) for plan in session.plans}
+        self._examples = examples
         self._chances: dict[str, float] = {}
         self._shown: list[str] = []
 
     def compose(self) -> ComposeResult:
-        yield self.frame("Answer as…", "↑↓ then Enter · Esc closes", self._search, self._list)
-
-    def on_mount(self) -> None:
-        self._fill()
+        yield self.frame(self.HEADING, "↑↓ then Enter · Esc closes", self._search, self._list)
 
     def on_input_changed(self) -> None:
         wanted = self._search.value.casefold()
         by_name = [name for name in self._chances if wanted in name.casefold()]
         by_example = [name for name in self._chances if wanted in self._examples[name].casefold()]
-        self._shown = list(dict.fromkeys(by_name + by_example))
+        self._shown = list(dict.fromkeys(by_name + by_example))[:_MOST_SHOWN]
         self._list.set_options(map(self._row, self._shown))
         self._list.highlighted = 0 if self._shown else None
 
@@ -66,6 +67,27 @@ class Plans(Dialog[str]):
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.dismiss(self._shown[event.option_index])
 
+    def _row(self, name: str) -> Content:
+        example = shortened(self._examples[name], _PLAN_EXAMPLE_CHARACTERS)
+        return Content.assemble(
+            (f"{percent(self._chances[name]):>4} ", "dim"),
+            plain(name, "bold $text-primary"),
+            plain(f"\n     {example}" if example else "", "dim"),
+        )
+
+
+class Plans(Search):
+    """The model's named plans, the likeliest first."""
+
+    HEADING = "Answer as…"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__({plan.name: " · ".join(plan.examples) for plan in session.plans})
+        self._session = session
+
+    def on_mount(self) -> None:
+        self._fill()
+
     @work
     async def _fill(self) -> None:
         try:
@@ -74,13 +96,16 @@ class Plans(Dialog[str]):
             self._search.placeholder = explain(error)
         self.on_input_changed()
 
-    def _row(self, name: str) -> Content:
-        example = shortened(self._examples[name], _PLAN_EXAMPLE_CHARACTERS)
-        return Content.assemble(
-            (f"{percent(self._chances[name]):>4} ", "dim"),
-            plain(name, "bold $text-primary"),
-            plain(f"\n     {example}" if example else "", "dim"),
-        )
+
+class MacroList(Search):
+    HEADING = "Answer with a macro"
+
+    def __init__(self, macros: Collection[Macro], typed: str) -> None:
+        super().__init__({each.name: each.text for each in macros}, typed)
+        self._chances = {each.name: each.share or 0.0 for each in macros}
+
+    def on_mount(self) -> None:
+        self.on_input_changed()
 
 
 class Choice(NamedTuple):

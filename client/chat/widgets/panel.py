@@ -86,10 +86,14 @@ class Panel(Vertical):
 
 def _suggestion(number: int, candidate: "Candidate", chosen: bool) -> Content:
     key = PICK_KEYS[number - 1].upper() if number <= len(PICK_KEYS) else f"{number}."
+    chance = next(iter(candidate.code_probabilities), candidate.probability or 0.0)
     return Content.assemble(
         (f"{'✓ ' if chosen else ''}{key} ", "bold $text-accent"),
         plain(candidate.plan or "", "bold $text-primary"),
-        (f" {percent(candidate.code_probabilities[0])}{_sure(candidate)}\n", "dim"),
+        (
+            f" {percent(chance)}{_sure(candidate)}\n",
+            "dim",
+        ),
         flagged(candidate.text, candidate.unsupported),
     )
 
@@ -115,7 +119,7 @@ def _alternative(number: int, candidate: "Candidate", chosen: bool) -> Content:
 
 def _codeword(book: int, reply: "Candidate | None", pinned: int | None) -> Content:
     pin = "" if pinned is None else f" pinned {codeword_name(book, pinned)}"
-    if reply is None:
+    if reply is None or not reply.codes:
         return Content.assemble((book_name(book), "dim"), (pin, "bold $text-accent"))
     code, chance = reply.codes[book], reply.code_probabilities[book]
     filled = round(chance * _BAR)

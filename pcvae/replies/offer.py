@@ -1,0 +1,167 @@
+"""Macros among the candidates: those that a message asks for, and those that the model's replies
+are, or nearly are. What the team's file rules out is barred here."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import combinations
+
+from data_prep.context import field_words
+from pcvae.macros.book import Book, Wording
+from pcvae.macros.hand import Hand
+from pcvae.macros.macro import Macro
+from pcvae.macros.template import FROM_MESSAGE, Row, Template, squeezed
+from pcvae.replies.candidate import Candidate
+from pcvae.replies.verify import Judge
+
+BANNED = "The reply has a banned phrase."
+NOT_LISTED = "The file allows only its own macros, and the reply is none of them."
+REWORDED = "The file has replaced this wording."
+UNFIT = "The facts lack a field of the macro, or its `when` does not hold."
+
+_SENTENCE_GAP = re.compile(r"(?<=[.?!。？！])\s+|\s*\n\s*")
+_MOST_SENTENCES = 24
+_DOUBT = 4.0  # nats, by which a wholly unlike reply would make its nearest macro less likely
+_BY_FACTS = 0.8  # the confidence of a macro that only its `when` has called for
+
+
+class Offer:
+    """For one context."""
+
+    def __init__(self, book: Book, judge: Judge) -> None:
+        self.book, self.judge, self.hand = book, judge, Hand(judge.context)
+        self._recognised = cache(self._recognise)
+
+    def candidates(self, proposed: Sequence[Candidate], is_pinned: bool) -> Iterator[Candidate]:
+        """In their order, each only when it is asked for."""
+        for each in () if is_pinned else self._asked():
+            yield self._unless_banned(each)
+        for each in self.judge.checked(proposed):
+            yield (shown := self._unless_banned(self._as_shown(each)))
+            is_wanted = self.book.file.only or each.confidence == 0 or each.unsupported
+            is_free = self.judge.decoding.abstain or self.book.file.only
+            if is_wanted and is_free and shown.reasons and not self._recognised(each.text):
+                yield from map(self._unless_banned, self._nearest(each))
+
+    def named(self, macro: Macro, proposed: Sequence[Candidate]) -> Candidate:
+        """Filled as one of the model's replies has it, or else from the facts in hand."""
+        own = (each for each in self.candidates(proposed, True) if each.macro == macro.name)
+        if found := next((each for each in own if not each.reasons), None):
+            return found
+        return self._unless_banned(self._filled(macro, self.hand.row, None))
+
+    def verdict(self, ways: Sequence[Candidate]) -> Candidate:
+        """Of a text as it stands."""
+        found = next(self.judge.checked(ways))
+        wordings, row = self._recognised(found.text) or ([], {})
+        own = next((each for each in wordings if each.is_listed and not each.is_replaced), None)
+        if own and own.template.key not in self.book.originals:
+            found = replace(self._filled(own.macro, row, 1.0), text=found.text)
+        elif not own and squeezed((shown := self._as_shown(found)).text) != squeezed(found.text):
+            found = _barred(found, REWORDED)
+        else:
+            found = replace(self._as_shown(found) if own else shown, text=found.text)
+        return self._unless_banned(found)
+
+    def _asked(self) -> Iterator[Candidate]:
+        book, message = self.book, self.judge.context.turns[-1]
+        asked = book.examples.asked(message, self.judge.familiarity) if book.examples else []
+        wanted = [(macro, min(0.99, 0.5 + likeness / 2)) for macro, likeness in asked]
+        wanted += [(macro, _BY_FACTS) for macro in book.by_facts if self.hand.is_fresh]
+        least = self.judge.decoding.min_confidence or 0
+        for macro, sure in wanted:
+            if sure >= least and macro.holds(self.hand.row):
+                found = self._filled(macro, self.hand.row, sure)
+                yield from [] if found.reasons else [found]
+
+    def _filled(self, macro: Macro, row: Row, confidence: float | None) -> Candidate:
+        """A macro that no reply of the model's vouches for. The team answers for a listed one's
+        words, but the logs still say when it, or what it stands for, may be said."""
+        text, failed = macro.template.filled(row), self.hand.failed
+        expects_failure = not failed.isdisjoint(map(field_words, macro.when))
+        quotes_failure = any(slot.field in failed for slot in macro.template.slots)
+        if text is None or not macro.holds(row) or (quotes_failure and not expects_failure):
+            return _barred(Candidate(""), UNFIT)
+        is_learnt = macro.template.key in self.book.originals
+        reasons = self.judge.reasons(text) if is_learnt else self.judge.unmet(text)
+        originals = filter(None, (Template.of(each).filled(row) for each in macro.replaces))
+        reasons = reasons or min(map(self.judge.unmet, originals), key=len, default=[])
+        found = Candidate(text, plan=macro.name, macro=macro.name, probability=confidence or 1.0)
+        return _barred(found, *reasons) if reasons else replace(found, confidence=confidence)
+
+    def _as_shown(self, reply: Candidate) -> Candidate:
+        if not (recognised := self._recognised(reply.text)):
+            return self._unlisted(reply)
+        wordings, row = recognised
+        if not wordings[0].is_listed:
+            return self._unlisted(replace(reply, macro=wordings[0].macro.name))
+        for _, macro, _ in wordings:
+            if macro.holds(row) and (text := macro.template.filled(row)):
+                return replace(_with_text(reply, text), plan=macro.name, macro=macro.name)
+        return _barred(reply, UNFIT)
+
+    def _unlisted(self, reply: Candidate) -> Candidate:
+        """A replaced wording is also replaced within a longer reply."""
+        if self.book.file.only:
+            return _barred(reply, NOT_LISTED)
+        text, said = reply.text, squeezed(reply.text) if self.book.replaced else ""
+        for old, macro, _ in self.book.replaced:
+            if all(part in said for part in old.fixed) and (found := self._within(text, old)):
+                start, end, row = found
+                if not (macro.holds(row) and (new := macro.template.filled(row))):
+                    return _barred(reply, REWORDED)
+                text = text[:start] + new + text[end:]
+        return reply if text == reply.text else replace(_with_text(reply, text), macro=None)
+
+    def _within(self, text: str, template: Template) -> tuple[int, int, Row] | None:
+        gaps = [gap.span() for gap in _SENTENCE_GAP.finditer(text)][:_MOST_SENTENCES]
+        for (_, start), (end, _) in combinations([(0, 0), *gaps, (len(text), 0)], 2):
+            fits = template.may_match(squeezed(text[start:end]))
+            if fits and (row := self._row_of(text[start:end], template)) is not None:
+                return start, end, row
+        return None
+
+    def _nearest(self, reply: Candidate) -> Iterator[Candidate]:
+        """The learnt macro that a garbled or unlisted reply comes closest to, if one passes."""
+        for macro, likeness in self.book.nearest(reply.text):
+            quotes = any(slot.field == FROM_MESSAGE for slot in macro.template.slots)
+            if quotes or not macro.holds(row := self.hand.row):
+                continue
+            if text := macro.template.filled(row):
+                scores = (*reply.log_probabilities, _DOUBT * (likeness - 1))
+                near = replace(reply, text=text, tokens=0, log_probabilities=scores)
+                if not (found := self._as_shown(next(self.judge.checked([near])))).reasons:
+                    yield found
+                    return
+
+    def _recognise(self, text: str) -> tuple[list[Wording], Row] | None:
+        for wordings in self.book.fitting(text):
+            if (row := self._row_of(text, wordings[0].template)) is not None:
+                return wordings, row
+        return None
+
+    def _row_of(self, text: str, template: Template) -> Row | None:
+        """The row that fills a template to this text."""
+        quotes = any(slot.field == FROM_MESSAGE for slot in template.slots)
+        for row in self.hand.rows():
+            found = template.matched(text, row)
+            if found is not None and (not quotes or all(map(self.hand.has, found[FROM_MESSAGE]))):
+                return found
+        return None
+
+    def _unless_banned(self, reply: Candidate) -> Candidate:
+        return _barred(reply, BANNED) if self.book.bans.hold(reply.text) else reply
+
+
+def _with_text(reply: Candidate, text: str) -> Candidate:
+    if text == reply.text:
+        return reply
+    return replace(
+        reply, text=text, tokens=0, unsupported=[v for v in reply.unsupported if v in text]
+    )
+
+
+def _barred(reply: Candidate, *reasons: str) -> Candidate:
+    confidence = None if reply.confidence is None else 0.0
+    return replace(reply, reasons=[*reasons, *reply.reasons], confidence=confidence, is_barred=True)
