@@ -99,6 +99,11 @@ class NamedPlans(PriorContext):
         """False of a value, and of a very rare word."""
         return bool(self.idf[hashed([word])[0]])
 
+    def _for_decoder(self, z: Tensor, y: Tensor) -> Tensor:
+        if self.settings.plans_by_outcome:  # its coordinate would drown the others
+            y = torch.cat([y[:, :-1], y[:, -1:] / y.shape[1] ** 0.5], 1)
+        return super()._for_decoder(z, y)
+
     def _place(self, replies: Sequence[str]) -> Tensor:
         """e_y, (B, W), at about unit variance."""
         rows = [torch.tensor([0, *reply_terms(text)]) for text in replies]
