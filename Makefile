@@ -22,17 +22,24 @@ install: .venv/installed
 	$(BIN)/python -W ignore -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 	touch $@
 
+REFUND := {"messages": ["Can I get a refund for order Z90210?"], \
+	"facts": {"Status": "refunded", "Total": "$$19.99"}}
+
 demo: install
 	$(BIN)/pcvae prepare docs/tickets.csv --assistant Agent --facts-column Status Driver Day Total \
 		--out data/tickets
 	$(ISOLATE) $(BIN)/pcvae train --data data/tickets --run runs/tickets --workers 2
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/pcvae chat runs/tickets --facts \
 		'{"Status": "shipped", "Driver": "Noor Haddad", "Day": "Friday", "Total": "$$19.99"}'; fi
+	@echo 'A refund, as the logs have it and then under the new policy in docs/macros.yaml:'
+	@echo '$(REFUND)' | $(BIN)/pcvae reply runs/tickets --suggestions 3
+	@echo '$(REFUND)' | $(BIN)/pcvae reply runs/tickets --suggestions 3 --macros docs/macros.yaml
 
-# The one pretrained model that the tests read, fetched before the network is cut off.
+# What the tests read of pretrained models, fetched before the network is cut off.
 fetch: install
 	$(BIN)/python -c 'from pcvae.backbones.causal_lm.spec import BaseModel; '\
 	'BaseModel.latest("HuggingFaceTB/SmolLM2-135M-Instruct").tokenizer()'
+	$(BIN)/python -c 'from pcvae.macros import examples, file; examples.pretrained(file.ENCODER)'
 
 test: fetch
 	$(PYTEST) -m 'not (cluster or slow)'

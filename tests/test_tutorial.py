@@ -17,7 +17,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 @pytest.mark.cluster
 def test_the_tutorial_leads_from_a_csv_to_a_chat(tmp_path, monkeypatch):
     page = (DOCS / "tutorial.md").read_text(encoding="utf-8")
-    *commands, chat = re.findall(r"^```sh\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)
+    *commands, chat, policy = re.findall(r"^```sh\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)
     (tmp_path / "docs").symlink_to(DOCS)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
@@ -36,3 +36,6 @@ def test_the_tutorial_leads_from_a_csv_to_a_chat(tmp_path, monkeypatch):
         tty.write("Where is my order Z90210?\r")
         tty.read_until("Suggestions (")
         assert tty.quit() == 0
+
+    changed = subprocess.run(["sh", "-ec", policy], capture_output=True, text=True).stdout
+    assert "The $19.99 will reach you within ten days." in changed and "week" not in changed

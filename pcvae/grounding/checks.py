@@ -43,6 +43,7 @@ class Findings(NamedTuple):
     new_phrases: float = 0.0  # the share of its trigrams that the logs lack
     new_fields: bool = False  # whether the facts have a field that the logs lack
     repeats: bool = False  # whether a new wording has one value twice
+    is_result: bool = True  # whether it quotes the facts, or the logs say it only with some
 
 
 def plain_findings(reply: str, evidence: Evidence) -> Findings:
@@ -107,6 +108,10 @@ class Checks:
             sum(gram not in self.wording.trigrams for gram in grams) / max(1, len(grams)),
             new_fields,
             is_new and len(set(values)) < len(values),
+            any(piece.rows for sentence in read for piece in sentence)
+            or not self.conditions.needs_of.keys().isdisjoint(
+                set().union(*sayings(read, self.own))
+            ),
         )
 
     def unmet(self, reply: str, evidence: Evidence) -> list[str]:

@@ -36,7 +36,6 @@ class Book:
     def __init__(self, learnt: Learnt, file: MacroFile, earlier: "Book | None" = None) -> None:
         self.learnt, self.file, self.bans = learnt, file, Bans(file.banned)
         self.macros = file.with_learnt(learnt)
-        self.by_name = {each.name: each for each in self.macros}
         self.listed = {each.name for each in file.macros}
         self.originals = {each.template.key: each for each in learnt.macros}
         self._wordings: dict[str, list[Wording]] = defaultdict(list)  # by key
@@ -48,6 +47,9 @@ class Book:
             self._wordings[each.template.key].append(Wording(each.template, each, True))
         for key, each in self.originals.items():
             self._wordings.setdefault(key, [Wording(each.template, each, False)])
+        shown = ((each.name, self._wordings[key][0]) for key, each in self.originals.items())
+        self.by_name = {name: own.macro for name, own in shown if own.is_listed or not file.only}
+        self.by_name |= {each.name: each for each in file.macros}
         self._filed: dict[str, list[list[Wording]]] = defaultdict(list)
         for wordings in self._wordings.values():
             if any(fixed := wordings[0].template.fixed):

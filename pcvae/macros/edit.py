@@ -33,8 +33,9 @@ def _with_item(source: str, key: str, item: Any) -> str:
     root: Any = compose(source, "The file")
     node = _child(root, key)
     is_list = isinstance(node, yaml.SequenceNode)
+    is_blank = node is None or is_list or node.tag.endswith(":null")
+    old = [] if is_blank else [yaml.load(yaml.serialize(node), yaml.BaseLoader)]
     if root.flow_style and not is_list:  # as JSON is
-        old = [] if node is None or not node.value else [node.value]
         at, pair = root.start_mark.index + 1, f"{_json(key)}: {_json([item, *old])}, "
         return _replaced(source, node, _json([item, *old])) if node else _put(source, at, pair)
     if node is None:
@@ -46,7 +47,6 @@ def _with_item(source: str, key: str, item: Any) -> str:
         return _put(
             source, node.start_mark.index, f"{_block(item, column).strip()}\n{' ' * column}"
         )
-    old = [] if is_list or node.tag.endswith(":null") else [yaml.safe_load(yaml.serialize(node))]
     return _replaced(source, node, "".join(_block(each, 2) for each in (item, *old)))
 
 

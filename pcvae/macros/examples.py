@@ -62,7 +62,7 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 
 def _encoder(name: str | None) -> Encoder:
     try:
-        return _pretrained(name) if name else _spellings
+        return pretrained(name) if name else _spellings
     except BackboneError as error:
         message = f"The macros' examples are matched only by their words. {error}"
         warnings.warn(message, MacroWarning, stacklevel=1)
@@ -70,7 +70,7 @@ def _encoder(name: str | None) -> Encoder:
 
 
 @cache
-def _pretrained(name: str) -> Encoder:
+def pretrained(name: str) -> Encoder:
     import torch
 
     with hub.fetching(name, "sentence encoder") as transformers:

@@ -10,6 +10,7 @@ import yaml
 
 from data_prep.context import field_words
 from pcvae.errors import MacroError, unknown
+from pcvae.grounding.english import ERROR_FIELDS
 from pcvae.grounding.forms import AS_GIVEN, form_names
 from pcvae.macros.bans import Bans
 from pcvae.macros.macro import Learnt, Macro
@@ -23,6 +24,7 @@ _DEEPEST, _MOST_KEYS = 5, 40
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _KEYS = ("only", "banned", "fields", "encoder", "macros")
 _MACRO_KEYS = ("name", "text", "when", "share", "examples", "replaces")
+_ALWAYS_KNOWN = {FROM_MESSAGE, ROW_COUNT, *ERROR_FIELDS}
 _QUOTES = "Put a text in double quotes if it starts with { or has a colon or a #."
 _CUT_SHORT = re.compile(r" +#\S")
 _HEADING = """\
@@ -181,7 +183,7 @@ class _Reader:
 
     def _check_field(self, node: yaml.Node, name: str) -> None:
         words = field_words(name)
-        if self.fields and words not in self.fields and words not in (FROM_MESSAGE, ROW_COUNT):
+        if self.fields and words not in self.fields and words not in _ALWAYS_KNOWN:
             nearest = self.fields[difflib.get_close_matches(words, self.fields, 1, 0)[0]]
             cure = f"The nearest is {nearest!r}. If it is a new one, list it under `fields`."
             self._refuse(node, f"The logs have no field {name!r}. {cure}")

@@ -71,10 +71,7 @@ class Confidence:
         return replace(self, threshold=float(threshold))
 
     def factor(self, context: Context) -> float:
-        """Falls to 0 for a turn unlike any in training, where the model's own odds mean little.
-        A lookup that follows the turn shows that it was understood."""
-        if context.facts and context.facts[-1].position == len(context.turns):
-            return 1.0
+        """Falls to 0 for a turn unlike any in training, where the model's own odds mean little."""
         *earlier, turn = context.turns
         if earlier and earlier[-1].endswith("?") and turn.istitle() and len(turn.split()) <= 3:
             return 1.0  # a name, in answer to a question

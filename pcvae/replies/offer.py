@@ -13,7 +13,7 @@ from pcvae.macros.hand import Hand
 from pcvae.macros.macro import Macro
 from pcvae.macros.template import FROM_MESSAGE, Row, Template, squeezed
 from pcvae.replies.candidate import Candidate
-from pcvae.replies.verify import Judge
+from pcvae.replies.verify import UNSURE, Judge
 
 BANNED = "The reply has a banned phrase."
 NOT_LISTED = "The file allows only its own macros, and the reply is none of them."
@@ -23,6 +23,7 @@ UNFIT = "The facts lack a field of the macro, or its `when` does not hold."
 _SENTENCE_GAP = re.compile(r"(?<=[.?!。？！])\s+|\s*\n\s*")
 _MOST_SENTENCES = 24
 _DOUBT = 4.0  # nats, by which a wholly unlike reply would make its nearest macro less likely
+_STAND_IN = 0.05  # the least chance of a plan that may take the place of a barred reply
 _BY_FACTS = 0.8  # the confidence of a macro that only its `when` has called for
 
 
@@ -37,8 +38,14 @@ class Offer:
         """In their order, each only when it is asked for."""
         for each in () if is_pinned else self._asked():
             yield self._unless_banned(each)
+        lost = False  # whether the file has barred a better reply
         for each in self.judge.checked(proposed):
+            if lost and not is_pinned and (each.probability or 1) < _STAND_IN:
+                each = replace(each, reasons=each.reasons or [UNSURE])
+                yield self._unless_banned(self._as_shown(each))
+                continue
             yield (shown := self._unless_banned(self._as_shown(each)))
+            lost |= shown.is_barred and not each.reasons
             is_wanted = self.book.file.only or each.confidence == 0 or each.unsupported
             is_free = self.judge.decoding.abstain or self.book.file.only
             if is_wanted and is_free and shown.reasons and not self._recognised(each.text):

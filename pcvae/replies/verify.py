@@ -83,7 +83,10 @@ class Judge:
             reasons.append(NO_CHECKS)
         if reasons:
             return reasons, 0.0
-        sure, factor = max(chance(way, found) for way in ways), self._factor
+        # A lookup after the turn shows that it was understood, which vouches for a result alone.
+        turns, _, facts = self.context
+        is_vouched = found.is_result and facts and facts[-1].position == len(turns)
+        sure, factor = max(chance(way, found) for way in ways), 1 if is_vouched else self._factor
         least = self.decoding.min_confidence
         least = self.confidence.threshold if least is None else least
         if sure * factor < least:

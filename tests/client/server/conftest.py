@@ -14,6 +14,7 @@ from client.server.batching import Batcher
 from client.server.jobs import MAX_QUEUE
 from client.server.model import ServedModel
 from pcvae.runs.find import find_checkpoint
+from pcvae.runs.macros import macro_source
 from tests.cluster.processes import wait_until
 
 KEY = "open-sesame"
@@ -22,8 +23,10 @@ KEY = "open-sesame"
 class GatedModel(ServedModel):
     """Stays busy while its gate is shut, so that a test can fill the queue."""
 
-    def __init__(self, checkpoint):
-        super().__init__(checkpoint, checkpoint.settings.decoding(), "cpu")
+    def __init__(self, checkpoint, macros):
+        super().__init__(
+            checkpoint, checkpoint.settings.decoding(), "cpu", macro_source(checkpoint, macros)
+        )
         self.gate, self.batches = threading.Event(), []
         self.gate.set()
 
@@ -36,9 +39,9 @@ class GatedModel(ServedModel):
 class Server:
     """The application under uvicorn, on a thread of this process."""
 
-    def __init__(self, run, max_queue=MAX_QUEUE):
+    def __init__(self, run, max_queue=MAX_QUEUE, macros=None):
         checkpoint = find_checkpoint(run)
-        self.model = GatedModel(checkpoint)
+        self.model = GatedModel(checkpoint, macros)
         uses_facts = checkpoint.settings.fact_tokens > 0
         app = build_app(Batcher(self.model, max_queue), "toy", uses_facts, KEY)
         socket = listener.listen("127.0.0.1", 0, has_key=True)
