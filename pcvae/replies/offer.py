@@ -13,7 +13,7 @@ from pcvae.macros.hand import Hand
 from pcvae.macros.macro import Macro
 from pcvae.macros.template import FROM_MESSAGE, Row, Template, squeezed
 from pcvae.replies.candidate import Candidate
-from pcvae.replies.verify import UNSURE, Judge
+from pcvae.replies.verify import CUT_OFF, UNSURE, Judge
 
 BANNED = "The reply has a banned phrase."
 NOT_LISTED = "The file allows only its own macros, and the reply is none of them."
@@ -23,6 +23,7 @@ UNFIT = "The facts lack a field of the macro, or its `when` does not hold."
 _SENTENCE_GAP = re.compile(r"(?<=[.?!。？！])\s+|\s*\n\s*")
 _MOST_SENTENCES = 24
 _DOUBT = 4.0  # nats, by which a wholly unlike reply would make its nearest macro less likely
+_SURE = 0.5
 _STAND_IN = 0.05  # the least chance of a plan that may take the place of a barred reply
 _BY_FACTS = 0.8  # the confidence of a macro that only its `when` has called for
 
@@ -46,9 +47,7 @@ class Offer:
                 continue
             yield (shown := self._unless_banned(self._as_shown(each)))
             lost |= shown.is_barred and not each.reasons
-            is_wanted = self.book.file.only or each.confidence == 0 or each.unsupported
-            is_free = self.judge.decoding.abstain or self.book.file.only
-            if is_wanted and is_free and shown.reasons and not self._recognised(each.text):
+            if shown.reasons and self._may_be_mended(each, is_first=each.text == proposed[0].text):
                 yield from map(self._unless_banned, self._nearest(each))
 
     def named(self, macro: Macro, proposed: Sequence[Candidate]) -> Candidate:
@@ -128,6 +127,16 @@ class Offer:
             if fits and (row := self._row_of(text[start:end], template)) is not None:
                 return start, end, row
         return None
+
+    def _may_be_mended(self, reply: Candidate, is_first: bool) -> bool:
+        """A garbled reply is often a sign of doubt, unless the model is sure of its plan."""
+        only = self.book.file.only
+        if reply.reasons:
+            is_sure = is_first and (reply.probability or 1) > _SURE and CUT_OFF not in reply.reasons
+            is_wanted = is_sure and not reply.confidence and (only or self.judge.decoding.abstain)
+        else:
+            is_wanted = only
+        return is_wanted and not self._recognised(reply.text)
 
     def _nearest(self, reply: Candidate) -> Iterator[Candidate]:
         """The learnt macro that a garbled or unlisted reply comes closest to, if one passes."""

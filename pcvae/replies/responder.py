@@ -1,5 +1,6 @@
 """A trained model that replies."""
 
+import difflib
 import secrets
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 from data_prep.context import Context, SystemText
 from pcvae.backbones.spec import load_spec
 from pcvae.devices import choose_device
-from pcvae.errors import ConversationError, SettingsError
+from pcvae.errors import ConversationError, SettingsError, unknown
 from pcvae.grounding.pieces import sentences
 from pcvae.macros.book import Book
 from pcvae.macros.macro import Macro
@@ -202,8 +203,12 @@ class Responder:
 
     def check_plan(self, name: str) -> None:
         """Raises a SettingsError unless it names a plan or a macro."""
-        if name not in self.book.by_name:
-            plan_code(self.plans, name)
+        macros, plans = self.book.by_name, [plan.name for plan in self.plans]
+        if name in (*macros, *plans, *(each for plan in self.plans for each in plan.names)):
+            return
+        if near := difflib.get_close_matches(str(name), [*plans, *macros], 1):
+            raise SettingsError(unknown("plan", str(name), near))
+        plan_code(self.plans, name)
 
     def plans_of(self, replies: Sequence[str]) -> list[str]:
         """The plan that the model's reply encoder gives each text."""
@@ -261,6 +266,7 @@ class Responder:
             raise SettingsError("The setting `fallback` has a banned phrase. Set another.")
         macro = None if plan is None else self._pinned_macro(book, plan)
         if plan is not None and macro is None:
+            self.check_plan(plan)
             pinned = [[plan_code(self.plans, plan)]] * len(contexts)
         proposed = generate(self.model, contexts, decoding, seeds, pinned)
         for context, found in zip(contexts, proposed, strict=True):

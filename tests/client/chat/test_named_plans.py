@@ -46,7 +46,7 @@ async def test_answer_as_any_plan(toy_plans_run):
 
         await user.send(HOTEL)
         await user.press("ctrl+t", "ctrl+u")
-        assert user.session.chosen.plan == names[-1]
+        assert model.plans[user.session.chosen.codes[0]].name == names[-1]
         await user.send(f"/as {names[0]}x")
         await user.sees("Did you mean", "Notice")
         await user.send(f"/as {names[0]}")

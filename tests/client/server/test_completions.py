@@ -151,5 +151,5 @@ def test_any_model_can_be_served(start_server, request, run):
     assert texts(server.ask(seed=3)) == [model.reply(QUESTION, seed=3)]
     several = server.ask(n=3)
     assert texts(several) == [each.reply for each in model.suggest(QUESTION)]
-    assert several.choices[0].plan in ([plan.name for plan in model.plans] or [None])
+    assert several.choices[0].plan == model.suggest(QUESTION)[0].plan
     assert several.usage.total_tokens > several.usage.prompt_tokens > 0

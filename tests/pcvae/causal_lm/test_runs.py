@@ -60,7 +60,9 @@ def test_suggestions_differ_and_a_plan_steers(toy_llama_run):
     valid = [s for context, three in found.items() for s in three if s.reply in REPLIES[context]]
     assert len(valid) >= 8  # with no plans, greedy words would give 4
     assert all(0 <= each.confidence <= 1 for each in valid)
-    pinned = [(context, each.plan) for context, three in found.items() for each in three]
+    pinned = [
+        (c, p) for c, three in found.items() for p in model.plans_of([s.reply for s in three])
+    ]
     steered = [model.reply(context, 0, plan=plan, abstain=False) for context, plan in pinned]
     obeyed = zip(model.plans_of(steered), pinned, strict=True)
     assert sum(plan == wanted for plan, (_, wanted) in obeyed) >= 8
