@@ -35,6 +35,8 @@ def test_the_service_goes_on_when_one_of_two_replicas_is_killed(toy_plans_run, t
     expected = {question: model.reply(question) for question in REPLIES}
     run = shutil.copytree(toy_plans_run, tmp_path / "run")
     words = [sys.executable, "-c", "from client.cli import main; main()", "serve", run]
+    (macros := tmp_path / "macros.yaml").write_text("macros: []")
+    words += ["--macros", macros]
     answered, done = [], threading.Event()
 
     def call(question):
@@ -66,6 +68,10 @@ def test_the_service_goes_on_when_one_of_two_replicas_is_killed(toy_plans_run, t
         done.set()
         for caller in callers:
             caller.result()
+
+        macros.write_text("only: true")
+        messages = [{"role": "user", "content": next(iter(expected))}]
+        assert client.chat.completions.create(model="run", messages=messages).choices[0].abstained
 
         serving = actors(head, "Serve")
         command.process.terminate()
