@@ -71,7 +71,7 @@ FILLERS = frozenset(
         i me my we us our you your he his she her it its they their them there here this that these
         those a an the and or but so if as at by for from in into of on to with about is are was
         were be been am do does did have has had can could may might must shall should will would
-        ok okay alright right also then now just well oh please like
+        ok okay alright right also then now just well oh please like quite really very
         """
     )
 )

@@ -36,4 +36,4 @@ def _parts(phrase: str) -> list[str]:
 def _pattern(parts: list[str]) -> str:
     first, last = parts[0][:1], parts[-1][-1:]
     before = r"(?<!\p{Ll})" if first.islower() else r"(?<!\d)" * first.isdigit()
-    return before + _GAP.join(map(regex.escape, parts)) + r"(?!\d)" * last.isdigit()
+    return before + _GAP.join(map(regex.escape, parts)) + r"(?!\d|[.,]\d*[1-9])" * last.isdigit()

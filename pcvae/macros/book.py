@@ -54,9 +54,7 @@ class Book:
         for wordings in self._wordings.values():
             if any(fixed := wordings[0].template.fixed):
                 self._filed[fixed[0][:_OPENING]].append(wordings)
-        self.by_facts = [
-            each for each in file.macros if each.when and each.share is None and not each.examples
-        ]
+        self.by_facts = [each for each in file.macros if each.answers_facts]
         self.examples: Examples | None = None
         if asked := [each for each in file.macros if each.examples]:
             before = earlier.examples if earlier else None

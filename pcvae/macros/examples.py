@@ -46,11 +46,14 @@ class Examples:
         vectors = np.array([self._vectors[t] for t in usual]).reshape(-1, self._centres.shape[1])
         self._usual = vectors[(vectors @ self._centres.T).max(1) < _VERY_NEAR]
 
-    def asked(self, message: str, familiarity: float) -> list[tuple[Macro, float]]:
+    def asked(
+        self, message: str, familiarity: float, is_looked_up: bool
+    ) -> list[tuple[Macro, float]]:
         """The nearest first, each with its likeness."""
         (vector,) = _unit(self._encode([message[: 16 * _LONGEST]]))
         likeness, usual = self._centres @ vector, (self._usual @ vector).max(initial=_NEAR)
         least = _USUAL_WEIGHT * usual - _STRANGE_WEIGHT * (1 - familiarity) + _MARGIN
+        least += is_looked_up and familiarity == 1  # the lookup says what it was about
         least = max(np.clip(least, _NEAR, _VERY_NEAR), likeness.max() - _MARGIN)
         found = sorted(np.flatnonzero(likeness >= least).tolist(), key=lambda n: -likeness[n])
         return [(self.macros[number], float(likeness[number])) for number in found]

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, cast
@@ -9,12 +10,12 @@ from typing import Any, NoReturn, cast
 import yaml
 
 from data_prep.context import field_words
-from pcvae.errors import MacroError, unknown
+from pcvae.errors import MacroError, MacroWarning, unknown
 from pcvae.grounding.english import ERROR_FIELDS
 from pcvae.grounding.forms import AS_GIVEN, form_names
 from pcvae.macros.bans import Bans
 from pcvae.macros.macro import Learnt, Macro
-from pcvae.macros.template import FROM_MESSAGE, ROW_COUNT, Template
+from pcvae.macros.template import FROM_MESSAGE, ROW_COUNT, Template, sentence_runs
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_BYTES, MOST_MACROS, MOST_EXAMPLES, MOST_BANS = 4 * 2**20, 5000, 20_000, 1000
@@ -116,19 +117,28 @@ class _Reader:
         fields = self._texts(given.get("fields"), MOST_BANS, "fields")
         self.fields |= {field_words(name): name for name in fields if self.fields}
         macros: dict[str, Macro] = {}
-        for node in self._items(given.get("macros"), MOST_MACROS, "macros"):
+        nodes = self._items(given.get("macros"), MOST_MACROS, "macros")
+        for node in nodes:
             if macros.setdefault((macro := self._macro(node)).name, macro) is not macro:
                 self._refuse(node, f"An earlier macro is also called {macro.name!r}.")
+        listed = {each.template.key for each in macros.values()}
+        linked = [self._linked(each, listed) for each in macros.values()]
+        self._warn_of_idle(
+            [pair for pair in zip(linked, nodes, strict=True) if self._is_idle(pair[0])]
+        )
+        banned = given.get("banned")
+        if isinstance(banned, yaml.ScalarNode) and not banned.style and "," in banned.value:
+            self._refuse(banned, 'Write several phrases as ["one", "two"].')
         only = self._text(given["only"]).lower() if "only" in given else "false"
         if only not in ("true", "yes", "on", "false", "no", "off"):
             self._refuse(given["only"], "`only` is true or false.")
         return MacroFile(
             self.source,
             only in ("true", "yes", "on"),
-            self._texts(given.get("banned"), MOST_BANS, "banned phrases"),
+            self._texts(banned, MOST_BANS, "banned phrases"),
             fields,
             self._value(given["encoder"]) if "encoder" in given else ENCODER,
-            list(macros.values()),
+            linked,
         )
 
     def _macro(self, node: yaml.Node) -> Macro:
@@ -143,13 +153,32 @@ class _Reader:
         self.texts += len(examples) + len(replaced)
         if self.texts > MOST_EXAMPLES:
             self._refuse(node, f"The file has over {MOST_EXAMPLES:,} examples and replaced macros.")
-        replaces, same = list(map(self._replaced, replaced)), self.by_key.get(Template.of(text).key)
-        if not (same or replaces) and name in self.by_name:
-            replaces = [self.by_name[name].text]
-        learnt = [same, *(self.by_key.get(Template.of(each).key) for each in replaces)]
-        shares = {each.name: each.share or 0.0 for each in learnt if each}
-        share = sum(shares.values()) if shares or "share" in given else None
-        return Macro(name, text, dict(self._when(given.get("when"))), share, examples, replaces)
+        when, replaces = dict(self._when(given.get("when"))), list(map(self._replaced, replaced))
+        return Macro(name, text, when, 0.0 if "share" in given else None, examples, replaces)
+
+    def _linked(self, macro: Macro, listed: set[str]) -> Macro:
+        """It also replaces the learnt macro of its name, unless the file still has that text."""
+        named, replaces = self.by_name.get(macro.name), list(macro.replaces)
+        if named and named.template.key not in listed and named.text not in replaces:
+            replaces.append(named.text)
+        keys = {Template.of(text).key for text in (macro.text, *replaces)}
+        shares = [self.by_key[key].share or 0.0 for key in sorted(keys & self.by_key.keys())]
+        return macro._replace(replaces=replaces, share=sum(shares) if shares else macro.share)
+
+    def _is_idle(self, macro: Macro) -> bool:
+        is_learnt = macro.template.key in self.by_key
+        return not (is_learnt or macro.replaces or macro.examples or macro.answers_facts)
+
+    def _warn_of_idle(self, idle: Sequence[tuple[Macro, yaml.Node]]) -> None:
+        for macro, node in idle[:1]:
+            near = difflib.get_close_matches(macro.name, self.by_name, 1)
+            message = (
+                f"{self.name}, line {node.start_mark.line + 1}: {macro.name!r} is offered only "
+                "when asked for by name. Give it examples, replaces, or a `when` and no `share`."
+            )
+            message += f" Did you mean the learnt {near[0]!r}?" if near else ""
+            message += f" The same holds for {len(idle) - 1} more." * (len(idle) > 1)
+            warnings.warn(message, MacroWarning, stacklevel=1)
 
     def _when(self, node: yaml.Node | None) -> Iterator[tuple[str, Any]]:
         for name, wanted in ({} if _is_null(node) else self._mapping(node)).items():
@@ -163,11 +192,15 @@ class _Reader:
         if named := self.by_name.get(self._text(node)):
             return named.text
         key = Template.of(text := self._template(node)).key
-        if self.by_key and key not in self.by_key and not any(key in k for k in self.by_key):
+        if self.by_key and key not in self.by_key and not self._is_passage(key):
             near = difflib.get_close_matches(key, self.by_key, 1)
             hint = f"Did you mean {self.by_key[near[0]].text!r}?" if near else "Delete this line."
-            self._refuse(node, f"The run has learnt no such macro. {hint}")
+            self._refuse(node, f"The run has learnt no such macro or sentence. {hint}")
         return text
+
+    def _is_passage(self, key: str) -> bool:
+        texts = (macro.text for whole, macro in self.by_key.items() if key in whole)
+        return any(Template.of(t[a:b]).key == key for t in texts for a, b in sentence_runs(t))
 
     def _template(self, node: yaml.Node) -> str:
         text = self._text(node)

@@ -1,17 +1,20 @@
 """The facts in hand when a reply is due, as one row that fills a macro's slots."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import compress
 
 from data_prep.context import Context, Field
 from pcvae.grounding.english import BLANKS
-from pcvae.grounding.evidence import customer_turns
+from pcvae.grounding.evidence import assistant_turns, customer_turns
 from pcvae.grounding.lookups import failure, is_identifier
 from pcvae.grounding.rows import Table
 from pcvae.grounding.tokens import tokens
 from pcvae.macros.template import FROM_MESSAGE, ROW_COUNT, Row, squeezed
 
 _MOST_ROWS = 24
+_LONG_NUMBER = re.compile(r"[1-9]\d{4,8}")
 
 
 def as_row(fields: Iterable[Field]) -> dict[str, list[str]]:
@@ -79,9 +82,18 @@ class Hand:
         return [(n, as_row(table.rows[n][rank])) for n, rank in order if table.rows[n]]
 
     def _code(self) -> list[str]:
-        """The one that the customer gave last, unless that turn has several."""
-        for turn in reversed(customer_turns(self.context)):
-            codes = (t for t in tokens(turn) if t.kind in ("code", "number") and is_identifier(t))
-            if found := {turn[token.start : token.end] for token in codes}:
+        """The only one in the last message, or else one that the assistant has repeated. Any other
+        number may be a PIN, a year or an amount."""
+        turns, ours = self.context.turns, assistant_turns(self.context)
+        repeated = {code for turn in compress(turns, ours) for code in _codes(turn)}
+        for age, turn in enumerate(reversed(customer_turns(self.context))):
+            if found := _codes(turn) & repeated if age else _codes(turn):
                 return list(found) if len(found) == 1 else []
         return []
+
+
+def _codes(text: str) -> set[str]:
+    found = (
+        (text[token.start : token.end], token) for token in tokens(text) if is_identifier(token)
+    )
+    return {code for code, token in found if token.kind == "code" or _LONG_NUMBER.fullmatch(code)}

@@ -26,6 +26,12 @@ class Macro(NamedTuple):
     def template(self) -> Template:
         return Template.of(self.text)
 
+    @property
+    def answers_facts(self) -> bool:
+        """Whether its `when` alone calls for it. A blank field says nothing of the subject."""
+        is_new = self.share is None and not (self.examples or self.replaces)
+        return is_new and any(wanted is not None for wanted in self.when.values())
+
     def holds(self, row: Row) -> bool:
         def allows(name: str, wanted: Any) -> bool:
             given = set(map(plain_value, row.get(field_words(name), [None])))

@@ -42,18 +42,28 @@ def slotted(text: str, read: list[Sentence], evidence: Evidence, own: OwnWords) 
             value, slots = _slots(piece, row)
             if not slots and (is_ours or is_constant):
                 continue
-            if SAID in piece.sources and not is_ours:
-                quoted += [value] * (value not in quoted)
-                slots.add(Slot(FROM_MESSAGE, (quoted.index(value) + 1) * (value != quoted[0])))
-            if not slots:
+            is_said = SAID in piece.sources and not is_ours
+            if not (slots or is_said):
                 return Slotted((), (), row)
             first = end - len(piece.text) + piece.text.index(value)
-            literals.append(text[start:first])
+            goes_on = blanks and _is_only_said(blanks[-1]) and text[start:first] in (" ", ", ")
+            if goes_on and not slots:  # as an address does
+                value = (earlier := blanks.pop().text) + text[start:first] + value
+                first, quoted = start - len(earlier), [each for each in quoted if each != earlier]
+            else:
+                literals.append(text[start:first])
+            if is_said:
+                quoted += [value] * (value not in quoted)
+                slots.add(Slot(FROM_MESSAGE, (quoted.index(value) + 1) * (value != quoted[0])))
             blanks.append(Blank(value, frozenset(slots), is_ours))
             start = first + len(value)
     if evidence.has_rows and mixes_rows(read):
         return Slotted((), (), row)
     return Slotted((*literals, text[start:]), tuple(blanks), row)
+
+
+def _is_only_said(blank: Blank) -> bool:
+    return all(slot.field == FROM_MESSAGE for slot in blank.slots)
 
 
 def best_slot(blanks: Iterable[Blank], lists: Container[str] = ()) -> Slot:

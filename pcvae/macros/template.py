@@ -1,9 +1,10 @@
 """A macro's text: fixed words, and slots that the facts fill."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import combinations
 from typing import NamedTuple
 
 import regex
@@ -19,6 +20,9 @@ MOST_SLOTS, MOST_FROM_MESSAGE = 40, 3
 _PART = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 _SLOT = re.compile(r"([^:\[\]]+)(?:\[([1-9]\d?)\])?\s*(?::(.+))?")
 _KEPT = regex.compile(r"[\p{L}\p{N}\p{Sc}%]")
+_WITHIN_A_WORD = regex.compile(r"(?<=[\p{LC}\d])[\p{LC}\d]")
+_SENTENCE_GAP = re.compile(r"(?<=[.?!。？！])\s+|\s*\n\s*")
+_MOST_SENTENCES = 24
 _LONGEST_QUOTE = 80  # characters of a value from the message
 
 
@@ -29,6 +33,14 @@ def squeezed(text: str) -> str:
 
 def escaped(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
+
+
+def sentence_runs(text: str) -> Iterator[tuple[int, int]]:
+    """The start and end of each run of whole sentences."""
+    gaps = [gap.span() for gap in _SENTENCE_GAP.finditer(text)][:_MOST_SENTENCES]
+    return (
+        (start, end) for (_, start), (end, _) in combinations([(0, 0), *gaps, (len(text), 0)], 2)
+    )
 
 
 class Slot(NamedTuple):
@@ -95,9 +107,11 @@ class Template:
         return self.with_slots(slots, list(map(escaped, self.literals)))
 
     def filled(self, row: Row) -> str | None:
-        """None if a field is missing."""
-        values = [slot.filled(row) for slot in self.slots]
-        return self.with_slots(values) if all(values) else None
+        """None if a field is missing, or a list is longer than the one that the text spells out."""
+        values, places = [slot.filled(row) for slot in self.slots], {s[:2] for s in self.slots}
+        lists = (name for name, place in places if place == 2 and (name, 1) in places)
+        is_cut = any((name, len(row.get(name, ()))) not in places for name in lists)
+        return self.with_slots(values) if all(values) and not is_cut else None
 
     def may_match(self, said: str) -> bool:
         """Whether a squeezed text has its fixed words."""
@@ -125,9 +139,10 @@ class Template:
         if found is None or not found.groups():
             return found and row
         places = [letter.start() for letter in _KEPT.finditer(text)]
-        slots = (slot for slot in self.slots if slot.field == FROM_MESSAGE)
-        quoted = {
-            slot.place or 1: text[places[found.start(n)] : places[found.end(n) - 1] + 1]
-            for n, slot in enumerate(slots, 1)
-        }
+        slots, quoted = (slot for slot in self.slots if slot.field == FROM_MESSAGE), {}
+        for number, slot in enumerate(slots, 1):
+            start, end = places[found.start(number)], places[found.end(number) - 1] + 1
+            if any(_WITHIN_A_WORD.match(text, at) for at in (start, end)):
+                return None
+            quoted[slot.place or 1] = text[start:end]
         return {**row, FROM_MESSAGE: [quoted.get(n + 1, "") for n in range(max(quoted))]}

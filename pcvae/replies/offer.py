@@ -1,17 +1,15 @@
 """Macros among the candidates: those that a message asks for, and those that the model's replies
 are, or nearly are. What the team's file rules out is barred here."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import combinations
 
 from data_prep.context import field_words
 from pcvae.macros.book import Book, Wording
 from pcvae.macros.hand import Hand
 from pcvae.macros.macro import Macro
-from pcvae.macros.template import FROM_MESSAGE, Row, Template, squeezed
+from pcvae.macros.template import FROM_MESSAGE, Row, Template, sentence_runs, squeezed
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.verify import CUT_OFF, UNSURE, Judge
 
@@ -20,11 +18,9 @@ NOT_LISTED = "The file allows only its own macros, and the reply is none of them
 REWORDED = "The file has replaced this wording."
 UNFIT = "The facts lack a field of the macro, or its `when` does not hold."
 
-_SENTENCE_GAP = re.compile(r"(?<=[.?!。？！])\s+|\s*\n\s*")
-_MOST_SENTENCES = 24
 _DOUBT = 4.0  # nats, by which a wholly unlike reply would make its nearest macro less likely
 _SURE = 0.5
-_STAND_IN = 0.05  # the least chance of a plan that may take the place of a barred reply
+_STAND_IN = 0.15  # the least chance of a plan that may take the place of a barred reply
 _BY_FACTS = 0.8  # the confidence of a macro that only its `when` has called for
 
 
@@ -37,7 +33,7 @@ class Offer:
 
     def candidates(self, proposed: Sequence[Candidate], is_pinned: bool) -> Iterator[Candidate]:
         """In their order, each only when it is asked for."""
-        for each in () if is_pinned else self._asked():
+        for each in () if is_pinned else self._asked(proposed):
             yield self._unless_banned(each)
         lost = False  # whether the file has barred a better reply
         for each in self.judge.checked(proposed):
@@ -52,34 +48,41 @@ class Offer:
 
     def named(self, macro: Macro, proposed: Sequence[Candidate]) -> Candidate:
         """Filled as one of the model's replies has it, or else from the facts in hand."""
-        own = (each for each in self.candidates(proposed, True) if each.macro == macro.name)
-        if found := next((each for each in own if not each.reasons), None):
-            return found
-        return self._unless_banned(self._filled(macro, self.hand.row, None))
+        found = self._written(macro, proposed) or self._filled(macro, self.hand.row, None)
+        return self._unless_banned(found)
 
     def verdict(self, ways: Sequence[Candidate]) -> Candidate:
         """Of a text as it stands."""
         found = next(self.judge.checked(ways))
         wordings, row = self._recognised(found.text) or ([], {})
         own = next((each for each in wordings if each.is_listed and not each.is_replaced), None)
-        if own and own.template.key not in self.book.originals:
-            found = replace(self._filled(own.macro, row, 1.0), text=found.text)
-        elif not own and squeezed((shown := self._as_shown(found)).text) != squeezed(found.text):
-            found = _barred(found, REWORDED)
-        else:
-            found = replace(self._as_shown(found) if own else shown, text=found.text)
+        is_written = own and own.template.key not in self.book.originals
+        shown = self._filled(own.macro, row, 1.0) if own and is_written else self._as_shown(found)
+        if not (is_written or shown.is_barred) and squeezed(shown.text) != squeezed(found.text):
+            shown = _barred(shown, REWORDED)
+        found = replace(shown, text=found.text)
         return self._unless_banned(found)
 
-    def _asked(self) -> Iterator[Candidate]:
-        book, message = self.book, self.judge.context.turns[-1]
-        asked = book.examples.asked(message, self.judge.familiarity) if book.examples else []
+    def _asked(self, proposed: Sequence[Candidate]) -> Iterator[Candidate]:
+        book, (turns, _, facts) = self.book, self.judge.context
+        is_looked_up, asked = bool(facts) and facts[-1].position == len(turns), []
+        if book.examples:
+            asked = book.examples.asked(turns[-1], self.judge.familiarity, is_looked_up)
         wanted = [(macro, min(0.99, 0.5 + likeness / 2)) for macro, likeness in asked]
         wanted += [(macro, _BY_FACTS) for macro in book.by_facts if self.hand.is_fresh]
-        least = self.judge.decoding.min_confidence or 0
         for macro, sure in wanted:
-            if sure >= least and macro.holds(self.hand.row):
-                found = self._filled(macro, self.hand.row, sure)
-                yield from [] if found.reasons else [found]
+            if sure < (self.judge.decoding.min_confidence or 0):
+                continue
+            if found := macro.share and self._written(macro, proposed):
+                yield found
+            elif macro.share and macro.template.slots and self.judge.evidence.has_rows:
+                continue  # only the model knows which row a learnt wording means
+            elif not (found := self._filled(macro, self.hand.row, sure)).reasons:
+                yield found
+
+    def _written(self, macro: Macro, proposed: Sequence[Candidate]) -> Candidate | None:
+        shown = map(self._as_shown, self.judge.checked(proposed))
+        return next((each for each in shown if each.macro == macro.name and not each.reasons), None)
 
     def _filled(self, macro: Macro, row: Row, confidence: float | None) -> Candidate:
         """A macro that no reply of the model's vouches for. The team answers for a listed one's
@@ -94,35 +97,35 @@ class Offer:
         originals = filter(None, (Template.of(each).filled(row) for each in macro.replaces))
         reasons = reasons or min(map(self.judge.unmet, originals), key=len, default=[])
         found = Candidate(text, plan=macro.name, macro=macro.name, probability=confidence or 1.0)
-        return _barred(found, *reasons) if reasons else replace(found, confidence=confidence)
+        found = replace(found, confidence=confidence)
+        return _barred(found, *reasons) if reasons else self._updated(found)
 
     def _as_shown(self, reply: Candidate) -> Candidate:
-        if not (recognised := self._recognised(reply.text)):
-            return self._unlisted(reply)
-        wordings, row = recognised
-        if not wordings[0].is_listed:
-            return self._unlisted(replace(reply, macro=wordings[0].macro.name))
-        for _, macro, _ in wordings:
-            if macro.holds(row) and (text := macro.template.filled(row)):
-                return replace(_with_text(reply, text), plan=macro.name, macro=macro.name)
-        return _barred(reply, UNFIT)
-
-    def _unlisted(self, reply: Candidate) -> Candidate:
-        """A replaced wording is also replaced within a longer reply."""
+        wordings, row = self._recognised(reply.text) or ([], {})
+        if wordings and wordings[0].is_listed:
+            for _, macro, _ in wordings:
+                if macro.holds(row) and (text := macro.template.filled(row)):
+                    own = replace(_with_text(reply, text), plan=macro.name, macro=macro.name)
+                    return self._updated(own)
+            return _barred(reply, UNFIT)
         if self.book.file.only:
             return _barred(reply, NOT_LISTED)
+        return self._updated(replace(reply, macro=wordings[0].macro.name) if wordings else reply)
+
+    def _updated(self, reply: Candidate) -> Candidate:
+        """A replaced wording is also replaced within a longer reply."""
         text, said = reply.text, squeezed(reply.text) if self.book.replaced else ""
         for old, macro, _ in self.book.replaced:
-            if all(part in said for part in old.fixed) and (found := self._within(text, old)):
+            may_have = macro.name != reply.macro and all(part in said for part in old.fixed)
+            if may_have and (found := self._within(text, old)):
                 start, end, row = found
                 if not (macro.holds(row) and (new := macro.template.filled(row))):
                     return _barred(reply, REWORDED)
-                text = text[:start] + new + text[end:]
-        return reply if text == reply.text else replace(_with_text(reply, text), macro=None)
+                text = text if new in text else text[:start] + new + text[end:]
+        return _with_text(reply, text)
 
     def _within(self, text: str, template: Template) -> tuple[int, int, Row] | None:
-        gaps = [gap.span() for gap in _SENTENCE_GAP.finditer(text)][:_MOST_SENTENCES]
-        for (_, start), (end, _) in combinations([(0, 0), *gaps, (len(text), 0)], 2):
+        for start, end in sentence_runs(text):
             fits = template.may_match(squeezed(text[start:end]))
             if fits and (row := self._row_of(text[start:end], template)) is not None:
                 return start, end, row

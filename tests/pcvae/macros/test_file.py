@@ -2,7 +2,7 @@
 
 import pytest
 
-from pcvae.errors import MacroError
+from pcvae.errors import MacroError, MacroWarning
 from pcvae.macros import file
 from pcvae.macros.bans import Bans
 from pcvae.macros.edit import with_ban, with_macro
@@ -10,6 +10,8 @@ from pcvae.macros.file import parse
 from pcvae.macros.macro import Learnt, Macro
 from pcvae.macros.template import Template
 from pcvae.macros.watch import WatchedFile
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*when asked for by name")
 
 OLD = "Your current balance is {BankBalance} in credit."
 LEARNT = Learnt([Macro("current", OLD, {}, 0.1)], {"bank balance": "BankBalance", "api": "API"})
@@ -31,6 +33,8 @@ macros:
         ("{BankBalance}.", "{BankBalance.", 4, "is no slot"),
         ("{BankBalance}.", "{BankBalance:lowercase}.", 4, "Did you mean 'lower case'"),
         ("current balance is", "balance is", 5, f"Did you mean {OLD!r}"),
+        (OLD, "in credit.", 5, "no such macro or sentence"),
+        ('["your PIN"]', "PIN, free", 1, "several phrases"),
         ("replaces", "replace", 5, "Did you mean 'replaces'"),
         ("banned", "baned", 1, "Did you mean 'banned'"),
         ('"Café balance: {BankBalance}."', "Café balance: 5", 4, "double quotes"),
@@ -63,6 +67,21 @@ def test_a_file_as_windows_saves_it_reads_the_same(tmp_path, encoding):
 def test_a_field_that_the_logs_lack_can_be_declared():
     text = "fields: [Fee]\nmacros: [{name: fee, text: 'It is {Fee}.'}]"
     assert parse(text, LEARNT, "m").macros[0].template.filled({"fee": ["$4"]}) == "It is $4."
+
+
+def test_a_macro_replaces_the_learnt_one_of_its_name_and_a_mistyped_name_is_pointed_out():
+    text = "macros: [{name: current, text: Hi}]"
+    assert parse(text, LEARNT, "m").macros[0].replaces == [OLD]
+    with pytest.warns(MacroWarning, match="Did you mean the learnt 'current'"):
+        parse(text.replace("current", "curent"), LEARNT, "m")
+
+
+def test_a_value_from_the_message_is_never_split_within_a_word():
+    text = "Sent to 12 Kim Road."
+    assert Template.of("Sent to {from_message} {from_message[2]}.").matched(text, {}) is None
+    assert Template.of("Sent to {from_message}.").matched(text, {}) == {
+        "from message": ["12 Kim Road"]
+    }
 
 
 def test_a_file_past_a_limit_is_refused(tmp_path):
@@ -108,6 +127,8 @@ def test_an_edit_keeps_all_else(source):
         ("e-mail", "Send an email.", True),
         ("straße", "STRASSE", True),
         ("$10", "It is $100.", False),
+        ("$10", "It is $10.50.", False),
+        ("$10", "It is $10.00.", True),
         ("C++", "Call us.", False),
         ("密码", "请给我密码。", True),
     ],
@@ -121,3 +142,4 @@ def test_a_slot_takes_a_whole_value_as_text():
     row = {"order code": ["{day} \\1"], "day": ["2027-01-05"], "items": ["tea", "jam"]}
     assert template.filled(row) == "{{day} \\1} on 5 January: tea, jam, last jam"
     assert template.filled({**row, "items": ["tea"]}) is None
+    assert Template.of("{a[1]} and {a[2]}").filled({"a": ["x", "y", "z"]}) is None

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import pcvae
 from pcvae.errors import MacroWarning, SettingsError
 from pcvae.macros.file import MacroFile
+from pcvae.macros.macro import Macro
 from pcvae.replies import offer
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.verify import Judge
@@ -59,6 +60,21 @@ def test_a_reworded_macro_is_shown_where_the_old_one_would_pass(with_file, bank_
         assert offer.REWORDED in model.check(FEE[0], draft).reasons
 
 
+def test_a_changed_sentence_changes_in_every_macro_of_the_full_file(with_file, helpdesk_run):
+    macros = pcvae.load(helpdesk_run).macros
+    added = Macro("soon", "Expect {refund_amount} in May.", {})
+    added = added._replace(replaces=["You will get {refund_amount} back soon."])
+    model = with_file(helpdesk_run, MacroFile(only=True).written([*macros, added]))
+    name = next(each.name for each in macros if "back soon" in each.text)
+    facts = {"status": "refunded", "refund_amount": "$4.10"}
+    said = model.reply("I want a refund for order K12345.", facts=facts, plan=name)
+    assert said == "Order K12345 is refunded. Expect $4.10 in May."
+
+
+def test_a_barred_reply_does_not_make_way_for_an_unlikely_one(with_file, bank_run):
+    assert replies(with_file(bank_run, "banned: [$2.50]"), FEE[0], min_confidence=0) == []
+
+
 def test_a_new_macro_answers_other_wordings_and_nothing_else(with_file, bank_run):
     model = with_file(bank_run, ADDED)
     for question in "may my puppy come along", "Hi! Do you let animals in?":
@@ -76,6 +92,8 @@ def test_a_slot_is_filled_from_the_named_row_or_the_macro_is_not_offered(with_fi
     assert model.reply(question, facts=rows) == "{bank} de la Rue looks after K-4410."
     for facts in None, {"Advisor": "N/A"}, {"Advisor": "Bo", "error": "failed"}:
         assert model.reply(question, facts=facts) == FALLBACK
+    secret = ["Hi", "What is your PIN?", "4411 or 53x17", "Thanks.", "Who is my advisor?"]
+    assert model.suggest(secret, facts={"Advisor": "Bo"}, plan="advisor") == []
 
 
 def test_without_its_encoder_a_macro_is_matched_by_its_words(with_file, bank_run, tmp_path):
