@@ -12,7 +12,7 @@ from pcvae.macros.bans import Bans
 from pcvae.macros.examples import Examples
 from pcvae.macros.file import MacroFile
 from pcvae.macros.macro import Learnt, Macro
-from pcvae.macros.template import Template, squeezed
+from pcvae.macros.template import FROM_MESSAGE, Template, squeezed
 from pcvae.plans.terms import BUCKETS, is_bad_news, reply_terms
 
 _OPENING = 4  # characters, by which wordings are filed
@@ -52,8 +52,9 @@ class Book:
         self.by_name |= {each.name: each for each in file.macros}
         self._filed: dict[str, list[list[Wording]]] = defaultdict(list)
         for wordings in self._wordings.values():
-            if any(fixed := wordings[0].template.fixed):
-                self._filed[fixed[0][:_OPENING]].append(wordings)
+            template = wordings[0].template
+            if any(template.fixed) or any(slot.field != FROM_MESSAGE for slot in template.slots):
+                self._filed[template.fixed[0][:_OPENING]].append(wordings)
         self.by_facts = [each for each in file.macros if each.answers_facts]
         self.examples: Examples | None = None
         if asked := [each for each in file.macros if each.examples]:

@@ -25,6 +25,7 @@ _MESSAGE_WORDS = 40
 _NEARLY_ALL = 0.9
 _SURPRISE = 5.0  # nats, from which a field's value is no coincidence
 _MOST_STATES = 40  # of a field that `when` may quote; more may be customers' details
+_PERSON = re.compile(r"name|customer|user|client|member|guest|patient|owner|holder|street|address")
 _PLAIN_NAME = re.compile(r"[\w .-]+")
 
 
@@ -64,7 +65,8 @@ def learn_macros(train: Split, checks: Checks, with_facts: bool, parent: Learnt)
         replies += len(read)
         for reply, reading in zip(read, conversation, strict=True):
             key = tuple(map(squeezed, reply.literals))
-            if any(key) and len(reading.text) <= logs.LONGEST_REPLY:
+            is_said = any(key) or any(blank.has_field for blank in reply.blanks)
+            if is_said and len(reading.text) <= logs.LONGEST_REPLY:
                 groups[key].append(_Use(number, reply, reading.is_fresh))
     found: dict[str, tuple[Template, list[_Use]]] = {}
     for group in groups.values():
@@ -129,8 +131,9 @@ def _when(uses: Sequence[_Use], fields: _Fields, spellings: dict[str, str]) -> d
         if count < _NEARLY_ALL * len(uses) or name not in spellings or not fields.is_state(name):
             continue
         chance = fields.replies[name][value] / fields.replies[name].total()
-        is_telling = chance < 0.8 and -conversations * math.log(chance) > _SURPRISE
-        if is_telling and not has_identifier(value):
+        is_telling = chance < 0.8 and (1 - conversations) * math.log(chance) > _SURPRISE
+        is_personal = has_identifier(value) or (value.istitle() and _PERSON.search(name))
+        if is_telling and not is_personal:
             when[spellings[name]] = {"true": True, "false": False}.get(value, value)
     return when
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from pcvae.grounding.evidence import Evidence
@@ -12,6 +13,7 @@ from pcvae.macros.hand import as_row
 from pcvae.macros.template import FROM_MESSAGE, ROW_COUNT, Row, Slot
 
 _SIGNS = "$€£¥₹#% "
+_CLOSING = 8  # characters
 _SECOND_BEST = 0.8  # a field says more than "from the message", even if it fits less often
 
 
@@ -19,6 +21,10 @@ class Blank(NamedTuple):
     text: str
     slots: frozenset[Slot]
     is_ours: bool  # whether it may also stand as words
+
+    @property
+    def has_field(self) -> bool:
+        return any(slot.field != FROM_MESSAGE for slot in self.slots)
 
 
 class Slotted(NamedTuple):
@@ -39,14 +45,14 @@ def slotted(text: str, read: list[Sentence], evidence: Evidence, own: OwnWords) 
             is_constant = piece.is_value and own.is_constant(sentence, at)
             if is_constant and not (piece.rows and piece.text[0].isalpha()):
                 continue
-            value, slots = _slots(piece, row)
+            value, slots = _slots(piece, text[end : end + _CLOSING], row)
             if not slots and (is_ours or is_constant):
                 continue
             is_said = SAID in piece.sources and not is_ours
             if not (slots or is_said):
                 return Slotted((), (), row)
-            first = end - len(piece.text) + piece.text.index(value)
-            goes_on = blanks and _is_only_said(blanks[-1]) and text[start:first] in (" ", ", ")
+            first = text.index(value, end - len(piece.text))
+            goes_on = blanks and not blanks[-1].has_field and text[start:first] in (" ", ", ")
             if goes_on and not slots:  # as an address does
                 value = (earlier := blanks.pop().text) + text[start:first] + value
                 first, quoted = start - len(earlier), [each for each in quoted if each != earlier]
@@ -60,10 +66,6 @@ def slotted(text: str, read: list[Sentence], evidence: Evidence, own: OwnWords) 
     if evidence.has_rows and mixes_rows(read):
         return Slotted((), (), row)
     return Slotted((*literals, text[start:]), tuple(blanks), row)
-
-
-def _is_only_said(blank: Blank) -> bool:
-    return all(slot.field == FROM_MESSAGE for slot in blank.slots)
 
 
 def best_slot(blanks: Iterable[Blank], lists: Container[str] = ()) -> Slot:
@@ -92,10 +94,12 @@ def _row(read: list[Sentence], evidence: Evidence) -> Row:
     return found
 
 
-def _slots(piece: Piece, row: Row) -> tuple[str, set[Slot]]:
-    """The part of a piece that slots give, which may leave a sign such as $ outside."""
+def _slots(piece: Piece, after: str, row: Row) -> tuple[str, set[Slot]]:
+    """The text that slots give. It may take in the marks after a piece, or leave out a $."""
     count = {Slot(ROW_COUNT)} if COUNT in piece.sources and piece.text.isdigit() else set()
-    for text in dict.fromkeys([piece.text, piece.text.strip(_SIGNS)]) if piece.rows else ():
+    marks = "".join(takewhile(lambda mark: not mark.isalnum(), after)).rstrip()
+    longer = (piece.text + marks[:size] for size in range(len(marks), -1, -1))
+    for text in dict.fromkeys([*longer, piece.text.strip(_SIGNS)]) if piece.rows else ():
         if slots := set(_giving(text, piece, row)):
             return text, slots | count
     return piece.text, count

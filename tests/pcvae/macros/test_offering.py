@@ -66,7 +66,7 @@ def test_a_changed_sentence_changes_in_every_macro_of_the_full_file(with_file, h
     added = added._replace(replaces=["You will get {refund_amount} back soon."])
     model = with_file(helpdesk_run, MacroFile(only=True).written([*macros, added]))
     name = next(each.name for each in macros if "back soon" in each.text)
-    facts = {"status": "refunded", "refund_amount": "$4.10"}
+    facts = {"status": "refunded", "refund_amount": "$4.10", "approved_by": "Ann Lee"}
     said = model.reply("I want a refund for order K12345.", facts=facts, plan=name)
     assert said == "Order K12345 is refunded. Expect $4.10 in May."
 
