@@ -20,8 +20,8 @@ _BATCH = 64
 _WIDTH = 2048  # of a vector of spellings
 # A message must be near a macro, and not much nearer a usual message, unless it is very near. One
 # with words that the logs lack is likelier to be on a new subject.
-_NEAR, _VERY_NEAR = 0.38, 0.7
-_USUAL_WEIGHT, _STRANGE_WEIGHT, _MARGIN = 0.7, 0.15, 0.12
+_NEAR, _VERY_NEAR = 0.35, 0.7
+_USUAL_WEIGHT, _STRANGE_WEIGHT, _MARGIN = 0.7, 0.25, 0.08
 
 
 class Examples:
