@@ -1,5 +1,6 @@
 """Which macro's examples a message asks the same as."""
 
+import re
 import warnings
 import zlib
 from collections.abc import Callable, Sequence
@@ -7,6 +8,7 @@ from functools import cache
 
 import numpy as np
 
+from data_prep.context import Context
 from pcvae import hub
 from pcvae.errors import BackboneError, MacroWarning
 from pcvae.grounding.english import FILLERS
@@ -16,6 +18,7 @@ from pcvae.text.tokens import folded, is_word, split
 Encoder = Callable[[Sequence[str]], np.ndarray]
 
 _LONGEST = 128  # tokens of a message
+_WITH_DIGITS = re.compile(r"(?<!\S)[$€£#a-z-]*+\d[!-~]*(?: [ap]m\b)?", re.IGNORECASE)
 _BATCH = 64
 _WIDTH = 2048  # of a vector of spellings
 # A message must be near a macro, and not much nearer a usual message, unless it is very near. One
@@ -46,14 +49,18 @@ class Examples:
         vectors = np.array([self._vectors[t] for t in usual]).reshape(-1, self._centres.shape[1])
         self._usual = vectors[(vectors @ self._centres.T).max(1) < _VERY_NEAR]
 
-    def asked(
-        self, message: str, familiarity: float, is_looked_up: bool
-    ) -> list[tuple[Macro, float]]:
-        """The nearest first, each with its likeness."""
-        (vector,) = _unit(self._encode([message[: 16 * _LONGEST]]))
+    def asked(self, context: Context, familiarity: float) -> list[tuple[Macro, float]]:
+        """For the last message. The nearest first, each with its likeness."""
+        (*earlier, message), facts = context.turns, context.facts
+        if not (words := _WITH_DIGITS.sub("", message[: 16 * _LONGEST]).strip(" .,!")):
+            return []
+        (vector,) = _unit(self._encode([words]))
         likeness, usual = self._centres @ vector, (self._usual @ vector).max(initial=_NEAR)
         least = _USUAL_WEIGHT * usual - _STRANGE_WEIGHT * (1 - familiarity) + _MARGIN
-        least += is_looked_up and familiarity == 1  # the lookup says what it was about
+        if familiarity == 1 and facts and facts[-1].position == len(context.turns):
+            least = _VERY_NEAR  # the lookup says what it was about
+        elif len(earlier) > 2 and earlier[-1].endswith("?") and "?" not in message:
+            least = max(least, _NEAR) + _MARGIN  # it is likelier an answer than a question
         least = max(np.clip(least, _NEAR, _VERY_NEAR), likeness.max() - _MARGIN)
         found = sorted(np.flatnonzero(likeness >= least).tolist(), key=lambda n: -likeness[n])
         return [(self.macros[number], float(likeness[number])) for number in found]

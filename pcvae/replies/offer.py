@@ -64,10 +64,8 @@ class Offer:
         return self._unless_banned(found)
 
     def _asked(self, proposed: Sequence[Candidate]) -> Iterator[Candidate]:
-        book, (turns, _, facts) = self.book, self.judge.context
-        is_looked_up, asked = bool(facts) and facts[-1].position == len(turns), []
-        if book.examples:
-            asked = book.examples.asked(turns[-1], self.judge.familiarity, is_looked_up)
+        book, judge = self.book, self.judge
+        asked = book.examples.asked(judge.context, judge.familiarity) if book.examples else []
         wanted = [(macro, min(0.99, 0.5 + likeness / 2)) for macro, likeness in asked]
         wanted += [(macro, _BY_FACTS) for macro in book.by_facts if self.hand.is_fresh]
         for macro, sure in wanted:
