@@ -101,13 +101,14 @@ def _templates(uses: list[_Use], fields: _Fields) -> Iterator[tuple[Template, li
         literals, kept = [usual[0]], []
         for at, slot in enumerate(slots):
             blanks = [use.reply.blanks[at] for use in own]
+            # A word that never varies, such as "shipped", stays a word.
             is_state = (
                 fields.is_state(slot.field)
                 and blanks[0].text.replace(" ", "").isalpha()
                 and blanks[0].text.islower()
             )
             if all((is_state or b.is_ours) and b.text == blanks[0].text for b in blanks):
-                literals[-1] += blanks[0].text + usual[at + 1]  # such as "shipped", every time
+                literals[-1] += blanks[0].text.removesuffix(usual[at + 1][:1]) + usual[at + 1]
             else:
                 literals.append(usual[at + 1])
                 kept.append(slot)

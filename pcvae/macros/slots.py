@@ -5,6 +5,8 @@ from collections.abc import Container, Iterable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
+import regex
+
 from pcvae.grounding.evidence import Evidence
 from pcvae.grounding.forms import AS_GIVEN, forms
 from pcvae.grounding.own_words import OwnWords
@@ -13,6 +15,7 @@ from pcvae.macros.hand import as_row
 from pcvae.macros.template import FROM_MESSAGE, ROW_COUNT, Row, Slot
 
 _SIGNS = "$€£¥₹#% "
+_FULL_STOP = regex.compile(r"\.(?:\s+\p{Lu}|\s*$)")
 _CLOSING = 8  # characters
 _SECOND_BEST = 0.8  # a field says more than "from the message", even if it fits less often
 
@@ -63,6 +66,7 @@ def slotted(text: str, read: list[Sentence], evidence: Evidence, own: OwnWords) 
                 slots.add(Slot(FROM_MESSAGE, (quoted.index(value) + 1) * (value != quoted[0])))
             blanks.append(Blank(value, frozenset(slots), is_ours))
             start = first + len(value)
+            start -= bool(_FULL_STOP.match(text, start - 1))  # another value may lack it
     if evidence.has_rows and mixes_rows(read):
         return Slotted((), (), row)
     return Slotted((*literals, text[start:]), tuple(blanks), row)

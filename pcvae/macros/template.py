@@ -96,7 +96,9 @@ class Template:
     @cached_property
     def key(self) -> str:
         """The same for two typings of one macro."""
-        return self.with_slots([f"{{{slot.field}}}" for slot in self.slots], self.fixed)
+        return self.with_slots(
+            [f"{{{slot.field}{slot.place or ''}}}" for slot in self.slots], self.fixed
+        )
 
     def with_slots(self, texts: Sequence[str], literals: Sequence[str] = ()) -> str:
         pairs = zip(literals or self.literals, [*texts, ""], strict=True)
@@ -111,7 +113,13 @@ class Template:
         values, places = [slot.filled(row) for slot in self.slots], {s[:2] for s in self.slots}
         lists = (name for name, place in places if place == 2 and (name, 1) in places)
         is_cut = any((name, len(row.get(name, ()))) not in places for name in lists)
-        return self.with_slots(values) if all(values) and not is_cut else None
+        if is_cut or not all(values):
+            return None
+        after = (  # one full stop is enough
+            literal.removeprefix(".") if value[-1] in ".?!" else literal
+            for value, literal in zip(values, self.literals[1:], strict=True)
+        )
+        return self.with_slots(values, [self.literals[0], *after])
 
     def may_match(self, said: str) -> bool:
         """Whether a squeezed text has its fixed words."""

@@ -10,7 +10,7 @@ from pcvae.text.tokens import SENTENCE_ENDS, is_word
 
 _LENGTH_WEIGHTS = {1: 0.3, 2: 0.55, 3: 0.85, 4: 1.15, 5: 1.3}  # a longer phrase says more
 _RARELY = 0.01
-_MOST_NAMES = 200
+_MOST_NAMES = 400
 
 
 def name_plans(
@@ -39,19 +39,20 @@ def name_plans(
     taken: set[str] = set()
     for most in 1, _MOST_NAMES:
         for _, plan, phrase in offers:
-            is_apt = most == 1 or (counts[plan][phrase] > 1 and _is_telling(phrase))
+            is_apt = most == 1 or (counts[plan][phrase] > 1 and _is_telling(phrase[-1]))
             if len(names[plan]) < most and is_apt and (name := _written(phrase)) not in taken:
                 names[plan].append(name)
                 taken.add(name)
     return [own or [f"plan-{plan}"] for plan, own in enumerate(names)]
 
 
-def names_in(text: str) -> set[str]:
-    return set(map(_written, _phrases(text)))
+def names_in(text: str) -> dict[str, int]:
+    """Each name that a text has, with its number of telling words."""
+    return {_written(phrase): sum(map(_is_telling, phrase)) for phrase in _phrases(text)}
 
 
-def _is_telling(phrase: tuple[str, ...]) -> bool:
-    return phrase[-1] not in FILLERS and len(phrase) > 1
+def _is_telling(word: str) -> bool:
+    return word.split("'")[0] not in FILLERS
 
 
 def _phrases(text: str) -> set[tuple[str, ...]]:

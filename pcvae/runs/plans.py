@@ -17,6 +17,7 @@ from pcvae.runs.run import Run
 
 RENAMES = "plan_names.json"
 LONGEST_NAME = 80
+_TELLING = 3  # words, past which a name says no more
 
 
 class Plan(NamedTuple):
@@ -60,14 +61,17 @@ def plan_code(plans: Sequence[Plan], name: str) -> int:
 
 
 def fitting_name(plans: Sequence[Plan], code: int, reply: str) -> str:
-    """The best of its plan's names that the reply has in its words, or else another plan's."""
-    said = names_in(reply)
-    if not plans[code].names:
-        return plans[code].name
-    if found := next((name for name in plans[code].names if name in said), None):
-        return found
-    others = (name for plan in plans for name in said.intersection(plan.names))
-    return max(sorted(others), key=len, default=plans[code].name)
+    """The most telling of its plan's names that the reply has, or else of another plan's."""
+    said, own = names_in(reply), plans[code]
+    if not own.names or said.get(own.name, 0) > 1:
+        return own.name
+    offers = (
+        (min(said[name], _TELLING) + (plan is own) / 2, -rank, name)
+        for plan in plans
+        for rank, name in enumerate(plan.names)
+        if name in said
+    )
+    return max(offers, default=(0, 0, own.name))[-1]
 
 
 def rename_plan(run: Place, old: str, new: str) -> None:

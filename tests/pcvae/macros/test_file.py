@@ -142,4 +142,5 @@ def test_a_slot_takes_a_whole_value_as_text():
     row = {"order code": ["{day} \\1"], "day": ["2027-01-05"], "items": ["tea", "jam"]}
     assert template.filled(row) == "{{day} \\1} on 5 January: tea, jam, last jam"
     assert template.filled({**row, "items": ["tea"]}) is None
+    assert Template.of("{a}. Then {b}.").filled({"a": ["Go."], "b": ["stop"]}) == "Go. Then stop."
     assert Template.of("{a[1]} and {a[2]}").filled({"a": ["x", "y", "z"]}) is None
