@@ -37,7 +37,7 @@ def read_plans(checkpoint: Checkpoint) -> list[Plan]:
         return []
     renamed, (examples,) = _renames(checkpoint), checkpoint.codeword_examples() or [{}]
     plans = (
-        Plan(plan["name"], plan["share"], examples.get(str(code), []), plan.get("names", ()))
+        Plan(plan["name"], plan["share"], examples.get(str(code), []), tuple(plan.get("names", ())))
         for code, plan in enumerate(json.loads(checkpoint.read(PLANS)))
     )
     return [
