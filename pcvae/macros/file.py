@@ -27,6 +27,7 @@ _KEYS = ("only", "banned", "fields", "encoder", "macros")
 _MACRO_KEYS = ("name", "text", "when", "share", "examples", "replaces")
 _ALWAYS_KNOWN = {FROM_MESSAGE, ROW_COUNT, *ERROR_FIELDS}
 _QUOTES = "Put a text in double quotes if it starts with { or has a colon or a #."
+_LAYOUT = "Indent with spaces and no tabs, leave out ```, and quote a text that starts with @ or %."
 _CUT_SHORT = re.compile(r" +#\S")
 _HEADING = """\
 # Change a text to reword it. {Field} is filled from the facts. `when` lists facts that must hold.
@@ -91,7 +92,8 @@ def compose(source: str, name: str) -> yaml.Node:
         is_open = "quoted" in str(error.context) or "flow" in str(error.context)
         mark = error.context_mark if is_open else error.problem_mark
         where = name if mark is None else f"{name}, line {mark.line + 1}"
-        raise MacroError(f"{where}: This is not valid YAML ({error.problem}). {_QUOTES}") from None
+        cure = _LAYOUT if "cannot start" in str(error.problem) else _QUOTES
+        raise MacroError(f"{where}: This is not valid YAML ({error.problem}). {cure}") from None
     except yaml.reader.ReaderError as error:
         line = source.encode(errors="replace")[: error.position].count(b"\n") + 1
         raise MacroError(f"{name}, line {line}: It has a control character. Delete it.") from None

@@ -43,6 +43,5 @@ class WatchedFile:
             raise MacroError(f"There is no file {self.path}. `pcvae macros RUN --out` writes one.")
         if self._seen[0] > MOST_BYTES:
             raise MacroError(f"{self.path} is over the limit of {MOST_BYTES // 2**20} MiB.")
-        return parse(
-            "\n".join(read_text(self.path).splitlines()) + "\n", self.learnt, self.path.name
-        )
+        lines = read_text(self.path).replace("\xa0", " ").splitlines()  # as pasted from a web page
+        return parse("\n".join([*lines, ""]), self.learnt, self.path.name)

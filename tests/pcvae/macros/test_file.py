@@ -44,7 +44,7 @@ macros:
         ("    when", "    name: again\n    when", 6, "twice"),
         ("macros:\n", "macros:\n  - {name: balance, text: Hi}\n", 4, "also called"),
         ("macros:\n", "only: perhaps\nmacros:\n", 2, "true or false"),
-        ("  - name", "\t- name", 3, "not valid YAML"),
+        ("  - name", "\t- name", 3, "no tabs"),
         ('["your PIN"]', "[" * 50, 1, "nests too deeply"),
         ("Café", "Caf\x07", 4, "control character"),
     ],
@@ -58,7 +58,9 @@ def test_a_mistake_names_its_line_and_cause(old, new, line, cause):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_as_windows_saves_it_reads_the_same(tmp_path, encoding):
-    (path := tmp_path / "m.yaml").write_bytes(GOOD.replace("\n", "\r\n").encode(encoding))
+    (path := tmp_path / "m.yaml").write_bytes(
+        GOOD.replace("\n", "\r\n").replace(": ", ":\xa0").encode(encoding)
+    )
     found = WatchedFile(path, LEARNT).current()
     assert found == parse(GOOD, LEARNT, "m.yaml")
     assert found.macros[0].when == {"API": ["bank_balance", "007"]}
