@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+import regex
+
 from data_prep.context import field_words
 from data_prep.dataset import Split
 from pcvae.grounding import logs
@@ -25,7 +27,11 @@ _MESSAGE_WORDS = 40
 _NEARLY_ALL = 0.9
 _SURPRISE = 5.0  # nats, from which a field's value is no coincidence
 _MOST_STATES = 40  # of a field that `when` may quote; more may be customers' details
-_PERSON = re.compile(r"name|customer|user|client|member|guest|patient|owner|holder|street|address")
+_PERSONAL = re.compile(
+    r"(?<!api )(?<!tool )(?<!function )"
+    r"(name|customer|user|client|member|guest|patient|owner|holder|street|address|password)$"
+)
+_WORDS = regex.compile(r"[\p{Ll} ]+")
 _PLAIN_NAME = re.compile(r"[\w .-]+")
 
 
@@ -51,8 +57,9 @@ class _Fields:
                 self.replies[name][values[0]] += 1
 
     def is_state(self, name: str) -> bool:
-        values = len(self.replies[name])
-        return name not in self.lists and values <= min(_MOST_STATES, self.conversations[name] / 5)
+        """Whether it has a few values, which tell of no customer."""
+        is_few = len(self.replies[name]) <= min(_MOST_STATES, self.conversations[name] / 5)
+        return is_few and name not in self.lists and not _PERSONAL.search(name)
 
 
 def learn_macros(train: Split, checks: Checks, with_facts: bool, parent: Learnt) -> Learnt:
@@ -70,9 +77,8 @@ def learn_macros(train: Split, checks: Checks, with_facts: bool, parent: Learnt)
                 groups[key].append(_Use(number, reply, reading.is_fresh))
     found: dict[str, tuple[Template, list[_Use]]] = {}
     for group in groups.values():
-        if _recurs(group) and all(
-            map(checks.own.may_keep, split(" ".join(group[0].reply.literals)))
-        ):
+        words = split(" ".join(group[0].reply.literals)) if _recurs(group) else ()
+        if all(map(checks.own.may_keep, words)):
             for template, uses in _templates(group, fields):
                 found.setdefault(template.key, (template, []))[1].extend(uses)
     spellings = parent.fields | (_spellings(train, fields) if with_facts else {})
@@ -102,11 +108,7 @@ def _templates(uses: list[_Use], fields: _Fields) -> Iterator[tuple[Template, li
         for at, slot in enumerate(slots):
             blanks = [use.reply.blanks[at] for use in own]
             # A word that never varies, such as "shipped", stays a word.
-            is_state = (
-                fields.is_state(slot.field)
-                and blanks[0].text.replace(" ", "").isalpha()
-                and blanks[0].text.islower()
-            )
+            is_state = fields.is_state(slot.field) and _WORDS.fullmatch(blanks[0].text)
             if all((is_state or b.is_ours) and b.text == blanks[0].text for b in blanks):
                 literals[-1] += blanks[0].text.removesuffix(usual[at + 1][:1]) + usual[at + 1]
             else:
@@ -133,8 +135,7 @@ def _when(uses: Sequence[_Use], fields: _Fields, spellings: dict[str, str]) -> d
             continue
         chance = fields.replies[name][value] / fields.replies[name].total()
         is_telling = chance < 0.8 and (1 - conversations) * math.log(chance) > _SURPRISE
-        is_personal = has_identifier(value) or (value.istitle() and _PERSON.search(name))
-        if is_telling and not is_personal:
+        if is_telling and not has_identifier(value):
             when[spellings[name]] = {"true": True, "false": False}.get(value, value)
     return when
 
