@@ -51,6 +51,11 @@ def names_in(text: str) -> dict[str, int]:
     return {_written(phrase): sum(map(_is_telling, phrase)) for phrase in _phrases(text)}
 
 
+def telling_words(text: str) -> list[str]:
+    words = (word for word in masked(text) if word.isalpha() and _is_telling(word))
+    return list(dict.fromkeys(words))
+
+
 def _is_telling(word: str) -> bool:
     return word.split("'")[0] not in FILLERS
 

@@ -204,7 +204,7 @@ class Responder:
     def check_plan(self, name: str) -> None:
         """Raises a SettingsError unless it names a plan or a macro."""
         macros, plans = self.book.by_name, [plan.name for plan in self.plans]
-        if name in (*macros, *plans, *(each for plan in self.plans for each in plan.names)):
+        if name in macros or any(plan.goes_by(name) for plan in self.plans):
             return
         if near := difflib.get_close_matches(str(name), [*plans, *macros], 1):
             raise SettingsError(unknown("plan", str(name), near))

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from data_prep.storage import Location
 from pcvae.errors import RunError, SettingsError, unknown
-from pcvae.plans.names import names_in
+from pcvae.plans.names import names_in, telling_words
 from pcvae.runs.checkpoint import PLANS, Checkpoint, json_bytes
 from pcvae.runs.find import Place, find_checkpoint
 from pcvae.runs.manifest import read_manifest, write_manifest
@@ -25,6 +25,9 @@ class Plan(NamedTuple):
     share: float  # of the training replies
     examples: list[str]
     names: Sequence[str] = ()  # all that training gave it; none once the user has chosen one
+
+    def goes_by(self, name: str) -> bool:
+        return name == self.name or str(name).partition("+")[0] in self.names
 
 
 class _Renames(TypedDict):
@@ -54,14 +57,15 @@ def plan_code(plans: Sequence[Plan], name: str) -> int:
     names = [plan.name for plan in plans]
     if not names:
         raise SettingsError("This model has no named plans. Train one with the preset `auto`.")
-    found = [n for n, plan in enumerate(plans) if name in plan.names]
+    found = [n for n, plan in enumerate(plans) if plan.goes_by(name)]
     if name not in names and not found:
         raise SettingsError(unknown("plan", str(name), names))
     return names.index(name) if name in names else found[0]
 
 
 def fitting_name(plans: Sequence[Plan], code: int, reply: str) -> str:
-    """The most telling of its plan's names that the reply has, or else of another plan's."""
+    """The most telling of its plan's names that the reply has, or else of another plan's. One
+    that says little is followed by a + and more of the reply's words."""
     said, own = names_in(reply), plans[code]
     if not own.names or said.get(own.name, 0) > 1:
         return own.name
@@ -71,7 +75,11 @@ def fitting_name(plans: Sequence[Plan], code: int, reply: str) -> str:
         for rank, name in enumerate(plan.names)
         if name in said
     )
-    return max(offers, default=(0, 0, own.name))[-1]
+    name = max(offers, default=(0, 0, own.name))[-1]
+    if said.get(name, 0) > 1:
+        return name
+    others = [word for word in telling_words(reply) if word not in name.split("-")]
+    return f"{name}+{'-'.join(others[:_TELLING])}" if others else name
 
 
 def rename_plan(run: Place, old: str, new: str) -> None:

@@ -15,6 +15,7 @@ from pcvae.macros.mining import learn_macros
 from pcvae.plans.terms import is_bad_news
 from pcvae.runs.find import find_checkpoint
 from pcvae.runs.macros import read_learnt
+from pcvae.runs.plans import Plan, fitting_name, plan_code
 from pcvae.training.job import make_job
 from pcvae.training.loop import Trainer
 from tests.bank import BALANCE, CONSTANTS, LOAN, REGULAR, asking
@@ -75,6 +76,22 @@ def test_a_suggestion_is_named_as_its_macro_and_that_name_asks_for_it(bank_run):
     assert model.suggest(BALANCE, plan=first.plan) == []
     refused = asking(LOAN, {"decision": "Loan Refused"})
     assert model.suggest(refused, plan="good-news-loan-approved") == []
+
+
+@pytest.mark.parametrize(
+    ("reply", "name", "code"),
+    [
+        ("Take your medicine now.", "take-your-medicine", 0),
+        ("Your driver is Dave.", "your-driver", 0),
+        ("Your driver waits outside.", "your-driver+waits-outside", 0),
+        ("Your table is booked.", "table-is-booked", 1),
+    ],
+)
+def test_a_reply_goes_by_a_name_that_it_has_in_its_words(reply, name, code):
+    names = ("take-your-medicine", "your-driver"), ("table-is-booked",)
+    plans = [Plan(own[0], 0.5, [], own) for own in names]
+    assert fitting_name(plans, 0, reply) == name and plan_code(plans, name) == code
+    assert fitting_name([Plan("mine", 1, [])], 0, reply) == "mine"
 
 
 @pytest.mark.parametrize(
