@@ -37,7 +37,8 @@ class Slotted(NamedTuple):
 
 
 def slotted(text: str, read: list[Sentence], evidence: Evidence, own: OwnWords) -> Slotted:
-    row, literals, blanks = _row(read, evidence), [], []
+    row, literals = _row(read, evidence), []
+    blanks: list[Blank] = []
     quoted: list[str] = []
     start = end = 0
     for sentence in read:
