@@ -92,10 +92,11 @@ def test_a_new_name_lasts_through_a_resume_and_an_export(
         rename_plan(run, model.plans[1].name, "my [first] plan")
     steps = model.settings.max_steps + 1
     Trainer(make_job({"max_steps": steps}, run=run)).train()
-    assert pcvae.load(run).plans == [first._replace(name="my [first] plan"), *model.plans[1:]]
+    renamed = first._replace(name="my [first] plan", names=())
+    assert pcvae.load(run).plans == [renamed, *model.plans[1:]]
     assert pcvae_command("export", run, "--out", "out", "--last")[0] == 0
     exported = pcvae.load(tmp_path / "out")
-    assert exported.plans[0] == ("my [first] plan", first.share, [])
+    assert exported.plans[0] == ("my [first] plan", first.share, [], ())
     assert exported.suggest(CONVERSATIONS[0])[0].confidence is not None
     rename_plan(tmp_path / "out", "my [first] plan", "again")
     assert pcvae.load(tmp_path / "out").plans[0].name == "again"
