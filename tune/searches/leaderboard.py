@@ -76,7 +76,8 @@ def against_default(search: Search) -> dict[str, Any] | None:
 
 def best_settings(search: Search) -> str:
     """For `train --config`: the winner's values, and whatever else differs from its preset."""
-    settings, best = search.settings, search.scored()[0]
+    best = search.scored()[0]
+    settings = search.job(best).settings
     basis = {"model": settings.model, "preset": settings.preset}
     # What auto chooses depends on the data, so all of it is written out.
     usual = basis if settings.preset == "auto" else resolve(basis).model_dump()
