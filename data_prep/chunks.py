@@ -18,6 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from data_prep.dialogue import SPLITS, BadRecord, Broken, Dialogue
+from data_prep.feedback import outcome
 from data_prep.limits import CONTEXT_TURNS
 from data_prep.markup import is_html
 from data_prep.options import PrepareOptions
@@ -114,6 +115,10 @@ def _count(pieces: list[Piece], split: str, tally: Tally) -> None:
     tally.learnt.update(turn.message.speaker for turn in replies if turn.message.speaker)
     tally.labels.update(name for turn in replies for name in turn.message.labels or ())
     for piece in pieces:
+        for position, (message, *_) in enumerate(piece.turns):
+            if message.offered is not None:
+                sent = message.text if position in piece.replies else None
+                tally.feedback[outcome(message.offered, sent)] += 1
         if piece.facts:
             known = sum(position >= piece.facts[0].position for position in piece.replies)
             tally.facts.update(dialogues=1, examples=known, given=len(piece.facts))
@@ -160,6 +165,7 @@ def _encode(pieces: list[Piece]) -> Part:
                 "facts": [_json(each.value) for each in facts],
                 "fact_positions": [each.position for each in facts],
                 "labels": [_json(m.labels) if m.labels else None for m, _, _ in turns],
+                "offered": [None if m.offered is None else _json(m.offered) for m, _, _ in turns],
                 "dialogue_key": _key(texts),
                 "example_keys": [_key(lines[max(0, r - CONTEXT_TURNS) : r + 1]) for r in replies],
             }
@@ -215,7 +221,7 @@ class Spool:
         """An example from each of the first training dialogues, to show how they were parsed."""
         rows = (row for part in self._parts("train") for row in part.rows[:count].to_pylist())
         samples = []
-        for row in islice(rows, count):
+        for row in islice((row for row in rows if row["replies"]), count):
             reply = row["replies"][:2][-1]
             turns = slice(max(0, reply - CONTEXT_TURNS), reply + 1)
             *context, text = row["texts"][turns]

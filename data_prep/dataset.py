@@ -17,6 +17,7 @@ from data_prep.cache import cache_path, locked
 from data_prep.context import Context, Facts
 from data_prep.dialogue import SPLITS
 from data_prep.errors import DataError, StorageError
+from data_prep.feedback import Feedback
 from data_prep.shards import FORMAT, FORMAT_VERSION, MANIFEST, VOCABULARY, Fingerprint, checksum
 from data_prep.storage import Location, OutageError
 from data_prep.vocabulary import Vocabulary
@@ -55,8 +56,9 @@ class _Shard:
 class Split:
     """The examples of one split. `len()` counts examples."""
 
-    def __init__(self, name: str, batches: list[pa.RecordBatch]) -> None:
-        self.name = name
+    def __init__(self, name: str, batches: list[pa.RecordBatch], has_ids: bool = True) -> None:
+        self.name, self.batches = name, batches
+        self.has_ids = has_ids  # whether all its tokens count in its own data's vocabulary
         self._shards = shards = [_Shard(batch) for batch in batches]
         self._first_turn = [0, *accumulate(shard.first_turn[-1] for shard in shards)]
         self._first_example = [0, *accumulate(shard.first_example[-1] for shard in shards)]
@@ -126,6 +128,19 @@ class Split:
                 facts = [each._asdict() for each in shard.facts(number)]
                 yield {"split": self.name, "turns": row.pop("texts"), **row, "facts": facts}
 
+    def feedback(self) -> Iterator[Feedback]:
+        """Every turn whose suggestions are known."""
+        for shard in self._shards:
+            for row in range(len(shard.batch) if "offered" in shard.columns else 0):
+                turns, speakers = (tuple(shard.cell(name, row)) for name in ("texts", "speakers"))
+                facts, replies = shard.facts(row), shard.cell("replies", row)
+                for at, offered in enumerate(shard.cell("offered", row)):
+                    if at and offered is not None:
+                        known = tuple(each for each in facts if each.position <= at)
+                        context = Context(turns[:at], speakers[:at], known)
+                        sent = turns[at] if at in replies else None
+                        yield Feedback(context, json.loads(offered), sent)
+
     def _value(self, column: str, turn: int) -> Any:
         number, turn = _locate(self._first_turn, turn)
         return self._shards[number].batch[column].values[turn].as_py()
@@ -183,8 +198,8 @@ class PreparedData:
             return checksum(vocabulary) == self.manifest["vocabulary_crc32"]
         fingerprint = Fingerprint(vocabulary)  # the first release stored nothing quicker
         for name in SPLITS:
-            for shard in self.split(name)._shards:
-                fingerprint.add(name, shard.batch)
+            for batch in self.split(name).batches:
+                fingerprint.add(name, batch)
         return str(fingerprint) == self.fingerprint
 
     def _read_manifest(self) -> dict[str, Any]:

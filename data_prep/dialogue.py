@@ -36,6 +36,7 @@ class Message(NamedTuple):
     facts: tuple[Any, ...] = ()  # given with it, and not yet checked
     results: tuple[Any, ...] = ()  # what tools returned in it
     labels: dict[str, Any] | None = None  # for evaluation; never input
+    offered: tuple[str, ...] | None = None  # the suggestions that its writer had, if that is known
 
 
 class Dialogue(NamedTuple):

@@ -54,6 +54,7 @@ class PrepareOptions:
     ignore_column: tuple[str, ...] = ()
     gap: str | None = None
     split_by: SplitBy | None = None
+    learn_unreviewed: bool = False
 
     def gap_seconds(self, is_chat: bool) -> float:
         """The silence that ends a dialogue, or 0. Unless it is given, only a chat has one."""

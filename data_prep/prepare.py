@@ -19,7 +19,7 @@ from data_prep.options import PrepareOptions
 from data_prep.parallel import Map
 from data_prep.personal import shown
 from data_prep.report import build_report, check_learnable
-from data_prep.shards import ShardWriter, check_replaceable
+from data_prep.shards import OPTIONAL_COLUMNS, ShardWriter, check_replaceable
 from data_prep.sources import Source, open_source
 from data_prep.storage import Location
 from data_prep.tally import Tally
@@ -143,7 +143,9 @@ def _write(
     vocabulary = Vocabulary.from_counts(
         tally.words, tally.written, options.vocabulary_size, min_count
     )
-    writer = ShardWriter(spool.folder, vocabulary, bool(tally.facts), bool(tally.labels))
+    counts = tally.facts, tally.facts, tally.labels, tally.feedback
+    optional = [name for name, has in zip(OPTIONAL_COLUMNS.names, counts, strict=True) if has]
+    writer = ShardWriter(spool.folder, vocabulary, optional)
     writer.write("train", spool.rows("train", vocabulary))
     overlap = {}
     for split in SPLITS[1:]:

@@ -9,6 +9,7 @@ import numpy as np
 from data_prep.chunks import Spool
 from data_prep.dialogue import SPLITS
 from data_prep.errors import DataError
+from data_prep.feedback import OUTCOMES
 from data_prep.limits import MAX_TURN_TOKENS
 from data_prep.options import PrepareOptions
 from data_prep.personal import shown
@@ -107,6 +108,7 @@ def build_report(
         "speakers": _commonest(tally.speakers, options),
         "learnt": _commonest(tally.learnt, options),
         "facts": {key: tally.facts[key] for key in ("given", "dialogues", "examples")},
+        "feedback": {name: tally.feedback[name] for name in OUTCOMES},
         "labels": sorted(tally.labels)[:_MOST_LISTED],
         "personal_details": dict(sorted(tally.personal.items())),
         "redacted": options.redacts,

@@ -47,6 +47,7 @@ OPTIONAL_COLUMNS = pa.schema(
         "facts": pa.list_(pa.string()),  # JSON
         "fact_positions": pa.list_(pa.int32()),  # for each of the facts, the turns before them
         "labels": pa.list_(pa.string()),  # a JSON object for each turn, or null
+        "offered": pa.list_(pa.string()),  # a JSON list of suggestions for each turn, or null
     }
 )
 
@@ -112,10 +113,7 @@ def checksum(vocabulary: Vocabulary) -> int:
 class ShardWriter:
     """Collects shards in a local folder, and publishes them when all are there."""
 
-    def __init__(
-        self, folder: Path, vocabulary: Vocabulary, has_facts: bool, has_labels: bool
-    ) -> None:
-        optional = ["facts", "fact_positions"] * has_facts + ["labels"] * has_labels
+    def __init__(self, folder: Path, vocabulary: Vocabulary, optional: list[str]) -> None:
         self._columns = SCHEMA.names + optional
         self._folder = folder
         self._vocabulary = vocabulary

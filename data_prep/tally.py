@@ -28,6 +28,8 @@ REASONS = {
     "beside_dropped_turn": Reason("examples", "replies that are, or follow, a dropped turn"),
     "rejected_reply": Reason("examples", "replies that were rejected or thumbed down"),
     "zero_weight": Reason("examples", 'replies marked "weight": 0, or false for "train" or "loss"'),
+    "unreviewed": Reason("examples", "a model's replies that nobody reviewed (--learn-unreviewed)"),
+    "not_sent": Reason("examples", "suggestions that nobody sent"),
     "in_prompt": Reason("examples", "replies that are part of a prompt"),
     "in_another_branch": Reason("examples", "replies that are learnt in another branch"),
     "long_reply": Reason("examples", "replies longer than --max-reply-words"),
@@ -51,6 +53,7 @@ class Tally:
     turns: Counter[str] = field(default_factory=Counter)  # messages kept, unspaced, garbled, html
     facts: Counter[str] = field(default_factory=Counter)  # given; dialogues, examples with any
     labels: Counter[str] = field(default_factory=Counter)  # replies by the name of the label
+    feedback: Counter[str] = field(default_factory=Counter)  # by outcome
     # The training split's alone:
     words: Counter[str] = field(default_factory=Counter)
     written: Counter[str] = field(default_factory=Counter)  # words in their mid-sentence case

@@ -154,7 +154,7 @@ class TurnMaker:
 
         kept = []
         for piece, start in zip(pieces, starts, strict=True):
-            if piece.replies:
+            if piece.replies or any(turn.message.offered for turn in piece.turns):
                 known = (each for each in facts if each.position <= start + len(piece.turns))
                 piece.facts.extend(Facts(max(0, at - start), value) for at, value in known)
                 kept.append(piece)
@@ -208,11 +208,14 @@ class TurnMaker:
             return None
         if len(run) > 1:
             reasons = (each.context_only for each in run if each.context_only)
-            message = message._replace(context_only=next(reasons, None))
+            offers = (each.offered for each in run if each.offered is not None)
+            message = message._replace(context_only=next(reasons, None), offered=next(offers, None))
+        if message.context_only == "unreviewed" and options.learn_unreviewed:
+            message = message._replace(context_only=None)
         if dialogue.labels:
             message = message._replace(labels=dialogue.labels | (message.labels or {}))
         if options.redacts:
-            personal = ("speaker", "references", "labels")
+            personal = ("speaker", "references", "labels", "offered")
             message = message._replace(**{n: shown(getattr(message, n), options) for n in personal})
         return Turn(
             message if text == message.text else message._replace(text=text), tokens, len(run)

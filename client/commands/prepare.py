@@ -58,6 +58,9 @@ def prepare(
     max_reply_words: Annotated[
         int | None, option("N", "Leave longer replies out. Default: 0, no limit; 20 for chitchat.")
     ] = None,
+    learn_unreviewed: Annotated[
+        bool, flag("--learn-unreviewed", "Also learn a saved chat's replies that nobody chose.")
+    ] = False,
     format: Annotated[
         str | None,
         option(

@@ -65,7 +65,8 @@ _RULES = [
 ]
 MARKS = frozenset(name for _, names, _ in _RULES for name in names)
 _BY_NAME = {name: [(why, said) for why, names, said in _RULES if name in names] for name in MARKS}
-_CONTEXT_ONLY = ("rejected_reply", "zero_weight")
+_CONTEXT_ONLY = ("rejected_reply", "zero_weight", "unreviewed", "not_sent")
+_OF_OUR_CHAT = {"role", "codes", "run", "step", "seed"}
 
 
 def marked(message: Message, fields: Fields) -> Message:
@@ -90,6 +91,8 @@ def reasons(fields: Fields) -> list[str]:
     for name, value, beside in _NOTICES_OF_ONE_APP:
         if beside in fields and str(fields.get(name)) == value:
             found.append("notice")
+    if fields.keys() >= _OF_OUR_CHAT and fields.get("reviewed") is not True:
+        found.append("not_sent" if fields.get("abstained") else "unreviewed")
     return found
 
 

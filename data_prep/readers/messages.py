@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from data_prep.dialogue import Broken, Message
+from data_prep.dialogue import Broken, Message, checked
 from data_prep.markup import COLOUR, html_text, is_html
 from data_prep.readers import fields as names
 from data_prep.readers.fields import Fields, fields_of
@@ -61,6 +61,8 @@ def read_message(fields: Fields, speaker: Any, name: str | None, what: str) -> M
     role, content = parse_speaker(speaker), fields.get(name or "")
     facts = () if fields.get("facts") is None else (fields["facts"],)
     message = marked(Message(role, "", facts=facts, side=_side(fields, speaker)), fields)
+    if fields.get("reviewed") is True:
+        message = message._replace(offered=offered_texts(fields.get("offered")))
     if (role or "").lower() in (*names.RESULT_ROLES, *names.SYSTEM_ROLES) and _is_data(content):
         return message._replace(results=(content,))
     if _is_tool_use(fields, speaker, content):
@@ -81,6 +83,12 @@ def read_message(fields: Fields, speaker: Any, name: str | None, what: str) -> M
     blocks += any(fields.get(name) for name in _REASONING_FIELDS)
     message = message._replace(text=text, reasoning=blocks, results=_results(content))
     return _from_messenger(message, fields) if "timestampms" in fields else message
+
+
+def offered_texts(offered: Any) -> tuple[str, ...] | None:
+    if not isinstance(offered, list | None) or not all(isinstance(t, str) for t in offered or ()):
+        raise Broken("its `offered` is not a list of texts")
+    return None if offered is None else tuple(checked(str(text)) for text in offered)
 
 
 def parse_speaker(speaker: Any) -> str | None:

@@ -11,6 +11,7 @@ from data_prep.readers import fields as names
 from data_prep.readers.annotations import record_facts, record_labels
 from data_prep.readers.columns import Columns, check_columns, find_columns, no_columns
 from data_prep.readers.conversations import Conversations, conversation_id
+from data_prep.readers.feedback import FeedbackReader, is_feedback
 from data_prep.readers.fields import Fields, fields_of, first_name, first_value, plain_name
 from data_prep.readers.lists import ListReader
 from data_prep.readers.marks import marked, reasons
@@ -34,6 +35,7 @@ def read_records(rows: Rows, file: SourceFile, options: PrepareOptions) -> Recor
         except Broken as cause:
             yield BadRecord(place, str(cause))
     yield from reader.conversations.dialogues()
+    yield from reader.feedback.dialogues()
 
 
 class _Reader:
@@ -42,12 +44,16 @@ class _Reader:
         self._ignored = set(map(plain_name, options.ignore_column))
         self._lists = ListReader(file, options)
         self.conversations = Conversations(file, options)
+        self.feedback = FeedbackReader(file.split)
 
     def read(self, place: Place, record: Any) -> list[Dialogue]:
         """Nothing yet for a row that is one message: its conversation may go on."""
         if isinstance(record, Broken):
             raise record
         record = _without(record, self._ignored) if self._ignored else record
+        if is_feedback(record):
+            self._file.note("feedback, of which only what was sent is learnt")
+            return self.feedback.add(record, place)
         if isinstance(record, list):
             return list(self._lists.read(record, {}, place))
         if not isinstance(record, dict):

@@ -9,11 +9,12 @@ from data_prep.errors import PcvaeError
 from data_prep.storage import Location
 from pcvae.backbones.spec import stored_spec_class
 from pcvae.errors import RunError
-from pcvae.grounding.checks import Checks, learnt_checks
+from pcvae.grounding.checks import Checks
 from pcvae.grounding.lookups import has_identifier
 from pcvae.grounding.own_words import OwnWords
 from pcvae.macros.file import MacroFile
 from pcvae.runs import checkpoint
+from pcvae.runs.ancestry import learnt_checks
 from pcvae.runs.checkpoint import CODEWORD_EXAMPLES, MANIFEST, Checkpoint, json_bytes, staged_name
 from pcvae.runs.macros import read_learnt
 from pcvae.runs.plans import RENAMES, plans_file, read_plans
@@ -30,6 +31,7 @@ _MODEL = (
     checkpoint.CHECKS,
     checkpoint.MACROS,
     checkpoint.MACRO_FILE,
+    checkpoint.EARLIER_DATA,
 )
 _OURS = {*_MODEL, CODEWORD_EXAMPLES, MANIFEST, RENAMES}
 _ENDING = re.compile(r"(?<=.)(?:s|d|m|ll|re|ve)$")  # a plan's name has "youre" for "you're"

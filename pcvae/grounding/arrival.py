@@ -59,6 +59,19 @@ class Arrival:
             _is_usual(lists[True], lists[False]),
         )
 
+    def with_newer(self, newer: Self) -> Self:
+        """A field that is known keeps its way."""
+        known = self.looked_up | self.lasting
+        return type(self)(
+            self.looked_up | (newer.looked_up - known),
+            self.lasting | (newer.lasting - known),
+            self.keys | (newer.keys - known),
+            (self if known else newer).usually_looked_up,
+            self.has_prompts or newer.has_prompts,
+            self.has_lists or newer.has_lists,
+            (self if self.has_lists else newer).lists_are_named,
+        )
+
     def as_in_the_logs(self, context: Context) -> Context:
         placed = [(each, each.position) for each in context.facts[:-_LATEST]]
         for given in context.facts[-_LATEST:]:

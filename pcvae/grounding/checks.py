@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from pydantic import TypeAdapter
 
 from data_prep.context import Context
-from data_prep.dataset import PreparedData, Split
+from data_prep.dataset import Split
 from pcvae.errors import NewerError
 from pcvae.grounding import logs
 from pcvae.grounding.arrival import Arrival
@@ -68,20 +68,36 @@ class Checks:
     arrival: Arrival | None = None  # a run of an earlier release may lack it
 
     @classmethod
-    def learn(cls, train: Split, with_facts: bool) -> Self:
-        capitals = logs.capitals_mark_names(train)
+    def learn(cls, train: Split, with_facts: bool, before: Self | None = None) -> Self:
+        """With `before`, the logs are newer ones, and add to what that has learnt."""
+        capitals = before.capitals if before else logs.capitals_mark_names(train)
         conversations = logs.conversations(train, with_facts, capitals)
         said = [
             [each for reply in replies for each in reply.sentences] for replies in conversations
         ]
-        own = OwnWords.learn(said)
+        own = OwnWords.learn(said, before.own if before else None)
         uses = [
             Use(number, *sayings(reply.sentences, own), *reply[1:], _quoted(reply.sentences))
             for number, replies in enumerate(conversations if with_facts else [])
             for reply in replies
         ]
         arrival = Arrival.learn(logs.dialogues(train) if with_facts else ())
-        return cls(capitals, own, Wording.learn(said, own), Conditions.learn(uses), arrival)
+        if before is None:
+            return cls(capitals, own, Wording.learn(said, own), Conditions.learn(uses), arrival)
+        novel = {
+            key
+            for conversation in said
+            for sentence in conversation
+            if not before.wording.knows(wording(sentence, own))
+            for key in sayings([sentence], own)[0]
+        }
+        return cls(
+            capitals,
+            own,
+            Wording.learn(said, own, before.wording),
+            before.conditions.with_newer(uses, novel),
+            before.arrival.with_newer(arrival) if before.arrival else arrival,
+        )
 
     def evidence(self, context: Context) -> Evidence:
         return Evidence(context, self.conditions.usual)
@@ -158,17 +174,6 @@ class Checks:
         if stored["format_version"] > FORMAT_VERSION:
             raise NewerError("The run's checks were written by a newer pcvae. Upgrade pcvae.")
         return _adapter().validate_python(stored)
-
-
-_latest: dict[tuple[str, bool], Checks] = {}
-
-
-def learnt_checks(data: PreparedData, with_facts: bool) -> Checks:
-    """A new run needs them for its vocabulary, and again for its checkpoints."""
-    if (key := (data.fingerprint, with_facts)) not in _latest:
-        _latest.clear()
-        _latest[key] = Checks.learn(data.split("train"), with_facts)
-    return _latest[key]
 
 
 @cache

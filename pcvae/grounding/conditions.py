@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -66,27 +66,81 @@ class Conditions:
     @classmethod
     def learn(cls, uses: Sequence[Use]) -> Self:
         fields = field_uses(uses)
-        numbers: dict[Need, int] = {}
         needs_of, well_known = {}, set()
         for key, tally in _tallies(uses, fields):
-            if found := list(_needs(tally, fields, len(uses))):
-                needs_of[key] = [numbers.setdefault(need, len(numbers)) for need in found]
+            needs_of[key] = list(_needs(tally, fields, len(uses)))
             if tally.is_sentence and tally.uses >= _WELL_KNOWN:
                 well_known.add(key)
-        usual = {name: field.usual for name, field in fields.items()}
-        return cls(usual, list(numbers), needs_of, frozenset(well_known))
+        return cls._of({name: field.usual for name, field in fields.items()}, needs_of, well_known)
+
+    @classmethod
+    def _of(
+        cls, usual: dict[str, list[int]], needs_of: dict[int, list[Need]], well_known: set[int]
+    ) -> Self:
+        numbers: dict[Need, int] = {}
+        numbered = {
+            key: [numbers.setdefault(need, len(numbers)) for need in needs]
+            for key, needs in needs_of.items()
+            if needs
+        }
+        return cls(usual, list(numbers), numbered, frozenset(well_known))
+
+    def with_newer(self, uses: Sequence[Use], novel: set[int]) -> Self:
+        """Newer logs are few and may have one subject. So they add the needs of their `novel`
+        sentences alone, and lift a known sentence's only where they keep breaking them."""
+        newer, kept = self.learn(uses), self._with_states_fixed()
+        needs_of = {key: [kept.needs[n] for n in own] for key, own in self.needs_of.items()}
+        well_known, by_sentence = set(self.well_known), defaultdict(list)
+        for use in uses:
+            for key in use.sentences:
+                by_sentence[key].append(use)
+        for key, own in by_sentence.items():
+            if key in novel:
+                needs_of[key] = [newer.needs[n] for n in newer.needs_of.get(key, ())]
+                stopped = [use for use in own if any(kept.unmet(use.phrases, use.situation))]
+                if key in newer.well_known or _are_many(stopped, own, 0.5):
+                    well_known.add(key)
+                continue
+            for at, number in enumerate(self.needs_of.get(key, ())):
+                need, fixed = self.needs[number], kept.needs[number]
+                broken = [use for use in own if kept._breach(fixed, use.situation) is not None]
+                if _are_many(broken, own, 0):
+                    needs_of[key][at] = need
+                broken = [use for use in broken if need.states or need.field not in use.situation]
+                if _are_many(broken, own, 2 * _SENTENCE_SLIPS):
+                    needs_of[key][at] = Need(need.field, (), "allowed")
+        usual = self.usual | {
+            name: sorted({*states, *self.usual.get(name, ())})
+            for name, states in newer.usual.items()
+        }
+        return self._of(usual, needs_of, well_known)
+
+    def _with_states_fixed(self) -> Self:
+        """So that a state which only newer logs have does not allow the older sentences."""
+        needs = [n._replace(states=n.states or tuple(self.usual[n.field])) for n in self.needs]
+        return replace(self, needs=needs)
 
     def unmet(self, keys: Iterable[int], now: Situation) -> Iterator[tuple[str, bool]]:
         """The fields that stand in the way of these sentences or phrases, and whether by their
         meaning. A phone number that only looks unusual has not changed in meaning."""
         for number in sorted({n for key in keys for n in self.needs_of.get(key, ())}):
-            field, states, if_absent = self.needs[number]
-            if field in now:
-                if state_keys(now[field]).isdisjoint(allowed := states or self.usual[field]):
-                    kinds = {digest("kind", state.kind) for state in now[field]}
-                    yield field, not _LOOKS.issuperset([*allowed, *kinds])
-            elif if_absent == "refused" or (if_absent == "refused with facts" and LOOKUP in now):
-                yield field, True
+            if (by_meaning := self._breach(need := self.needs[number], now)) is not None:
+                yield need.field, by_meaning
+
+    def _breach(self, need: Need, now: Situation) -> bool | None:
+        field, states, if_absent = need
+        if field not in now:
+            is_wanted = if_absent == "refused" or (if_absent != "allowed" and LOOKUP in now)
+            return is_wanted or None
+        if not state_keys(now[field]).isdisjoint(allowed := states or self.usual[field]):
+            return None
+        kinds = {digest("kind", state.kind) for state in now[field]}
+        return not _LOOKS.issuperset([*allowed, *kinds])
+
+
+def _are_many(some: Sequence[Use], every: Sequence[Use], share: float) -> bool:
+    conversations = len({use.conversation for use in some})
+    return conversations >= _SENTENCE_USES and len(some) > share * len(every)
 
 
 def _tallies(uses: Sequence[Use], fields: dict[str, FieldUse]) -> Iterator[tuple[int, _Tally]]:

@@ -27,9 +27,9 @@ class OwnWords:
     open_places: frozenset[int]  # phrases whose words differ from one customer to the next
 
     @classmethod
-    def learn(cls, conversations: Sequence[Conversation]) -> Self:
+    def learn(cls, conversations: Sequence[Conversation], before: Self | None = None) -> Self:
         places, constants, details = open_places(conversations)
-        words = _words(conversations, details)
+        words = _words(conversations, details, is_all=before is None)
         anywhere: set[str] = set()
         spellings: set[str] = set()
         for phrase, piece in _constants(conversations, words):
@@ -38,7 +38,10 @@ class OwnWords:
             if _is_name(piece) or tokens(piece.text)[0].kind in ("link", "email", "phone"):
                 anywhere.update(piece.keys)
         stored = (frozenset(map(digest, each)) for each in (words, anywhere, spellings))
-        return cls(next(stored), next(stored), frozenset(constants), next(stored), places)
+        own = cls(next(stored), next(stored), frozenset(constants), next(stored), places)
+        if before is None:
+            return own
+        return cls(**{name: known | vars(own)[name] for name, known in vars(before).items()})
 
     def has(self, key: str) -> bool:
         return (
@@ -81,7 +84,7 @@ def _is_name(piece: Piece) -> bool:
     return piece.text[0].isupper() and first.isalpha() and first not in english.WEEKDAYS
 
 
-def _words(conversations: Sequence[Conversation], details: set[int]) -> set[str]:
+def _words(conversations: Sequence[Conversation], details: set[int], is_all: bool) -> set[str]:
     """Those that several conversations use as ordinary words, and not mostly as values."""
     free: Counter[str] = Counter()
     bound: Counter[str] = Counter()
@@ -97,7 +100,7 @@ def _words(conversations: Sequence[Conversation], details: set[int]) -> set[str]
     # Where most conversations have a word of their own, as in a short list of questions and
     # answers, being rare does not mark a word as someone's.
     unique = sum(any(free[p.key] == 1 for s in each for p in s) for each in conversations)
-    least = 1 if len(conversations) < 200 and 2 * unique > len(conversations) else 2
+    least = 1 if is_all and len(conversations) < 200 and 2 * unique > len(conversations) else 2
     return {w for w, count in free.items() if count >= max(least, min(_ORDINARY, bound[w] / 2))}
 
 

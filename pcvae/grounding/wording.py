@@ -11,6 +11,7 @@ from pcvae.grounding.pieces import BLANK, SAID, Conversation, Piece, Sentence, d
 
 _KNOWN = 3  # conversations
 _PLACE_USES = 8
+_EARLIER_SENTENCES = 2000  # as which earlier logs count in the coverage
 _COVERED = 0.95
 _STRAY = 0.03  # a source with less of a place's uses is a coincidence or an agent's slip
 
@@ -61,7 +62,9 @@ class Wording:
     coverage: float  # the share of the logs' sentences that the other conversations make known
 
     @classmethod
-    def learn(cls, conversations: Sequence[Conversation], own: OwnWords) -> Self:
+    def learn(
+        cls, conversations: Sequence[Conversation], own: OwnWords, before: Self | None = None
+    ) -> Self:
         sentences: Counter[int] = Counter()
         grams: Counter[int] = Counter()
         uses: dict[int, Counter[frozenset[str]]] = defaultdict(Counter)
@@ -75,15 +78,18 @@ class Wording:
                 uses[place][sources] += 1
             for place, piece in slots:
                 looks[place].add(piece.look)
-        known = sum(count for count in sentences.values() if count > _KNOWN)
-        places = {
-            place: found for place, each in uses.items() if (found := _fillers(each, looks[place]))
-        }
+        earlier = before or cls(frozenset(), frozenset(), {}, 0.0)
+        known = sum(n for key, n in sentences.items() if n > _KNOWN or key in earlier.sentences)
+        places = dict(earlier.places)
+        for place, each in uses.items():
+            if found := _fillers(each, looks[place]):
+                places[place] = sorted({*found, *places.get(place, ())})
+        weight = _EARLIER_SENTENCES if before else 0
         return cls(
-            frozenset(key for key, count in sentences.items() if count >= _KNOWN),
-            frozenset(key for key, count in grams.items() if count >= 2),
+            earlier.sentences | {key for key, count in sentences.items() if count >= _KNOWN},
+            earlier.trigrams | {key for key, count in grams.items() if count >= 2},
             places,
-            known / max(1, sentences.total()),
+            (known + weight * earlier.coverage) / max(1, weight + sentences.total()),
         )
 
     def knows(self, words: list[str]) -> bool:

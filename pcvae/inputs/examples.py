@@ -88,7 +88,8 @@ class Examples:
         self.settings = settings
         self.tokens = tokens or self._tokens
         # Stored ids serve only a model trained on this vocabulary; any other matches by text.
-        self._ids_match = vocabulary.words == data.vocabulary.words[: len(vocabulary)]
+        is_same = vocabulary.words == data.vocabulary.words[: len(vocabulary)]
+        self._ids_match = is_same and self.split.has_ids
         ids = np.arange(len(data.vocabulary))
         self._model_ids = np.where(ids < len(vocabulary), ids, UNK)
 

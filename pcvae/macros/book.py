@@ -55,6 +55,13 @@ class Book:
             template = wordings[0].template
             if any(template.fixed) or any(slot.field != FROM_MESSAGE for slot in template.slots):
                 self._filed[template.fixed[0][:_OPENING]].append(wordings)
+        # The file has the last word on a wording that it lists.
+        texts = [text for each in file.macros for text in (each.text, *each.replaces)]
+        self.outdated = [
+            Wording(Template.of(each.old), Macro("", each.new, {}), False)
+            for each in learnt.rewordings
+            if not any(map(each.outdates, texts))
+        ]
         self.by_facts = [each for each in file.macros if each.answers_facts]
         self.examples: Examples | None = None
         if asked := [each for each in file.macros if each.examples]:

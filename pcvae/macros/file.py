@@ -50,6 +50,7 @@ class MacroFile:
         listed = {Template.of(t).key for each in self.macros for t in (each.text, *each.replaces)}
         names, bans = {each.name for each in self.macros}, Bans(self.banned)
         rest = (m for m in learnt.macros if m.template.key not in listed and m.name not in names)
+        rest = (macro for macro in rest if macro.share or not learnt.is_outdated(macro.text))
         every = [*self.macros, *(() if self.only else rest)]
         return [each for each in every if not any(map(bans.hold, each.template.literals))]
 

@@ -9,6 +9,7 @@ from data_prep.context import field_words
 from pcvae.errors import NewerError
 from pcvae.grounding.english import FLAGS
 from pcvae.grounding.forms import forms
+from pcvae.macros.rewording import Rewording
 from pcvae.macros.template import Row, Template
 
 FORMAT_VERSION = 1
@@ -60,6 +61,10 @@ class Learnt:
     macros: list[Macro] = field(default_factory=list)  # the commonest first
     fields: dict[str, str] = field(default_factory=dict)  # how the logs spell each
     messages: list[str] = field(default_factory=list)  # usual ones, without their values
+    rewordings: list[Rewording] = field(default_factory=list)  # the oldest first
+
+    def is_outdated(self, reply: str) -> bool:
+        return any(each.outdates(reply) for each in self.rewordings)
 
     def shareable(self, may_keep: Callable[[str], bool]) -> Self:
         kept = (" ".join(filter(may_keep, message.split())) for message in self.messages)
@@ -69,6 +74,7 @@ class Learnt:
         heading = {"format": "pcvae-macros", "format_version": FORMAT_VERSION}
         macros = [each.summary() for each in self.macros]
         content = {"macros": macros, "fields": self.fields, "messages": self.messages}
+        content |= {"rewordings": self.rewordings} if self.rewordings else {}
         return json.dumps(heading | content, indent=1).encode()
 
     @classmethod
@@ -77,4 +83,5 @@ class Learnt:
         if stored["format_version"] > FORMAT_VERSION:
             raise NewerError("The run's macros were written by a newer pcvae. Upgrade pcvae.")
         macros = [Macro(**each) for each in stored["macros"]]
-        return cls(macros, stored["fields"], stored["messages"])
+        rewordings = [Rewording(*pair) for pair in stored.get("rewordings", ())]
+        return cls(macros, stored["fields"], stored["messages"], rewordings)

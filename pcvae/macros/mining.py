@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from pcvae.grounding.checks import Checks
 from pcvae.grounding.lookups import has_identifier
 from pcvae.macros.macro import Learnt, Macro
 from pcvae.macros.names import name_macros
+from pcvae.macros.rewording import Rewording
 from pcvae.macros.slots import Slotted, best_slot, slotted
 from pcvae.macros.template import FROM_MESSAGE, MOST_FROM_MESSAGE, MOST_SLOTS, Template, squeezed
 from pcvae.plans.terms import VALUE, masked
@@ -62,8 +64,7 @@ class _Fields:
         return is_few and name not in self.lists and not _PERSONAL.search(name)
 
 
-def learn_macros(train: Split, checks: Checks, with_facts: bool, parent: Learnt) -> Learnt:
-    """A parent's macros are kept, with their names."""
+def learn_macros(train: Split, checks: Checks, with_facts: bool) -> Learnt:
     groups: dict[tuple[str, ...], list[_Use]] = defaultdict(list)
     fields, replies = _Fields(), 0
     for number, conversation in enumerate(logs.readings(train, with_facts, checks.capitals)):
@@ -81,15 +82,28 @@ def learn_macros(train: Split, checks: Checks, with_facts: bool, parent: Learnt)
         if all(map(checks.own.may_keep, words)):
             for template, uses in _templates(group, fields):
                 found.setdefault(template.key, (template, []))[1].extend(uses)
-    spellings = parent.fields | (_spellings(train, fields) if with_facts else {})
+    spellings = _spellings(train, fields) if with_facts else {}
     commonest = sorted(found.values(), key=lambda pair: (-len(pair[1]), pair[0].key))
     macros = [
         Macro("", own.written(spellings), _when(uses, fields, spellings), len(uses) / replies)
         for own, uses in commonest[:_MOST_MACROS]
     ]
-    macros += [m._replace(share=0.0) for m in parent.macros if m.template.key not in found]
-    messages = list(dict.fromkeys([*_messages(train), *parent.messages]))[: 2 * _MOST_MESSAGES]
-    return Learnt(name_macros(macros, parent.macros), spellings, messages)
+    return Learnt(name_macros(macros), spellings, _messages(train))
+
+
+def with_parents(now: Learnt, before: Learnt, rewordings: list[Rewording]) -> Learnt:
+    """A macro that the parent has keeps its name and its `when`. A share is the mean of the two
+    logs', and 0 for a wording that is outdated."""
+    merged = Learnt([], now.fields | before.fields, [], rewordings)
+    macros = {m.template.key: m._replace(share=(m.share or 0) / 2) for m in before.macros}
+    for each in now.macros:
+        own = macros.get(each.template.key, each._replace(share=0.0))
+        share = (own.share or 0) + (each.share or 0) / (2 if before.macros else 1)
+        macros[each.template.key] = own._replace(share=share)
+    current = (m._replace(share=0.0) if merged.is_outdated(m.text) else m for m in macros.values())
+    named = name_macros(sorted(current, key=lambda each: -(each.share or 0)), before.macros)
+    messages = list(dict.fromkeys([*now.messages, *before.messages]))[: 2 * _MOST_MESSAGES]
+    return replace(merged, macros=named, messages=messages)
 
 
 def _templates(uses: list[_Use], fields: _Fields) -> Iterator[tuple[Template, list[_Use]]]:

@@ -21,11 +21,12 @@ _PART = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 _SLOT = re.compile(r"([^:\[\]]+)(?:\[([1-9]\d?)\])?\s*(?::(.+))?")
 _KEPT = regex.compile(r"[\p{L}\p{N}\p{Sc}%]")
 _WITHIN_A_WORD = regex.compile(r"(?<=[\p{LC}\d])[\p{LC}\d]")
-_SENTENCE_GAP = re.compile(r"(?<=[.?!。？！])\s+|\s*\n\s*")
+SENTENCE_GAP = re.compile(r"(?<=[.?!。？！])\s+|\s*\n\s*")
 _MOST_SENTENCES = 24
 _LONGEST_QUOTE = 80  # characters of a value from the message
 
 
+@lru_cache(maxsize=2**12)
 def squeezed(text: str) -> str:
     """What two typings of a text share: no case, spaces or punctuation."""
     return "".join(letter.lower()[0] for letter in _KEPT.findall(text))
@@ -37,7 +38,7 @@ def escaped(text: str) -> str:
 
 def sentence_runs(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each run of whole sentences."""
-    gaps = [gap.span() for gap in _SENTENCE_GAP.finditer(text)][:_MOST_SENTENCES]
+    gaps = [gap.span() for gap in SENTENCE_GAP.finditer(text)][:_MOST_SENTENCES]
     return (
         (start, end) for (_, start), (end, _) in combinations([(0, 0), *gaps, (len(text), 0)], 2)
     )

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 # What a fine-tune chooses again, since no weight's shape depends on it.
 SCHEDULE = {"batch_size", "decay_steps", "validate_every", "min_learning_rate"}
-LIMITS = {"max_vocabulary", "turn_tokens", "max_reply_tokens", "no_repeat_ngram"}
+_LIMITS = ("max_vocabulary", "turn_tokens", "max_reply_tokens", "no_repeat_ngram", "fact_tokens")
 
 # Up to so many training examples: the widths, the batch, the dropout and the number of plans.
 _TIERS = [
@@ -63,6 +63,28 @@ def auto_settings(data: PreparedData | None, choices: Mapping[str, Any]) -> dict
     if choices.get("decoder_only"):
         chosen |= _decoder_schedule(examples, lengths, choices)
     return _recipe(choices) | chosen
+
+
+def update_settings(
+    parent: Settings, data: PreparedData, choices: Mapping[str, Any], has_earlier: bool
+) -> dict[str, Any]:
+    """For a fine-tune. It is short, and gentler where no earlier data can be replayed."""
+    fresh = auto_settings(data, choices)
+    chosen = {name: max(fresh[name], getattr(parent, name)) for name in _LIMITS}
+    chosen |= {"replay": 0.5, "rewordings": True}
+    if parent.backbone:
+        return chosen
+    is_replayed = has_earlier and _given(choices, "replay", 0.5) > 0
+    examples, batch = len(data.split("train")), _given(choices, "batch_size", parent.batch_size)
+    seen = min(400 * examples**0.5, _MOST_EPOCHS * examples) * _given(choices, "effort", 1.0) ** 0.5
+    steps = 50 * max(3, round(seen / (1 if is_replayed else 2) / batch / 50))
+    return chosen | {
+        "batch_size": batch,
+        "learning_rate": 1e-3 if is_replayed else 3e-4,
+        "max_steps": steps,
+        "decay_steps": steps,
+        "validate_every": min(steps, 500),
+    }
 
 
 def _decoder_schedule(

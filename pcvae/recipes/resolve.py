@@ -11,7 +11,7 @@ from data_prep.dataset import PreparedData
 from data_prep.text import read_text
 from pcvae.errors import SettingsError, unknown
 from pcvae.hub import is_decoder_only
-from pcvae.recipes.auto import LIMITS, SCHEDULE, auto_settings
+from pcvae.recipes.auto import SCHEDULE, auto_settings, update_settings
 from pcvae.settings.fields import (
     BackboneSettings,
     Group,
@@ -72,7 +72,9 @@ def basis(settings: Settings) -> dict[str, Any]:
     return {name: getattr(settings, name) for name in ("model", "preset", *kind)}
 
 
-def fine_tuned(parent: Settings, choices: Mapping[str, Any], data: PreparedData) -> Settings:
+def fine_tuned(
+    parent: Settings, choices: Mapping[str, Any], data: PreparedData, has_earlier: bool
+) -> Settings:
     """What the parent's trainer chose stays, unless a new preset or variant has a value for it."""
     names = basis(parent)
     usual = resolve(names).model_dump()
@@ -83,11 +85,12 @@ def fine_tuned(parent: Settings, choices: Mapping[str, Any], data: PreparedData)
     if (model := str(choices.get("model", parent.model))) != parent.model:
         replaced |= {"plugin_settings", *find_variant(model).settings}
     kept = {name: own[name] for name in own.keys() - replaced if own[name] != usual[name]}
+    kind = {"decoder_only": parent.decoder_only}  # known, though the original may be gone
     if preset == parent.preset == "auto":  # the model stays, and the schedule follows the new data
         shape = BackboneSettings.model_fields.keys() - {"fact_tokens", "word_vectors"}
         kept |= {name: own[name] for name in (*shape, "codebook_size")}
-        kept = {name: kept[name] for name in kept.keys() - SCHEDULE - LIMITS}
-    kind = {"decoder_only": parent.decoder_only}  # known, though the original may be gone
+        kept = {name: kept[name] for name in kept.keys() - SCHEDULE}
+        kept |= update_settings(parent, data, {**kept, **names, **kind, **choices}, has_earlier)
     return resolve({**kept, **names, **kind, **choices}, data)
 
 

@@ -4,8 +4,8 @@ import base64
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Self
@@ -13,10 +13,12 @@ from typing import Self
 import numpy as np
 
 from data_prep.context import Context
+from data_prep.feedback import Feedback
 from pcvae.grounding.checks import Findings
 from pcvae.grounding.english import COMMON, PARTICLES
 from pcvae.plans.terms import hashed, masked, word_pairs
 from pcvae.replies.candidate import Candidate
+from pcvae.replies.preferences import send_ratios
 from pcvae.text.tokens import is_word
 
 _BITS = 2**20
@@ -51,6 +53,7 @@ class Confidence:
     seen_pairs: str  # a bit for each hashed word, and pair of words, that answered turns repeat
     usual: float = 1.0  # the familiarity below which `factor` falls
     threshold: float = _THRESHOLDS[-1]  # below which a reply is withheld
+    ratios: dict[str, float] = field(default_factory=dict)  # see `send_ratios`
 
     @classmethod
     def learn(cls, turns: Iterable[str], held_out: Iterable[str]) -> Self:
@@ -60,6 +63,16 @@ class Confidence:
         known = cls(base64.b64encode(np.packbits(bits).tobytes()).decode())
         familiar = list(map(known.familiarity, held_out))
         return replace(known, usual=float(np.percentile(familiar, 2)))
+
+    def with_newer(self, newer: Self) -> Self:
+        bits = np.packbits(self._bits | newer._bits).tobytes()
+        return replace(self, seen_pairs=base64.b64encode(bits).decode())
+
+    def with_feedback(
+        self, feedback: Iterable[Feedback], is_outdated: Callable[[str], bool]
+    ) -> Self:
+        ratios = self.ratios | send_ratios(feedback, is_outdated)
+        return replace(self, ratios={key: ratio for key, ratio in ratios.items() if ratio != 1})
 
     def for_logs(self, coverage: float, has_facts: bool, surest: Sequence[float]) -> Self:
         """With no facts and few set sentences, many replies fit and none is likely. The threshold
@@ -100,4 +113,5 @@ class Confidence:
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
         stored = json.loads(content)
-        return cls(stored["seen_pairs"], stored["usual"], stored.get("threshold", _UNLEARNT))
+        threshold, ratios = stored.get("threshold", _UNLEARNT), stored.get("ratios", {})
+        return cls(stored["seen_pairs"], stored["usual"], threshold, ratios)

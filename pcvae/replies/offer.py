@@ -15,7 +15,7 @@ from pcvae.replies.verify import CUT_OFF, UNSURE, Judge
 
 BANNED = "The reply has a banned phrase."
 NOT_LISTED = "The file allows only its own macros, and the reply is none of them."
-REWORDED = "The file has replaced this wording."
+REWORDED = "The team has replaced this wording."
 UNFIT = "The facts lack a field of the macro, or its `when` does not hold."
 
 _DOUBT = 4.0  # nats, by which a wholly unlike reply would make its nearest macro less likely
@@ -96,9 +96,17 @@ class Offer:
         reasons = reasons or min(map(self.judge.unmet, originals), key=len, default=[])
         found = Candidate(text, plan=macro.name, macro=macro.name, probability=confidence or 1.0)
         found = replace(found, confidence=confidence)
-        return _barred(found, *reasons) if reasons else self._updated(found)
+        return _barred(found, *reasons) if reasons else self._updated(self._as_now_said(found))
+
+    def _as_now_said(self, reply: Candidate) -> Candidate:
+        """In the wording of the newest logs, which must pass the checks too."""
+        new = self._replaced(reply, self.book.outdated)
+        reasons = self.judge.reasons(new.text) if new.text != reply.text else []
+        return _barred(new, *reasons) if reasons else new
 
     def _as_shown(self, reply: Candidate) -> Candidate:
+        if (reply := self._as_now_said(reply)).is_barred:
+            return reply
         wordings, row = self._recognised(reply.text) or ([], {})
         if wordings and wordings[0].is_listed:
             for _, macro, _ in wordings:
@@ -111,9 +119,13 @@ class Offer:
         return self._updated(replace(reply, macro=wordings[0].macro.name) if wordings else reply)
 
     def _updated(self, reply: Candidate) -> Candidate:
-        """A replaced wording is also replaced within a longer reply."""
-        text, said = reply.text, squeezed(reply.text) if self.book.replaced else ""
-        for old, macro, _ in self.book.replaced:
+        return self._replaced(reply, self.book.replaced)
+
+    def _replaced(self, reply: Candidate, wordings: Sequence[Wording]) -> Candidate:
+        """A wording is also replaced within a longer reply."""
+        text = reply.text
+        for old, macro, _ in wordings:
+            said = squeezed(text)
             may_have = macro.name != reply.macro and all(part in said for part in old.fixed)
             if may_have and (found := self._within(text, old)):
                 start, end, row = found

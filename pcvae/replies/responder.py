@@ -146,7 +146,8 @@ class Responder:
         context = self._context(read_context(conversation, facts))
         chosen = changed(self.settings.decoding(), decoding)
         ways = as_candidates(self.model, context, reply, chosen)
-        found = Offer(self.book, Judge(self._verifier, context, chosen)).verdict(ways)
+        judge = Judge(self._verifier, context, chosen)
+        (found,) = judge.as_agents_choose([Offer(self.book, judge).verdict(ways)])
         return Verdict(not found.reasons, found.reasons, found.confidence, found.unsupported)
 
     def suggests_its_reply(self, n: int, **decoding: Any) -> bool:
@@ -271,9 +272,11 @@ class Responder:
         proposed = generate(self.model, contexts, decoding, seeds, pinned)
         for context, found in zip(contexts, proposed, strict=True):
             offer = Offer(book, Judge(self._verifier, context, decoding))
-            offered = (
+            offered: Iterable[Candidate] = (
                 [offer.named(macro, found)] if macro else offer.candidates(found, bool(pinned))
             )
+            if plan is None and not pinned:
+                offered = offer.judge.as_agents_choose(offered)
             yield (self._named(each, plan) for each in offered), decoding
 
     def _pinned_macro(self, book: Book, name: str) -> Macro | None:

@@ -1,6 +1,6 @@
 """Gives each candidate its confidence, and the reasons why it may not be shown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Self
@@ -10,13 +10,17 @@ from pcvae.grounding.checks import Checks, plain_findings
 from pcvae.grounding.evidence import Evidence
 from pcvae.replies.candidate import Candidate
 from pcvae.replies.confidence import Confidence, chance
+from pcvae.replies.preferences import wording_key
 from pcvae.runs.checkpoint import CHECKS, CONFIDENCE, Checkpoint
 from pcvae.settings.fields import Decoding
 
 CUT_OFF = "The reply is cut off at the limit of its length."
 UNFAMILIAR = "The message is unlike those in the training logs."
 UNSURE = "The model is not sure enough of the reply."
+SELDOM_SENT = "Agents seldom send this reply when it is offered."
 NO_CHECKS = "This run has not learnt the team's constants. Repeat its train command to add them."
+
+_MOST_AGREEMENT = 4.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,10 @@ class Verifier:
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Self:
-        files, read = checkpoint.files, checkpoint.read
+        return cls.read(checkpoint.files, checkpoint.read)
+
+    @classmethod
+    def read(cls, files: Container[str], read: Callable[[str], bytes]) -> Self:
         return cls(
             Checks.from_bytes(read(CHECKS)) if CHECKS in files else None,
             Confidence.from_bytes(read(CONFIDENCE)) if CONFIDENCE in files else None,
@@ -61,11 +68,37 @@ class Judge:
             unsupported = self._findings(each.text).unsupported
             yield replace(each, reasons=reasons, confidence=confidence, unsupported=unsupported)
 
+    def as_agents_choose(self, offered: Iterable[Candidate]) -> Iterable[Candidate]:
+        """In the order, and with the confidence, that feedback has taught."""
+        if not (ratios := self.confidence.ratios if self.confidence else {}):
+            return offered
+        pairs = [(each, ratios.get(wording_key(each.text), 1.0)) for each in offered]
+        # A macro that the message asks for has no agreement, and stands first.
+        pairs.sort(key=lambda pair: -pair[1] * (pair[0].agreement or _MOST_AGREEMENT))
+        return [self._preferred(*pair) for pair in pairs]
+
+    def _preferred(self, reply: Candidate, ratio: float) -> Candidate:
+        if ratio == 1 or not (before := reply.confidence):
+            return reply
+        after, reasons = before * ratio if ratio < 1 else 1 - (1 - before) / ratio, reply.reasons
+        if after < self._least and ratio < 1 and not reasons:
+            reasons = [SELDOM_SENT]
+        elif before < self._least <= after and reasons == [UNSURE]:
+            reasons = []
+        elif reasons:
+            after = min(before, after)
+        return replace(reply, confidence=after, reasons=reasons)
+
     def reasons(self, text: str) -> list[str]:
         return self._findings(text).reasons
 
     def unmet(self, text: str) -> list[str]:
         return self.checks.unmet(text, self.evidence) if self.checks else []
+
+    @cached_property
+    def _least(self) -> float:
+        own = self.confidence.threshold if self.confidence else 0.0
+        return own if self.decoding.min_confidence is None else self.decoding.min_confidence
 
     @cached_property
     def _factor(self) -> float:
@@ -87,8 +120,6 @@ class Judge:
         turns, _, facts = self.context
         is_vouched = found.is_result and facts and facts[-1].position == len(turns)
         sure, factor = max(chance(way, found) for way in ways), 1 if is_vouched else self._factor
-        least = self.decoding.min_confidence
-        least = self.confidence.threshold if least is None else least
-        if sure * factor < least:
-            reasons.append(UNFAMILIAR if sure >= least or factor < 0.5 else UNSURE)
+        if sure * factor < self._least:
+            reasons.append(UNFAMILIAR if sure >= self._least or factor < 0.5 else UNSURE)
         return reasons, sure * factor

@@ -32,6 +32,7 @@ CONFIDENCE = "confidence.json"
 CHECKS = "checks.json"
 MACROS = "macros.json"
 MACRO_FILE = "macro_file.json"
+EARLIER_DATA = "earlier_data.json"
 
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # never a path

@@ -176,6 +176,15 @@ class TrainingSettings(Group):
     score_margin: float = setting(
         0.0, "The share of the best score within which a falling loss wins.", ge=0, lt=1
     )
+    replay: float = setting(
+        0.0,
+        "A fine-tune's share of examples from earlier data. Under `auto`, 0.5.",
+        ge=0,
+        lt=1,
+    )
+    rewordings: bool = setting(
+        False, "A fine-tune retires the wordings that its logs replace. Under `auto`, true."
+    )
     fit_confidence: bool = setting(
         False, "Learn the checks and `confidence`, as `abstain` also does."
     )

@@ -6,53 +6,38 @@ from contextlib import suppress
 from functools import cache
 from typing import cast
 
-from data_prep.dataset import PreparedData, Split
 from pcvae.backbones.spec import load_spec
 from pcvae.errors import DamagedError
-from pcvae.grounding.checks import learnt_checks
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
-from pcvae.macros.mining import learn_macros
 from pcvae.models.build import restored_model
 from pcvae.models.dialogue import DialogueModel
 from pcvae.models.likelihood import Likelihood, likelihood
 from pcvae.models.prior_context.plans import NamedPlans
 from pcvae.plans.names import name_plans
-from pcvae.replies.confidence import Confidence
 from pcvae.replies.verify import Verifier
 from pcvae.runs.checkpoint import CHECKS, CODEWORD_EXAMPLES, MACROS, PLANS, Checkpoint, json_bytes
-from pcvae.runs.macros import read_learnt
 from pcvae.runs.plans import Plan, plans_file, read_plans
 from pcvae.runs.run import Run
-from pcvae.settings.fields import Settings
 from pcvae.training.job import Job
+from pcvae.training.lessons import lessons
 from pcvae.training.validation import Validation, in_chunks, validate
 from pcvae.workers import Workers
 
 _EXAMPLES_A_CODEWORD = 3
 _NAMING_REPLIES = 8000
-_KNOWN_TURNS = 50_000
 
 
 class Descriptions:
     """`files` go into every checkpoint. Plans are named once, before the first step."""
 
     def __init__(
-        self,
-        data: PreparedData,
-        examples: Examples,
-        saved: Checkpoint | None,
-        parent: Checkpoint | None,
+        self, lessons: dict[str, bytes], examples: Examples, saved: Checkpoint | None
     ) -> None:
         self.examples, self.settings = examples, examples.settings
-        lasting = [MACROS, *([PLANS, CODEWORD_EXAMPLES] if self.settings.named_plans else [])]
-        self.files = {name: saved.read(name) for name in lasting if saved and name in saved.files}
-        self.verifier = Verifier.of(saved) if saved else Verifier()
-        if self.settings.learns_checks and self.verifier.checks is None:
-            self.verifier = learnt_verifier(data, self.settings)
-        self.files |= self.verifier.files()
-        if self.settings.learns_checks and MACROS not in self.files:
-            self.files[MACROS] = _macros(data, self.settings, parent)
+        names = [PLANS, CODEWORD_EXAMPLES] if self.settings.named_plans else []
+        self.files = lessons | {n: saved.read(n) for n in names if saved and n in saved.files}
+        self.verifier = Verifier.read(lessons, lessons.__getitem__)
 
     def begin(self, model: DialogueModel, parent: Checkpoint | None) -> None:
         if self.settings.named_plans:
@@ -111,17 +96,12 @@ class Descriptions:
         return books
 
 
-def learnt_verifier(data: PreparedData, settings: Settings) -> Verifier:
-    known, held_out = (_answered_turns(data.split(name)) for name in ("train", "validation"))
-    checks = learnt_checks(data, settings.fact_tokens > 0)
-    return Verifier(checks, Confidence.learn(known, held_out))
-
-
 def add_checks(job: Job) -> None:
     """For a run that lacks them or its macros. The weights stay, and a damaged checkpoint is left
     to set aside."""
     data = job.open_data()
-    verifier, macros = learnt_verifier(data, job.settings), _macros(data, job.settings, None)
+    learnt = lessons(data, job.settings, None, None)
+    verifier, macros = Verifier.read(learnt, learnt.__getitem__), learnt[MACROS]
     for saved in [each for each in Run(job.run).checkpoints() if MACROS not in each.files]:
         with suppress(DamagedError):
             files = saved.read_all() | {MACROS: macros}
@@ -130,12 +110,3 @@ def add_checks(job: Job) -> None:
                 held_out = model.backbone.examples(data, "validation")
                 files |= validate(model, held_out, Workers(), verifier).verifier.files()
             saved.copy(saved.location, files, staged=True)
-
-
-def _macros(data: PreparedData, settings: Settings, parent: Checkpoint | None) -> bytes:
-    checks = learnt_checks(data, with_facts := settings.fact_tokens > 0)
-    return learn_macros(data.split("train"), checks, with_facts, read_learnt(parent)).to_bytes()
-
-
-def _answered_turns(split: Split) -> list[str]:
-    return [split.text(split.window(n).reply - 1) for n in fixed_sample(len(split), _KNOWN_TURNS)]

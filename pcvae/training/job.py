@@ -14,6 +14,7 @@ from pcvae.hub import is_folder
 from pcvae.inputs.order import BatchOrder
 from pcvae.recipes.auto import GPU_EFFORT
 from pcvae.recipes.resolve import changed, fine_tuned, resolve, with_usual_model
+from pcvae.runs.ancestry import all_data, reachable
 from pcvae.runs.checkpoint import MACROS, DataReference
 from pcvae.runs.find import Place, find_checkpoint, new_run_location
 from pcvae.runs.heartbeat import check_holder, heartbeat
@@ -130,7 +131,7 @@ def make_job(
     if parent is None:
         settings = resolve(choices, prepared)
     else:
-        settings = fine_tuned(parent.settings, choices, prepared)
+        settings = fine_tuned(parent.settings, choices, prepared, bool(reachable(all_data(parent))))
     if parent is not None and settings.backbone != parent.settings.backbone:
         raise RunError("A fine-tune keeps its parent's backbone. Leave out --backbone.")
     if find_variant(settings.model).needs_acts and not prepared.acts:

@@ -25,6 +25,7 @@ from pcvae.training.engine import EngineFactory, TorchEngine, TrainingState, lea
 from pcvae.training.feed import Parts, batch_order, feed
 from pcvae.training.health import collapse_warnings, divergence_diagnosis
 from pcvae.training.job import Job
+from pcvae.training.lessons import lessons, with_replay
 from pcvae.training.validation import validate
 from pcvae.workers import Workers
 
@@ -57,9 +58,11 @@ class Trainer:
             self.model = new_model(stored_spec_class(saved).load(settings, saved))
         backbone = self.model.backbone
         self.vocabulary = backbone.spec.vocabulary
-        self.examples = backbone.examples(data, "train")
+        learnt = self._on_leader(lambda: lessons(data, settings, saved, parent))
+        replayed = with_replay(data, settings, learnt, self.workers, self._warn)
+        self.examples = backbone.examples(replayed, "train")
         self.held_out = backbone.examples(data, "validation")
-        self.descriptions = Descriptions(data, self.examples, saved, parent)
+        self.descriptions = Descriptions(learnt, self.examples, saved)
         if saved is None:
             self.descriptions.begin(self.model, parent)
         self.order = batch_order(self.examples)

@@ -8,7 +8,7 @@ from data_prep.dataset import PreparedData
 from pcvae.backbones.copying.vocabulary import CopyVocabulary
 from pcvae.backbones.spec import BackboneSpec
 from pcvae.errors import SettingsError
-from pcvae.grounding.checks import learnt_checks
+from pcvae.runs.ancestry import learnt_checks
 from pcvae.runs.checkpoint import VOCABULARY, Checkpoint, json_bytes
 from pcvae.settings.fields import Decoding, Settings
 from pcvae.variants import find_variant
@@ -21,8 +21,12 @@ class CopyingSpec(BackboneSpec):
     @classmethod
     def create(cls, settings: Settings, data: PreparedData, parent: Checkpoint | None) -> Self:
         guards = settings.copying and settings.learns_checks
-        may_keep = learnt_checks(data, settings.fact_tokens > 0).own.may_keep if guards else bool
-        return cls(settings, CopyVocabulary.from_split(data.split("train"), settings, may_keep))
+        checks = learnt_checks(data, settings.fact_tokens > 0, parent) if guards else None
+        may_keep = checks.own.may_keep if checks else bool
+        vocabulary = CopyVocabulary.from_split(data.split("train"), settings, may_keep)
+        if parent is None or not parent.settings.attention:
+            return cls(settings, vocabulary)
+        return cls(settings, cls.load(settings, parent).vocabulary.with_newer(vocabulary))
 
     @classmethod
     def load(cls, settings: Settings, checkpoint: Checkpoint) -> Self:

@@ -45,6 +45,12 @@ class Usage(NamedTuple):
     def quotes_parts(self, name: str) -> bool:
         return _key(name) in self.parts
 
+    def with_newer(self, newer: Self) -> Self:
+        known = {name for name, _ in self.optional}
+        optional = [*self.optional, *(pair for pair in newer.optional if pair[0] not in known)]
+        parts = sorted({*self.parts, *newer.parts})
+        return self._replace(forms=newer.forms | self.forms, parts=parts, optional=optional)
+
     @classmethod
     def learn(cls, dialogues: Iterable[tuple[Context, list[int]]]) -> Self:
         """From dialogues, each with the numbers of its replies."""

@@ -100,6 +100,15 @@ class CopyVocabulary:
             tokens.append(token)
         return join(tokens)
 
+    def with_newer(self, newer: Self) -> Self:
+        """Every word that either writes or reads. A known one is hidden as often as before."""
+        written = dict.fromkeys([*self.words[: self.size], *newer.words[: newer.size]])
+        written.pop(PRIVATE, None)
+        words = [word for word in {**written, **self._ids, **newer._ids} if word != PRIVATE]
+        hiding = dict(zip(newer.words + self.words, newer.hiding + self.hiding, strict=True))
+        rates = [hiding.get(concealed(word), hiding[word]) for word in words]
+        return type(self)(words, len(written), rates, self.usage.with_newer(newer.usage))
+
     def shareable(self, may_keep: Callable[[str], bool]) -> Self:
         """With no text but the team's own. The customers' ordinary words are still recognised."""
 

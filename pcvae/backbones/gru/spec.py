@@ -20,6 +20,9 @@ class GRUSpec(BackboneSpec):
         stored = data.vocabulary.to_json()
         words = stored["words"][: settings.max_vocabulary]  # which keep their ids
         casing = {word: stored["casing"][word] for word in words if word in stored["casing"]}
+        if parent is not None and not parent.settings.attention:
+            before = cls.load(settings, parent).vocabulary.to_json()
+            words, casing = [*dict.fromkeys(before["words"] + words)], before["casing"] | casing
         return cls(settings, Vocabulary(words, casing))
 
     @classmethod
