@@ -7,8 +7,10 @@ import typer
 from client.commands.bench import bench
 from client.commands.chat import chat
 from client.commands.evaluate import evaluate
-from client.commands.prepare import PrepareCommand, prepare
+from client.commands.options import ListCommand
+from client.commands.prepare import prepare
 from client.commands.rank import rank
+from client.commands.release import compare, threshold
 from client.commands.reply import check, reply
 from client.commands.score import score
 from client.commands.serve import serve
@@ -20,16 +22,18 @@ from tune.search import tune
 from tune.study import study
 
 app = new_app("Train dialogue models that give specific, varied replies, and chat with them.")
-app.command(cls=PrepareCommand)(prepare)
+app.command(cls=ListCommand)(prepare)
 app.command()(train)
 app.command()(tune)
 app.command()(score)
 app.command()(inspect)
 app.command()(evaluate)
+app.command()(compare)
+app.command()(threshold)
 app.command()(chat)
 app.command()(reply)
 app.command()(check)
-app.command()(serve)
+app.command(cls=ListCommand)(serve)
 app.command()(plans)
 app.command()(macros)
 app.command()(export)

@@ -1,5 +1,7 @@
 """The summary of prepared data that `pcvae prepare` and `pcvae inspect` print."""
 
+from functools import partial
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
@@ -30,6 +32,27 @@ def show_data(data: "PreparedData", json: bool = False) -> None:
         raise DataError(
             f"The report in {data.location}/manifest.json is damaged. Prepare the data again."
         ) from error
+
+
+def show_feedback(path: Path, json: bool) -> None:
+    from data_prep.feedback import OUTCOMES, outcome
+    from data_prep.files import SourceFile
+    from data_prep.readers.feedback import is_feedback
+    from data_prep.readers.json_stream import json_lines
+
+    counts = dict.fromkeys(OUTCOMES, 0)
+    file = SourceFile(partial(path.open, "rb"), PurePosixPath(path.name), str(path))
+    for place, record in json_lines(file):
+        try:
+            counts[outcome(record["offered"], record["sent"])] += is_feedback(record)
+        except (LookupError, TypeError, AttributeError):
+            raise DataError(f"{place} is no feedback. Give prepared data or a run.") from None
+    print_json({"feedback": counts}) if json else show_row("Feedback", _outcomes(counts))
+
+
+def _outcomes(counts: dict[str, int]) -> str:
+    total = max(1, sum(counts.values()))
+    return ", ".join(f"{count:,} {name} ({count / total:.0%})" for name, count in counts.items())
 
 
 def dump_data(data: "PreparedData") -> None:
@@ -78,6 +101,8 @@ def show_report(report: dict[str, Any]) -> None:
     if (known := report.get("facts", {})).get("given"):
         counts = "{given:,} in {dialogues:,} dialogues; {examples:,} examples have some"
         show_row("Facts", counts.format(**known))
+    if any(report.get("feedback", {}).values()):
+        show_row("Feedback", _outcomes(report["feedback"]))
     if report.get("labels"):
         show_row(
             "Labels",

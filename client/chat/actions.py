@@ -91,7 +91,28 @@ class Actions:
         numbered = {str(n): one for n, one in enumerate(self.session.alternatives, 1)}
         if number not in numbered:
             raise ChatError(f"Give an alternative's number; there are {len(numbered)}.")
-        self.session.choose(numbered[number])
+        self.session.choose(chosen := numbered[number])
+        if self.session.is_agent:
+            self.screen.composer.begin(as_typed(self.session.draft or ""))
+        elif not chosen.abstained:
+            self.session.review(chosen.text)
+
+    def do_edit(self, text: str) -> None:
+        def apply(text: str) -> None:
+            self.session.review(text)
+            self.screen.save_and_show()
+
+        if (reply := self.session.last_reply) is None:
+            raise ChatError(NO_REPLY)
+        self.screen.make_way()
+        if text:
+            apply(text)
+        else:
+            draft = "" if reply.get("abstained") else reply["content"]
+            self.screen.app.push_screen(TextEditor("Your reply", draft, "The reply to send", apply))
+
+    def do_agent(self) -> None:
+        self.session.is_agent = not self.session.is_agent
 
     def do_as(self, name: str) -> None:
         def answer_as(plan: str) -> None:

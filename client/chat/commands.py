@@ -35,6 +35,8 @@ COMMANDS = {
         Command("copy", "Copy the last reply", key="ctrl+y"),
         Command("facts", "Give facts, or edit the latest", "[TEXT|JSON]", "ctrl+f", "Facts"),
         Command("pick", "Use a reply from the side panel", "NUMBER"),
+        Command("edit", "Edit this reply, or write your own", "[TEXT]", "f9"),
+        Command("agent", "Take the agent's side, or leave it"),
         Command("as", "Answer as one of the model's plans", "[PLAN]", "f4"),
         Command("macros", "Search the macros, and answer with one", "[NAME]", "f8"),
         Command("reword", "Change this reply's wording for good", "[TEXT]"),

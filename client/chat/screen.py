@@ -26,6 +26,7 @@ from client.facts import NO_FACTS
 from data_prep.errors import PcvaeError
 from pcvae.runs.checkpoint import Checkpoint
 from pcvae.runs.find import Place
+from pcvae.terminal import printable
 
 WATCH_SECONDS = 5.0  # between looks for a better checkpoint
 
@@ -136,6 +137,11 @@ class ChatScreen(Screen[None]):
 
     def _send(self, text: str) -> None:
         self.make_way()
+        if self.session.draft is not None:
+            self.session.review(text.removeprefix("/"))
+            self.app.copy_to_clipboard(printable(text.removeprefix("/")))
+            self.notice.tell("Saved, and sent to your terminal's clipboard.")
+            return
         self.unanswered = text.removeprefix("/")
         self.start_job(partial(self.session.send, self.unanswered))
         self.transcript.follow()
@@ -218,7 +224,9 @@ class ChatScreen(Screen[None]):
         if not self.app.is_running:
             return  # work in the background may end while the widgets are being taken down
         self.header.show(self.session, self.model_loading)
-        self.transcript.show(self.session.chat, self.session.first_seen(), self.unanswered)
+        session = self.session
+        self.transcript.show(session.chat, session.first_seen(), self.unanswered, session.is_agent)
+        self.composer.take_side(session.is_agent, session.draft)
         self.panel.show(self.session)
         if self.session.ignores_facts and self._told_of_facts is not self.session.model:
             self._told_of_facts = self.session.model

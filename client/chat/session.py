@@ -43,6 +43,7 @@ class Session:
         self.chat = Chat()
         self.seed = secrets.randbelow(10_000) if seed is None else seed
         self.changes: dict[str, Any] = {}  # to the run's own decoding settings
+        self.is_agent = False  # whether the person answers a customer, with the model's help
         self.pins: dict[int, int] = {}  # codebook to code
         self.alternatives: list[Candidate] = []  # to the last reply
         self.chosen: Candidate | None = None  # the one among them that is in the chat
@@ -76,6 +77,26 @@ class Session:
     def last_reply(self) -> Message | None:
         messages = self.chat.messages
         return messages[-1] if messages and messages[-1]["role"] == "assistant" else None
+
+    @property
+    def draft(self) -> str | None:
+        """The suggestion that an agent has yet to send or change; None between customers' turns."""
+        if not (self.is_agent and (reply := self.last_reply)) or reply.get("reviewed"):
+            return None
+        return "" if reply.get("abstained") else reply["content"]
+
+    def review(self, text: str) -> None:
+        """A person has made this the last reply, so it may be learnt."""
+        if (reply := self.last_reply) is None:
+            raise ChatError(NO_REPLY)
+        if not (text := text.strip()):
+            raise ChatError("Write the reply first.")
+        if text != reply["content"] or reply.get("abstained"):
+            reply, self.chosen = (
+                {"role": "assistant", "content": text, "offered": reply.get("offered")},
+                None,
+            )
+        self.chat.messages[-1] = reply | {"reviewed": True}
 
     async def load(self, run: Place) -> None:
         """Take up the best checkpoint of `run`. If that fails, the model in use stays."""
@@ -214,6 +235,7 @@ class Session:
             self._mark(found)
 
     def choose(self, candidate: "Candidate") -> None:
+        offered = [one.text for one in self.alternatives if not one.abstained]
         self._mark(candidate)
         reply = {
             "role": "assistant",
@@ -223,6 +245,7 @@ class Session:
             "step": self.checkpoint.progress.step,
             "seed": self.seed,
             "decoding": dict(self.changes),
+            "offered": offered,
             **({"plan": candidate.plan} if candidate.plan else {}),
             **({"macro": candidate.macro} if candidate.macro else {}),
             **({"unsupported": list(candidate.unsupported)} if candidate.unsupported else {}),

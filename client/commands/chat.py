@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from client.commands.options import DecodingOption, MacrosOption, SeedOption
+from client.commands.options import DecodingOption, MacrosOption, SeedOption, flag
 from client.errors import ChatError
 from pcvae.terminal import option
 
@@ -22,6 +22,7 @@ def chat(
     macros: MacrosOption = None,
     assignments: DecodingOption = None,
     facts: Annotated[str, option("TEXT", "Facts for the first chat, as a text or JSON.")] = "",
+    agent: Annotated[bool, flag("--agent", "Answer customers, with the model's help.")] = False,
 ) -> None:
     """Chat in the terminal, and see the other replies that each message allows."""
     from client.chat.session import Session
@@ -30,6 +31,7 @@ def chat(
 
     session = Session(run or newest_run(), seed, parse_assignments(assignments or []), macros)
     session.give_facts(facts)
+    session.is_agent = agent
     # Textual draws on standard error.
     if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
         raise ChatError(

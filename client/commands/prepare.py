@@ -7,33 +7,12 @@ from dataclasses import fields
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from client.commands.options import flag
 from client.data_summary import show_report, show_row, show_warnings
 from data_prep.errors import PcvaeError
 from data_prep.options import DEFAULT_GAP, PrepareOptions
 from pcvae.terminal import JsonFlag, log, option, print_json
-
-
-class PrepareCommand(TyperCommand):
-    """Reads `--facts-column A B` after the source as `--facts-column A --facts-column B`."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        switches = {name for p in self.params if getattr(p, "is_flag", False) for name in p.opts}
-        spread, name, needs_value, has_source = [], "", False, False
-        for word in args:
-            if needs_value:
-                needs_value = False
-            elif word.startswith("--"):
-                name, equals, _ = word.partition("=")
-                needs_value = not equals and name not in switches
-            elif has_source and name in ("--facts-column", "--ignore-column"):
-                spread.append(name)
-            else:
-                has_source = True
-            spread.append(word)
-        return super().parse_args(ctx, spread)
 
 
 def _column(holds: str) -> Any:

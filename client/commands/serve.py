@@ -1,6 +1,7 @@
 """`pcvae serve`."""
 
 import os
+import re
 from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import Annotated
@@ -21,6 +22,12 @@ def serve(
     ] = 0,
     max_queue: Annotated[int, option("N", "Requests that may wait.", min=1)] = MAX_QUEUE,
     device: Annotated[str, option("NAME", "cpu or cuda.")] = "cpu",
+    feedback: Annotated[
+        str | None, option("FILE", "Take POST /v1/feedback, and keep it here.")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, option("ORIGIN...", "Web pages that may call, such as https://a.example.")
+    ] = None,
     macros: MacrosOption = None,
     assignments: DecodingOption = None,
 ) -> None:
@@ -33,6 +40,7 @@ def serve(
     from client.server import listener
     from client.server.app import build_app
     from client.server.batching import Batcher, Model
+    from client.server.feedback import FeedbackFile
     from data_prep.storage import Location
     from pcvae.recipes.resolve import changed, parse_assignments
     from pcvae.runs.find import find_checkpoint
@@ -40,10 +48,13 @@ def serve(
 
     checkpoint, name = find_checkpoint(run), Location(run).name
     decoding = changed(checkpoint.settings.decoding(), parse_assignments(assignments or []))
-    source = macro_source(checkpoint, macros)
+    source, origins = macro_source(checkpoint, macros), list(map(_origin, allow_origin or ()))
     # Taken out, since Ray would copy it to the cluster with the other PCVAE_ variables.
     key = os.environ.pop(listener.KEY_VARIABLE, "").strip()
     with listener.listen(host, port, bool(key)) as socket, ExitStack() as stack:
+        if "*" in origins and not key:
+            raise ServeError(f"Any web page could call the model. Set {listener.KEY_VARIABLE}.")
+        file = None if feedback is None else FeedbackFile(feedback)
         model: Model
         if replicas:
             from client.server.replicas import deployed
@@ -57,5 +68,12 @@ def serve(
             model = ServedModel(checkpoint, decoding, device, source)
         if not (uses_facts := checkpoint.settings.fact_tokens > 0):
             log.print(NO_FACTS)
-        app = build_app(Batcher(model, max_queue, replicas or 1), name, uses_facts, key)
-        listener.run(app, socket, name)
+        batcher = Batcher(model, max_queue, replicas or 1)
+        listener.run(build_app(batcher, name, uses_facts, key, file, origins), socket, name)
+
+
+def _origin(given: str) -> str:
+    """As a browser sends it."""
+    if not re.fullmatch(r"\*|[a-z][\w+.-]*://[^/\s*,]+", origin := given.lower().rstrip("/")):
+        raise ServeError(f"{given!r} is no origin. Write it as https://desk.example, with no path.")
+    return re.sub(r"^(https://.*):443$|^(http://.*):80$", r"\1\2", origin)

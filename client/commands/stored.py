@@ -20,13 +20,13 @@ _NO_MACROS = (
 
 def inspect(
     folder: Annotated[
-        str, typer.Argument(metavar="DIR", help="Prepared data, a run, a search or an export.")
+        str, typer.Argument(metavar="DIR", help="Prepared data, a run, an export or feedback.")
     ],
     dump: Annotated[bool, flag("--dump", "Print each stored dialogue as a JSON line.")] = False,
     json: JsonFlag = False,
 ) -> None:
     """Summarise prepared data or a run."""
-    from client.data_summary import dump_data, show_data
+    from client.data_summary import dump_data, show_data, show_feedback
     from client.run_summary import show_run
     from data_prep.dataset import PreparedData
     from data_prep.shards import MANIFEST
@@ -35,6 +35,8 @@ def inspect(
     location = Location(folder)
     if dump:
         dump_data(PreparedData(location))
+    elif location.is_local and location.local_path.is_file():
+        show_feedback(location.local_path, json)
     elif any(c.name == MANIFEST or c.name.startswith("shards-") for c in location.children()):
         show_data(PreparedData(location), json)
     else:

@@ -5,22 +5,30 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import prometheus_client as prometheus
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
 
 from client.facts import NO_FACTS
 from client.server.batching import Batcher, Pending
+from client.server.feedback import FeedbackFile, read_feedback
 from client.server.jobs import MAX_BODY_BYTES, MAX_UPLOAD_SECONDS, Answer, ApiError, internal_error
 from client.server.request import read_request
 from client.server.response import completion, events
+from data_prep.feedback import OUTCOMES, outcome
 from pcvae.terminal import log
 
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    # OpenAI's clients would send the request again, and it may be what killed the replicas.
+    **dict.fromkeys((500, 503), {"x-should-retry": "false"}),  # noqa: RUF024
+}
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _SIZES = (1, 2, 4, 8, 16, 32, 64)
 
@@ -40,13 +48,25 @@ class Metrics:
         sizes = prometheus.Histogram(
             "pcvae_batch_size", "Requests decoded together.", buckets=_SIZES, registry=registry
         )
+        self.feedback = prometheus.Counter(
+            "pcvae_feedback", "What became of suggestions.", ["outcome"], registry=registry
+        )
+        for each in OUTCOMES:
+            self.feedback.labels(each)
         queue = prometheus.Gauge("pcvae_queue_length", "Requests waiting.", registry=registry)
         queue.set_function(lambda: len(batcher))
         batcher.on_batch = sizes.observe
 
 
-def build_app(batcher: Batcher, name: str, uses_facts: bool, key: str) -> FastAPI:
-    """`name` is the model's. An empty `key` lets anyone in."""
+def build_app(
+    batcher: Batcher,
+    name: str,
+    uses_facts: bool,
+    key: str,
+    feedback: FeedbackFile | None = None,
+    origins: Sequence[str] = (),
+) -> FastAPI:
+    """`name` is the model's. An empty `key` lets anyone in, but a web page only from `origins`."""
     metrics = Metrics(batcher)
     model = {"id": name, "object": "model", "created": int(time.time()), "owned_by": "pcvae"}
 
@@ -72,10 +92,11 @@ def build_app(batcher: Batcher, name: str, uses_facts: bool, key: str) -> FastAP
     async def chat(request: Request) -> Response:
         started = time.perf_counter()
         try:
-            asked = read_request(await _body(request))
+            asked = await asyncio.to_thread(read_request, await _body(request))
             if asked.facts and not uses_facts:
                 raise ApiError(400, f"{NO_FACTS} Leave them out.", "facts", "unsupported_parameter")
-            answer = await _unless_hung_up(request, batcher.submit(asked.job()))
+            job = await asyncio.to_thread(asked.job)
+            answer = await _unless_hung_up(request, batcher.submit(job))
         except Exception as error:  # uvicorn would log its words, which may quote the conversation
             return await refuse(request, error)
         metrics.requests.labels(200).inc()
@@ -84,6 +105,21 @@ def build_app(batcher: Batcher, name: str, uses_facts: bool, key: str) -> FastAP
             return _json(completion(answer, name))
         stream = events(answer, name, bool(asked.stream_options.include_usage))
         return Response(stream, media_type="text/event-stream")
+
+    @guarded.post("/v1/feedback")
+    async def take_feedback(request: Request) -> Response:
+        try:
+            if feedback is None:
+                raise ApiError(404, "This server keeps no feedback. Start it with --feedback FILE.")
+            # A browser sends a plain POST from any page, without asking first.
+            if (origin := request.headers.get("origin")) and not {origin, "*"} & set(origins):
+                raise ApiError(403, "Feedback from a web page needs --allow-origin.")
+            record = await asyncio.to_thread(read_feedback, await _body(request))
+            await asyncio.to_thread(feedback.add, record)
+        except Exception as error:
+            return await refuse(request, error)
+        metrics.feedback.labels(result := outcome(record["offered"], record["sent"])).inc()
+        return _json({"object": "feedback", "outcome": result})
 
     @guarded.get("/v1/models")
     async def models() -> Response:
@@ -105,6 +141,10 @@ def build_app(batcher: Batcher, name: str, uses_facts: bool, key: str) -> FastAP
         return _json({"status": "ok"})
 
     app.include_router(guarded)
+    if origins:
+        app.add_middleware(
+            CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"]
+        )
     return app
 
 

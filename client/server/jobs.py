@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 # What a request may ask for. docs/serving.md states each of these.
 MAX_BODY_BYTES = 2**20
 MAX_UPLOAD_SECONDS = 30
+MAX_HEADER_SECONDS = 10
+MAX_FEEDBACK_BYTES = 2**30
 MAX_MESSAGES = 1000
 MAX_CHOICES = 16
 MAX_STOPS = 16

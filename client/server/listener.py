@@ -1,18 +1,45 @@
 """The server's socket, and uvicorn on it."""
 
+import asyncio
 import errno
 import ipaddress
 import signal
 import socket
 from contextlib import suppress
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from client.errors import ServeError
+from client.server import jobs
 from pcvae.terminal import log, printable
 
 KEY_VARIABLE = "PCVAE_API_KEY"
+
+
+class Connection(H11Protocol):
+    """uvicorn would wait for ever for the rest of a request's headers."""
+
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._await_headers()
+
+    def data_received(self, data: bytes) -> None:
+        before = self.cycle
+        if before and before.response_complete:
+            self._await_headers()
+        super().data_received(data)
+        if self._deadline and self.cycle is not before:
+            self._deadline.cancel()
+            self._deadline = None
+
+    def _await_headers(self) -> None:
+        if self._deadline is None:
+            self._deadline = self.loop.call_later(jobs.MAX_HEADER_SECONDS, self.transport.close)
 
 
 def listen(host: str, port: int, has_key: bool) -> socket.socket:
@@ -39,7 +66,9 @@ def listen(host: str, port: int, has_key: bool) -> socket.socket:
 def run(app: FastAPI, listener: socket.socket, name: str) -> None:
     """Returns after SIGTERM, Ctrl-C or a closed terminal, once the requests in hand are done."""
     # Longer than clients and proxies keep an idle connection, so that they close it first.
-    config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_keep_alive=75)
+    config = uvicorn.Config(
+        app, http=Connection, log_level="warning", lifespan="off", timeout_keep_alive=75
+    )
     # uvicorn raises its signal again at the end, and that must not skip the caller's clean-up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup

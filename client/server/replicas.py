@@ -69,7 +69,7 @@ class Replicas:
             with suppress(ray.exceptions.RayError, RayServeException):
                 return await self._handle.answer_with.remote(jobs, [self._stored[1]])
             log.print("A replica failed to answer.")
-        return [ApiError(503, "No replica could answer. Try again shortly.")] * len(jobs)
+        return [ApiError(503, "No replica could answer.")] * len(jobs)
 
 
 @contextmanager

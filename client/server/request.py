@@ -3,7 +3,7 @@
 import difflib
 import json
 import secrets
-from typing import Annotated, Any, Literal, NoReturn
+from typing import Annotated, Any, Literal, NoReturn, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
@@ -18,7 +18,6 @@ _UNSUPPORTED: dict[str, list[Any]] = {
     "audio": [],
     "frequency_penalty": [0],
     "function_call": ["none", "auto"],
-    "functions": [[]],
     "logit_bias": [{}],
     "logprobs": [False],
     "modalities": [["text"], []],
@@ -26,11 +25,11 @@ _UNSUPPORTED: dict[str, list[Any]] = {
     "presence_penalty": [0],
     "response_format": [{"type": "text"}],
     "tool_choice": ["none", "auto"],
-    "tools": [[]],
     "top_logprobs": [0],
     "web_search_options": [],
 }
-_NEVER_CALLED = {"tools": "tool_choice", "functions": "function_call"}  # if that one is "none"
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class Part(BaseModel):
@@ -49,6 +48,10 @@ def _as_list(stop: Any) -> Any:
 class Message(BaseModel):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Annotated[list[Part] | None, BeforeValidator(_as_parts)] = None
+
+    @property
+    def text(self) -> str:
+        return " ".join(part.text.strip() for part in self.content or () if part.text)
 
 
 class StreamOptions(BaseModel):
@@ -78,13 +81,17 @@ class ChatRequest(BaseModel):
         # As in Python, suggestions are the same each time, unless sampling is asked for.
         is_fixed = temperature == 0 or (self.n > 1 and temperature is None and top_p in (None, 1))
         drawn = 0 if is_fixed else secrets.randbits(63)
-        context = _read("messages", [each.model_dump() for each in self.messages])
         return Job(
-            context if self.facts is None else _read("facts", context, self.facts),
+            read_messages(self.messages, self.facts),
             drawn if self.seed is None else self.seed,
             list(filter(None, self.stop)),
             Options(self.n, self.plan, temperature, top_p, longest),
         )
+
+
+def read_messages(messages: list[Message], facts: Any) -> Context:
+    context = _read("messages", [{"role": each.role, "content": each.text} for each in messages])
+    return context if facts is None else _read("facts", context, facts)
 
 
 def _read(param: str, conversation: Conversation, facts: Any = None) -> Context:
@@ -100,6 +107,12 @@ def _read(param: str, conversation: Conversation, facts: Any = None) -> Context:
 
 
 def read_request(body: bytes) -> ChatRequest:
+    given = {name: value for name, value in parsed_body(body).items() if value is not None}
+    _refuse_unsupported(given)
+    return validated(ChatRequest, given)
+
+
+def parsed_body(body: bytes) -> dict[str, Any]:
     try:
         given = json.loads(body, parse_constant=_no_constant)
         if not isinstance(given, dict):
@@ -108,10 +121,12 @@ def read_request(body: bytes) -> ChatRequest:
             given["facts"] = json.loads(body, parse_float=Number)["facts"]
     except (ValueError, RecursionError) as error:
         raise ApiError(400, f"The body is not valid JSON: {error}.", code="invalid_json") from None
-    given = {name: value for name, value in given.items() if value is not None}
-    _refuse_unsupported(given)
+    return given
+
+
+def validated(kind: type[M], given: dict[str, Any]) -> M:
     try:
-        return ChatRequest.model_validate(given)
+        return kind.model_validate(given)
     except ValidationError as error:
         problem = error.errors()[0]
         param = "".join(f"[{at}]" if isinstance(at, int) else f".{at}" for at in problem["loc"])[1:]
@@ -124,8 +139,7 @@ def _no_constant(name: str) -> NoReturn:
 
 def _refuse_unsupported(given: dict[str, Any]) -> None:
     for name, harmless in _UNSUPPORTED.items():
-        is_idle = given.get(_NEVER_CALLED.get(name, name)) == "none" and name in _NEVER_CALLED
-        if name in given and given[name] not in harmless and not is_idle:
+        if name in given and given[name] not in harmless:
             cure = f", or send {json.dumps(harmless[0])}" if harmless else ""
             message = f"This model cannot honour `{name}`. Leave it out{cure}."
             raise ApiError(400, message, name, "unsupported_parameter")

@@ -8,6 +8,7 @@ from typing import IO, Any
 from data_prep import limits
 from data_prep.dialogue import Broken, Number, Place, Rows
 from data_prep.errors import DataError
+from data_prep.feedback import FORMAT as FEEDBACK
 from data_prep.files import SourceFile
 
 # Numbers stay as typed, since a reply of 1.50 is text. Raw tabs and line breaks are let through.
@@ -27,6 +28,8 @@ def json_lines(file: SourceFile) -> Rows:
         try:
             yield place, parse_json(line.strip())
         except json.JSONDecodeError as error:
+            if not line.endswith("\n") and line.startswith(f'{{"format": "{FEEDBACK}"'):
+                return  # a server is writing it, or was killed before it could
             yield place, Broken(f"{_explain(error)} at column {error.colno}")
         except RecursionError:
             raise limits.too_deep(place) from None

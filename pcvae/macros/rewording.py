@@ -25,11 +25,16 @@ class Rewording(NamedTuple):
         return cls(*parts) if all(parts) else cls(old, new)
 
     def outdates(self, reply: str) -> bool:
-        return says(reply, self.old) and not says(reply, self.new)
+        """A reply that fits both wordings is in the one with more fixed words."""
+        if not says(reply, self.old):
+            return False
+        old, new = (len("".join(Template.of(text).fixed)) for text in self)
+        return old > new or not says(reply, self.new)
 
     def is_settled(self, replies: Sequence[str]) -> bool:
         """Whether logs, the oldest first, gave up the old wording when they took up the new."""
-        if not (uses := [at for at, reply in enumerate(replies) if says(reply, self.new)]):
+        uses = [n for n, r in enumerate(replies) if says(r, self.new) and not self.outdates(r)]
+        if not (uses and self.outdates(_blank(self.old))):
             return False
         later = replies[uses[len(uses) // 10] :]
         return sum(map(self.outdates, later)) <= _STRAGGLERS * len(uses)
@@ -41,6 +46,11 @@ def says(reply: str, wording: str) -> bool:
     return all(part in said for part in template.fixed) and any(
         template.may_match(squeezed(reply[start:end])) for start, end in sentence_runs(reply)
     )
+
+
+def _blank(wording: str) -> str:
+    template = Template.of(wording)
+    return template.with_slots(["0"] * len(template.slots))
 
 
 def sentence_keys(texts: Iterable[str]) -> set[str]:

@@ -131,7 +131,8 @@ class Offer:
                 start, end, row = found
                 if not (macro.holds(row) and (new := macro.template.filled(row))):
                     return _barred(reply, REWORDED)
-                text = text if new in text else text[:start] + new + text[end:]
+                is_there = new in text and len(new) >= end - start
+                text = text if is_there else text[:start] + new + text[end:]
         return _with_text(reply, text)
 
     def _within(self, text: str, template: Template) -> tuple[int, int, Row] | None:

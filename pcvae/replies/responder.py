@@ -84,6 +84,12 @@ class Responder:
         """All that can be offered: the file's, and then the other learnt ones by their use."""
         return list(self.book.macros)
 
+    @property
+    def min_confidence(self) -> float | None:
+        """None for a model with no confidence."""
+        own, given = self._verifier.confidence, self.settings.min_confidence
+        return None if own is None else round(own.threshold, 3) if given is None else given
+
     def reply(
         self,
         conversation: Conversation,
@@ -128,6 +134,12 @@ class Responder:
         if n != 1:
             return self.suggestions(contexts, seeds, n, **decoding)
         return [shown(*each, most=1) for each in self._checked(contexts, seeds, decoding)]
+
+    def ranked(
+        self, contexts: Sequence[Context], seeds: Sequence[int], **decoding: Any
+    ) -> list[list[Candidate]]:
+        """For each context, every reply that may be shown, or else the fallback."""
+        return [shown(*each) for each in self._checked(contexts, seeds, decoding)]
 
     def suggestions(
         self, contexts: Sequence[Context], seeds: Sequence[int], n: int, **decoding: Any

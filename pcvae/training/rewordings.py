@@ -11,7 +11,7 @@ from pcvae.grounding.evidence import customer_turns
 from pcvae.macros.file import MacroFile
 from pcvae.macros.macro import Learnt, Macro
 from pcvae.macros.mining import LEAST_CONVERSATIONS
-from pcvae.macros.rewording import Rewording, says, sentence_keys
+from pcvae.macros.rewording import Rewording, sentence_keys
 from pcvae.macros.template import FROM_MESSAGE, Template, squeezed
 from pcvae.replies.responder import Responder
 from pcvae.runs.checkpoint import Checkpoint
@@ -79,5 +79,5 @@ def _can_be_filled(rewording: Rewording) -> bool:
 
 
 def _is_back(rewording: Rewording, replies: Sequence[str]) -> bool:
-    uses = (r for r in replies if says(r, rewording.old) and not says(r, rewording.new))
+    uses = filter(rewording.outdates, replies)
     return len(list(islice(uses, LEAST_CONVERSATIONS))) == LEAST_CONVERSATIONS

@@ -7,10 +7,11 @@ from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
 
-from client.chat.commands import completions
+from client.chat.commands import as_typed, completions
 from pcvae.terminal import printable
 
 MAX_DRAFT_CHARACTERS = 10_000
+_PROMPT = "Type a message, or / for commands"
 
 
 class Composer(TextArea):
@@ -23,7 +24,8 @@ class Composer(TextArea):
         reason: str
 
     def __init__(self) -> None:
-        super().__init__(placeholder="Type a message, or / for commands")
+        super().__init__(placeholder=_PROMPT)
+        self._drafted = ""  # the suggestion that was last put here
         self.highlight_cursor_line = self.cursor_blink = False
         self._earlier: list[str] = []  # what Up recalls, oldest first
         self._recalled: int | None = None
@@ -39,6 +41,16 @@ class Composer(TextArea):
             self.remember(self.text)
         self._show(text)
         self.focus()
+
+    def take_side(self, is_agent: bool, suggestion: str | None) -> None:
+        """A new suggestion replaces the last one, but never what the agent has typed."""
+        task = "Paste the customer's message" if suggestion is None else "Write your reply"
+        self.placeholder = task if is_agent else _PROMPT
+        self.border_subtitle = None if suggestion is None else "Your reply · Enter sends it"
+        if (draft := _as_text(as_typed(suggestion or ""))) != self._drafted:
+            if self.text in ("", self._drafted):
+                self._show(draft)
+            self._drafted = draft
 
     def give_back(self, text: str) -> None:
         """Return text to the draft, ahead of anything typed since."""

@@ -35,9 +35,11 @@ class _Turn(NamedTuple):
     unsupported: tuple[str, ...] = ()
     confidence: float | None = None
     reasons: tuple[str, ...] = ()  # why there is no answer
+    name: str = ""  # in place of its role's
 
     @classmethod
-    def of(cls, message: Message, seen: bool) -> "_Turn":
+    def of(cls, message: Message, seen: bool, is_agent: bool) -> "_Turn":
+        names = {"user": "Them", "assistant": "You" if message.get("reviewed") else "Draft"}
         unread, confidence = message.get("unread_tokens"), message.get("confidence")
         return cls(
             message["role"],
@@ -48,6 +50,7 @@ class _Turn(NamedTuple):
             _texts(message.get("unsupported")),
             confidence if isinstance(confidence, float) and 0 <= confidence <= 1 else None,
             _texts(message.get("reasons")),
+            names.get(message["role"], "") if is_agent else "",
         )
 
 
@@ -75,12 +78,12 @@ class Transcript(ScrollView, can_focus=False):
         self._lines: list[Text] = []
         self._following = True
 
-    def show(self, chat: Chat, first_seen: int, unanswered: str | None) -> None:
+    def show(self, chat: Chat, first_seen: int, unanswered: str | None, is_agent: bool) -> None:
         """The model can read the messages from `first_seen` on."""
         self.border_title = plain(chat.name)
-        self._turns = [_Turn.of(m, index >= first_seen) for index, m in enumerate(chat.messages)]
-        if unanswered is not None:
-            self._turns += [_Turn("user", unanswered, True), _Turn("assistant", "…", True)]
+        self._turns = [_Turn.of(m, n >= first_seen, is_agent) for n, m in enumerate(chat.messages)]
+        for role, text in () if unanswered is None else (("user", unanswered), ("assistant", "…")):
+            self._turns.append(_Turn.of({"role": role, "content": text}, True, is_agent))
         self._first_seen = first_seen
         self._lay_out()
 
@@ -162,7 +165,7 @@ class Transcript(ScrollView, can_focus=False):
             body.append(f"\nNo answer. {printable(' '.join(turn.reasons))}", remark)
         lines = body.wrap(self.app.console, self._width - _GUTTER, overflow="fold", tab_size=4)
         colour = self._style(turn.role) if turn.seen else faint
-        names = [SPEAKERS[turn.role], *[""] * (len(lines) - 1)]
+        names = [turn.name or SPEAKERS[turn.role], *[""] * (len(lines) - 1)]
         return [
             Text.assemble((f"{name:>5} {'┃' if turn.seen else '│'} ", colour), line)
             for name, line in zip(names, lines, strict=True)

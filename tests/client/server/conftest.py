@@ -39,14 +39,16 @@ class GatedModel(ServedModel):
 class Server:
     """The application under uvicorn, on a thread of this process."""
 
-    def __init__(self, run, max_queue=MAX_QUEUE, macros=None):
+    def __init__(self, run, max_queue=MAX_QUEUE, macros=None, **options):
         checkpoint = find_checkpoint(run)
         self.model = GatedModel(checkpoint, macros)
         uses_facts = checkpoint.settings.fact_tokens > 0
-        app = build_app(Batcher(self.model, max_queue), "toy", uses_facts, KEY)
+        app = build_app(Batcher(self.model, max_queue), "toy", uses_facts, KEY, **options)
         socket = listener.listen("127.0.0.1", 0, has_key=True)
         self.port = socket.getsockname()[1]
-        self._server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off"))
+        self._server = uvicorn.Server(
+            uvicorn.Config(app, http=listener.Connection, log_config=None, lifespan="off")
+        )
         self._thread = threading.Thread(target=self._server.run, args=([socket],))
         self._thread.start()
         self.root = f"http://127.0.0.1:{self.port}"
