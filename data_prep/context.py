@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any, NamedTuple
+
+from data_prep.text import remembered
 
 FactsValue = str | dict[str, Any] | list[dict[str, Any]]  # a text, an object, or rows
 
+_LONGEST_NAME = 200  # characters; each value of a list repeats its name
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -46,7 +48,7 @@ class Context(NamedTuple):
     facts: tuple[Facts, ...] = ()  # in order of position
 
 
-@lru_cache(maxsize=2**12)
+@remembered
 def field_words(name: str) -> str:
     """`restaurant_name` and `restaurantName` both read "restaurant name"."""
     return " ".join(_WORD_BREAK.sub(" ", name).lower().split())
@@ -55,7 +57,7 @@ def field_words(name: str) -> str:
 def _fields(name: str, value: Any, rows: list[list[Field]]) -> Iterator[Field]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _fields(f"{name} {field_words(key)}".strip(), item, rows)
+            yield from _fields(f"{name} {field_words(key)}"[-_LONGEST_NAME:].strip(), item, rows)
     elif isinstance(value, list):
         for item in value:
             if not isinstance(item, dict):

@@ -9,6 +9,7 @@ from typing import Any
 from data_prep.context import FactsValue
 from data_prep.dialogue import Broken, Number
 from data_prep.limits import MAX_FACTS_CHARACTERS, MAX_JSON_DEPTH
+from data_prep.text import stream_safe
 
 _OPENS_AS_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{"\]])')
 
@@ -60,12 +61,14 @@ def _is_structured(value: Any) -> bool:
 
 
 def _plain(value: Any, depth: int) -> Any:
-    if type(value) is str or value is None or isinstance(value, bool):
+    if value is None or isinstance(value, bool):
         return value
+    if type(value) is str:
+        return stream_safe(value)
     if depth == 0:
         raise Broken(f"its facts are nested deeper than the limit of {MAX_JSON_DEPTH} levels")
     if isinstance(value, Mapping):
-        return {str(key): _plain(item, depth - 1) for key, item in value.items()}
+        return {stream_safe(str(key)): _plain(item, depth - 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item, depth - 1) for item in value]
     return str(value)  # a number or a date

@@ -3,17 +3,40 @@
 import io
 import os
 import re
-from typing import IO
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import IO, Any, TypeVar, cast
 
 import charset_normalizer
+import regex
 
 from data_prep.errors import DataError
 from data_prep.storage import Location
 
+F = TypeVar("F", bound=Callable)
+
+_SHORT = 1000  # characters
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 2**18
 # Whole pairs of bytes, ending neither in a UTF-16 high surrogate nor before a UTF-8 continuation.
 _TO_A_BOUNDARY = re.compile(rb"(?:..)*?[^\xd8-\xdb]{2}(?![\x80-\xbf])", re.DOTALL)
+_MANY_MARKS = regex.compile(r"([\p{M}\p{Grapheme_Extend}]{30})[\p{M}\p{Grapheme_Extend}]+")
+
+
+def remembered(function: F) -> F:
+    """A cache for a function of a text. It keeps few long ones, or a server would hoard them."""
+    short, long = lru_cache(2**13)(function), lru_cache(8)(function)
+
+    @wraps(function)
+    def recall(text: str, *others: Any) -> Any:
+        return (short if len(text) <= _SHORT else long)(text, *others)
+
+    return cast(F, recall)
+
+
+def stream_safe(text: str) -> str:
+    """With at most 30 combining marks in a row (UAX #15). Normalising more takes their square."""
+    return text if text.isascii() else _MANY_MARKS.sub(r"\1", text)
 
 
 def read_text(path: str | os.PathLike[str] | Location, encoding: str | None = None) -> str:

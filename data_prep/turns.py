@@ -21,6 +21,7 @@ from data_prep.readers.fields import (
     USER_ROLES,
 )
 from data_prep.tally import REASONS, Tally
+from data_prep.text import stream_safe
 from data_prep.tokenizer import cased_tokens
 
 NOT_TURNS = {
@@ -110,7 +111,7 @@ def join_turns(
 
 
 def run_text(run: list[Message]) -> str:
-    return " ".join([message.text.strip() for message in run])
+    return stream_safe(" ".join([message.text.strip() for message in run]))
 
 
 class TurnMaker:

@@ -7,6 +7,7 @@ import torch
 
 from pcvae.errors import SettingsError
 from pcvae.settings.fields import Settings
+from pcvae.workers import Workers
 
 
 def choose_device(name: str) -> torch.device:
@@ -29,6 +30,13 @@ def is_mixed(settings: Settings) -> bool:
     has_it = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
     # A GRU's products are small and of many shapes, and oneDNN compiles a kernel for each.
     return has_it and bool(settings.backbone)
+
+
+def with_one_precision(settings: Settings, workers: Workers) -> Settings:
+    """Workers send each other raw bytes, so they use bf16 only if all of them have it."""
+    if settings.precision != "auto" or all(workers.share(is_mixed(settings))):
+        return settings
+    return settings.model_copy(update={"precision": "fp32"})
 
 
 @contextmanager

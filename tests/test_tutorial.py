@@ -1,4 +1,4 @@
-"""The commands of docs/tutorial.md, run as a reader would run them."""
+"""The commands of docs/tutorial.md and docs/monthly.md, run as a reader would run them."""
 
 import json
 import os
@@ -10,14 +10,19 @@ from pathlib import Path
 import pytest
 
 from benchmarks.chat import Terminal
+from tests.cluster.processes import Command
 
 DOCS = Path(__file__).parents[1] / "docs"
 
 
+def blocks(name):
+    page = (DOCS / name).read_text(encoding="utf-8")
+    return re.findall(r"^```\w+\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)
+
+
 @pytest.mark.cluster
-def test_the_tutorial_leads_from_a_csv_to_a_chat(tmp_path, monkeypatch):
-    page = (DOCS / "tutorial.md").read_text(encoding="utf-8")
-    *commands, chat, policy = re.findall(r"^```sh\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)
+def test_the_tutorial_leads_from_a_csv_to_a_chat_and_an_update(tmp_path, monkeypatch):
+    *commands, chat, policy = blocks("tutorial.md")
     (tmp_path / "docs").symlink_to(DOCS)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
@@ -39,3 +44,13 @@ def test_the_tutorial_leads_from_a_csv_to_a_chat(tmp_path, monkeypatch):
 
     changed = subprocess.run(["sh", "-ec", policy], capture_output=True, text=True).stdout
     assert "The $19.99 will reach you within ten days." in changed and "week" not in changed
+
+    serve, post, learn, compare, threshold = blocks("monthly.md")
+    with Command(["sh", "-ec", f"exec {serve.strip()} --port 0"], os.environ) as server:
+        exec(post.replace("8000", server.wait_for(r"127.0.0.1:(\d+)/v1")[1]), {})
+    assert "Sorry for the wait!" in (tmp_path / "feedback.jsonl").read_text()
+    done = subprocess.run(["sh", "-ec", learn + compare], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "It now says" in done.stdout and "0 of 2 cases fail" in done.stdout
+    done = subprocess.run(["sh", "-ec", threshold], capture_output=True, text=True)
+    assert done.returncode == 1 and "No threshold" in done.stdout

@@ -2,6 +2,7 @@
 
 import asyncio
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -99,8 +100,8 @@ class ServedModel:
 
     def _prompt_tokens(self, context: Context) -> int:
         rows = (row for facts in context.facts for row in facts.rows())
-        facts = " ".join(text for row in rows for field in row for text in field)
-        return sum(map(self._count, [*context.turns, facts]))
+        texts = Counter([*context.turns, *(text for row in rows for each in row for text in each)])
+        return sum(self._count(text) * times for text, times in texts.items())
 
     def _count(self, text: str) -> int:
         return len(self._responder.vocabulary.read(text))

@@ -46,6 +46,11 @@ class FeedbackReader:
         if not (isinstance(record["messages"], list) and isinstance(record["sent"], str | None)):
             raise Broken("its `messages` are not a list, or its `sent` is not a text or null")
         earlier = [_context(*pair) for pair in enumerate(record["messages"], 1)]
+        asked = max((n for n, each in enumerate(earlier) if each.speaker == "user"), default=0)
+        earlier[asked:] = [  # words before a tool call would join the reply
+            each._replace(left_out="tool_message") if each.speaker == "assistant" else each
+            for each in earlier[asked:]
+        ]
         offered, sent = offered_texts(record["offered"]) or (), (record["sent"] or "").strip()
         reply = Message("assistant", checked(sent or "".join(offered[:1])), offered=offered)
 

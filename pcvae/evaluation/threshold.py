@@ -64,6 +64,9 @@ def find_threshold(
         Point(each, int((shown := is_first(table, each)).sum()), int(shown @ table[:, 2]))
         for each in thresholds
     ]
+    # MAPIE finds nothing at all if one of its thresholds shows nothing.
+    if not (thresholds := [each.min_confidence for each in points if each.shown]):
+        return None, points
     controller = BinaryClassificationController(
         is_first,  # type: ignore[arg-type]
         "precision",

@@ -31,7 +31,7 @@ def write_merged(checkpoint: Checkpoint, out: Location) -> list[str]:
     model.generation_config = import_transformers().GenerationConfig(
         eos_token_id=tokenizer.end_id,
         pad_token_id=tokenizer.end_id,
-        suppress_tokens=[id for id in tokenizer.special_ids if id != tokenizer.end_id] or None,
+        suppress_tokens=[id for id in spec.special_ids if id != tokenizer.end_id] or None,
         min_new_tokens=1,
         max_new_tokens=settings.max_reply_tokens,
     )

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from data_prep.context import Context
 from data_prep.readers.fields import ASSISTANT_ROLES
+from data_prep.text import remembered
 from data_prep.turns import fold
 from pcvae.grounding import english
 from pcvae.grounding.lookups import Lookup, is_identifier
-from pcvae.grounding.tokens import CACHED_CHARACTERS, Token, count_key, tokens
+from pcvae.grounding.tokens import Token, count_key, tokens
 
 SENTENCE_BREAK = re.compile(r"[.!?…:;\n。！？؟।¿¡•|\U0001f300-\U0001faff\u2600-\u27bf]| [-–—*] ")
 
@@ -161,17 +162,14 @@ def _runs(text: str) -> Iterator[tuple[list[Token], bool]]:
         yield run, opens_sentence
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def _lookup_keys(lookup: Lookup) -> set[str]:
     texts = {text for row in lookup.rows for field in row for text in field}
     return set(map(count_key, lookup.counts)).union(*map(_keys, texts))
 
 
+@remembered
 def _keys(text: str) -> frozenset[str]:
-    return _remembered_keys(text) if len(text) <= CACHED_CHARACTERS else _read_keys(text)
-
-
-def _read_keys(text: str) -> frozenset[str]:
     read = tokens(text)
     keys = {key for token in read for key in token.gives}
     for left, right in pairwise(read):
@@ -187,9 +185,6 @@ def _read_keys(text: str) -> frozenset[str]:
                 keys.update((f"{first} _", f"_ {last}"))  # each is part of a longer name
     keys.update(_initials(list(word.lower())) for word in re.findall(r"\b[A-Z]{2,4}\b", text))
     return frozenset(keys)
-
-
-_remembered_keys = lru_cache(maxsize=2**13)(_read_keys)
 
 
 def _initials(words: list[str]) -> str:

@@ -3,9 +3,9 @@
 import re
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
 
 from data_prep.context import Field
+from data_prep.text import remembered
 from pcvae.grounding.english import MONTHS, WEEKDAYS
 
 AS_GIVEN, SPOKEN, UNSIGNED = "as given", "spoken", "unsigned"
@@ -18,7 +18,7 @@ _CAPITALISED = re.compile(r"\b[^\W\d_][^\W\d_A-Z]+\b")
 _SYMBOL = re.compile(r"[A-Za-z]+(?:_[A-Za-z]+)+|[A-Z]{4,}")
 
 
-@lru_cache(maxsize=2**14)
+@remembered
 def forms(value: str) -> tuple[str, dict[str, str]]:
     """The value's kind, and its forms by name. Stored vocabularies have both names."""
     if clock := _CLOCK.fullmatch(value):

@@ -3,7 +3,7 @@ filled with ever new words, which are used for little else."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from pcvae.grounding import english
@@ -32,7 +32,7 @@ def around(words: Words, start: int, end: int) -> Words:
     return *words[start : start + 2], str(end - start), *words[end + 2 : end + 4]
 
 
-@cache
+@lru_cache(maxsize=64)
 def spans(length: int) -> list[tuple[int, int]]:
     return [(at, at + n) for n in range(1, _LONGEST + 1) for at in range(length - n + 1)]
 

@@ -4,11 +4,12 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 
 from data_prep.context import Context, Facts, Field, SystemText
+from data_prep.text import remembered
 from pcvae.grounding.english import COMMON
 from pcvae.grounding.forms import forms, with_time
 from pcvae.text.tokens import JOIN, folded, is_word, split_lines
@@ -27,7 +28,7 @@ def phrase(tokens: Sequence[str]) -> Phrase:
     return tuple([folded(token) for token in tokens if token != JOIN and not token.isspace()])
 
 
-@lru_cache(maxsize=2**14)
+@remembered
 def phrases(value: str) -> frozenset[Phrase]:
     """Those that quote a value. A song called "Thank You" is not quoted by everyone polite."""
     written = forms(value)[1].values() if len(value) <= LONGEST_QUOTE else ()

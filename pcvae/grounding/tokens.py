@@ -5,15 +5,14 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date
-from functools import lru_cache
 from typing import NamedTuple
 
+from data_prep.text import remembered
 from pcvae.grounding import english
 
 Keys = tuple[str, ...]
 
 PRIVATE = "<private>"  # stands for a word that an export has left out
-CACHED_CHARACTERS = 500  # a turn or a field is met again in every later context of its dialogue
 
 
 class Token(NamedTuple):
@@ -90,12 +89,8 @@ _HOURS = frozenset(map(str, range(1, 25)))
 _PARTS = re.compile(r"\d+|[^\W\d_]+")
 
 
+@remembered
 def tokens(text: str) -> tuple[Token, ...]:
-    return _remembered(text) if len(text) <= CACHED_CHARACTERS else tuple(_read(text))
-
-
-@lru_cache(maxsize=2**13)
-def _remembered(text: str) -> tuple[Token, ...]:
     return tuple(_read(text))
 
 

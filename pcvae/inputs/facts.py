@@ -32,7 +32,9 @@ def fitted(
         Excerpt(len(each.value) if isinstance(each.value, list) else None, each.rows())
         for each in context.facts
     ]
-    written = {number: write(each, budget + 1) for number, each in enumerate(whole)}
+    whole = [each._replace(rows=[row[: budget + 1] for row in each.rows]) for each in whole]
+    heads = (each._replace(rows=each.rows[: budget + 1]) for each in whole)
+    written = {number: write(each, budget + 1) for number, each in enumerate(heads)}
     if settings.named_rows_first and sum(size for _, size in written.values()) > budget:
         written = _most_needed(context, whole, budget, write)
     return [(context.facts[number].position, written[number][0]) for number in sorted(written)]
@@ -48,7 +50,7 @@ def _most_needed(
     ranks: dict[int, list[int]] = defaultdict(list)
     full: set[int] = set()
     waiting = {n for n, each in enumerate(standing(context.facts)) if each == CURRENT}
-    for number, rank in Table(context).by_priority(len(context.turns)):
+    for number, rank in Table(context).by_priority(len(context.turns))[:room]:
         if number in full or room < _LEAST_ROOM:
             continue
         waiting.discard(number)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import regex
 
 from data_prep.context import field_words
+from data_prep.text import remembered
 from pcvae.grounding.forms import AS_GIVEN, forms
 
 Row = Mapping[str, Sequence[str]]  # each field's values, by its words
@@ -26,7 +27,7 @@ _MOST_SENTENCES = 24
 _LONGEST_QUOTE = 80  # characters of a value from the message
 
 
-@lru_cache(maxsize=2**12)
+@remembered
 def squeezed(text: str) -> str:
     """What two typings of a text share: no case, spaces or punctuation."""
     return "".join(letter.lower()[0] for letter in _KEPT.findall(text))

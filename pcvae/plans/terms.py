@@ -3,10 +3,10 @@
 import re
 import zlib
 from collections.abc import Container, Iterable
-from functools import lru_cache
 from itertools import pairwise, takewhile
 
 from data_prep.context import Context
+from data_prep.text import remembered
 from pcvae.grounding.english import NEGATIONS, REGRETS
 from pcvae.text.tokens import JOIN, LONGEST_VALUE, SENTENCE_ENDS, folded, is_word, split
 
@@ -17,7 +17,7 @@ _LONGEST = 200  # tokens
 _POLITE = re.compile(r"\b(?:no|not a) (?:problem|worries|trouble)|not at all|(?:n't|not) hesitate")
 
 
-@lru_cache(maxsize=1024)
+@remembered
 def masked(text: str) -> list[str]:
     """Lower-case tokens, with one VALUE for each run of numbers, codes and names."""
     text = text.lower() if text.isupper() and text.count(" ") > 1 else text

@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from data_prep.context import Context, SystemText
+from data_prep.text import stream_safe
 from pcvae.backbones.spec import load_spec
 from pcvae.devices import choose_device
 from pcvae.errors import ConversationError, SettingsError, unknown
@@ -157,7 +158,7 @@ class Responder:
             raise ConversationError(f"The reply is over {MAX_TURN_CHARACTERS:,} characters.")
         context = self._context(read_context(conversation, facts))
         chosen = changed(self.settings.decoding(), decoding)
-        ways = as_candidates(self.model, context, reply, chosen)
+        ways = as_candidates(self.model, context, stream_safe(reply), chosen)
         judge = Judge(self._verifier, context, chosen)
         (found,) = judge.as_agents_choose([Offer(self.book, judge).verdict(ways)])
         return Verdict(not found.reasons, found.reasons, found.confidence, found.unsupported)

@@ -45,6 +45,11 @@ def _read(items: Any) -> Context:
     # What a user typed stays as it is, even if it looks like a marker or a placeholder.
     said = (cleaned(m) if fold(m.speaker) in ASSISTANT_ROLES else m for m in messages)
     runs, facts, *_ = join_turns(m for m in said if m.speaker or m.text.strip() or m.facts)
+    # Words before a tool call are the start of the reply that is asked for, as in the logs.
+    is_looked_up = facts and facts[-1].position == len(runs) > 1
+    if is_looked_up and fold(runs[-1][0].speaker) in ASSISTANT_ROLES:
+        del runs[-1]
+        facts = [each._replace(position=min(each.position, len(runs))) for each in facts]
     turns = tuple(map(run_text, runs))
     if not any(turns):
         raise ConversationError("The conversation is empty. Give at least one turn with text.")

@@ -9,10 +9,13 @@ from typing import Protocol
 import numpy as np
 import regex
 
+from data_prep.text import remembered
+
 JOIN = "<join>"  # stands where a text has no space, and ordinary spacing would put one
 SENTENCE_ENDS = frozenset(".?!")
 LONGEST_VALUE = 8  # tokens; a longer field is prose
 
+_LONGEST_TOKEN = 1000  # characters; the checks stop a copy of what was cut
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
 _RUN = rf"(?:{_LETTER}\p{{M}}*+)++"
@@ -54,13 +57,13 @@ class ModelVocabulary(Protocol):
     def unknown(self, text: str) -> list[str]: ...
 
 
-@lru_cache(maxsize=2**12)
+@remembered
 def split(text: str) -> tuple[str, ...]:
     """Words, numbers, codes, links and addresses are whole. Any other character stands alone."""
     return tuple(token for word in text.split() for token in _split_word(word))
 
 
-@lru_cache(maxsize=2**12)
+@remembered
 def split_lines(text: str) -> tuple[str, ...]:
     """The same, with a token for each line break and its indent. A range of times is divided."""
     tokens: list[str] = []
@@ -84,10 +87,11 @@ def tidy_lines(text: str) -> str:
     return "\n".join(lines)
 
 
-@lru_cache(maxsize=2**16)
+@remembered
 def _split_word(word: str) -> tuple[str, ...]:
     tokens: list[str] = []
-    for token in _TOKEN.findall(unicodedata.normalize("NFC", word)):
+    for whole in _TOKEN.findall(unicodedata.normalize("NFC", word)):
+        token = whole[:_LONGEST_TOKEN]
         tokens += [JOIN, token] if tokens and _is_spaced(tokens[-1], token) else [token]
     return tuple(tokens)
 

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from data_prep.errors import PcvaeError
 from pcvae.backbones.spec import backbone_kind, stored_spec_class
+from pcvae.devices import with_one_precision
 from pcvae.errors import TrainingError
 from pcvae.models.build import first_model, new_model
 from pcvae.models.dialogue import Outcome
@@ -48,7 +49,7 @@ class Trainer:
     ) -> None:
         self.job, self.settings, self.run = job, job.settings, Run(job.run)
         self.workers, self.report = workers or Workers(), report
-        data, settings = job.open_data(), job.settings
+        data, settings = job.open_data(), with_one_precision(job.settings, self.workers)
         self.progress = Progress()
         saved = self._on_leader(self._resume_point)
         parent = None if saved or job.init_from is None else Checkpoint(job.init_from)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import torch
 
 from data_prep.tokenizer import tokenize
 from pcvae.inputs.examples import Examples
@@ -50,7 +52,7 @@ def validate(
             found.append((suggested(checked, decoding, 3), surest))
         return likelihood(model, examples, numbers), found
 
-    parts = in_chunks(measure, sample, workers)
+    parts = [part for own in in_chunks(partial(_halving, measure), sample, workers) for part in own]
     threes, surest = zip(*(pair for _, pairs in parts for pair in pairs), strict=True)
     suggestions = [[each.text for each in three] for three in threes]
     replies = [three[0] for three in suggestions]
@@ -100,6 +102,17 @@ def validation_score(replies: Iterable[str], references: Iterable[str]) -> dict[
         "diversity": diversity,
         "distinct_2": distinct_2,
     }
+
+
+def _halving(work: Callable[[Sequence[int]], T], numbers: Sequence[int]) -> list[T]:
+    """Long contexts may not fit where training's did, and the checkpoint is not yet saved."""
+    try:
+        return [work(numbers)]
+    except torch.OutOfMemoryError:
+        if len(numbers) == 1:
+            raise
+    half = len(numbers) // 2
+    return _halving(work, numbers[:half]) + _halving(work, numbers[half:])
 
 
 def in_chunks(work: Callable[[Sequence[int]], T], sample: list[int], workers: Workers) -> list[T]:

@@ -61,11 +61,12 @@ class CausalLMBackbone(Backbone):
         super().__init__(spec)
         settings, self.base, self.writer = spec.settings, spec.base, spec.writer
         self.tokenizer, self.mixed = spec.vocabulary, is_mixed(settings)
+        self.barred = [OFFSET + id for id in spec.special_ids]
         self.frozen_type = "bfloat16" if self.mixed and settings.lora_rank else "float32"
         with torch.device("meta"):  # until `load_unsaved`
             self.model = self.base.blank(self.frozen_type)
             if settings.lora_rank:
-                add_adapters(self.model, settings.lora_rank)
+                add_adapters(self.model, settings.lora_rank, self.base.text_only)
         self.trained = [name for name, p in self.model.named_parameters() if p.requires_grad]
         self.shares = self.model.config.model_type in tree.FAMILIES
         self.width = width = self.model.get_input_embeddings().weight.shape[1]
@@ -96,7 +97,7 @@ class CausalLMBackbone(Backbone):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.settings.seed)
             self.model = self.base.load(self.frozen_type if is_new else "float32", is_new)
-            adapters = add_adapters(self.model, rank) if rank else None
+            adapters = add_adapters(self.model, rank, self.base.text_only) if rank else None
         if not is_new:
             self.model.load_state_dict({name: held[name] for name in self.trained}, strict=False)
             if adapters is not None:
@@ -132,7 +133,7 @@ class CausalLMBackbone(Backbone):
         theirs = theirs.float() + (_GUIDANCE if self.settings.named_plans else 1) * state.bias
         logits = F.pad(theirs[:, : len(self.tokenizer) - OFFSET], (OFFSET, 0))
         logits[:, EOS] = theirs[:, self.tokenizer.end_id]
-        logits[:, [OFFSET + id for id in self.tokenizer.special_ids]] = -torch.inf
+        logits[:, self.barred] = -torch.inf
         return logits, state._replace(prefixes=prefixes)
 
     def their_ids(self, tokens: Tensor) -> Tensor:

@@ -22,12 +22,17 @@ PLAIN_TEMPLATE = (
     "{{ eos_token if message.role == 'assistant' }}{{ '\\n' }}{% endfor %}"
     "{{ 'Assistant:' if add_generation_prompt }}"
 )
-# Some templates write the date, and a prompt must be the same on every day.
-_VARIABLES = {"enable_thinking": False, "strftime_now": date(2025, 1, 1).strftime}
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 LAST_TURN = 4  # times `context_tokens`, which the message to answer may take by itself
 _BREAK = "\uffff"  # not a character; no token is read across it
 _MARKUP = re.compile(r"[<\[].+[>\]]")
 _LONG_TOKEN = 32  # characters; a pasted page is not tokenised whole
+
+
+def _fixed(template: str) -> str:
+    """With one date and no thinking, so that a prompt is the same on every day and in an export."""
+    dated = _TODAY.sub(lambda call: repr(date(2025, 1, 1).strftime(call[2])), template)
+    return "{% set enable_thinking = false %}{{ '' }}" * ("enable_thinking" in dated) + dated
 
 
 class ChatTokenizer(Pieces):
@@ -39,7 +44,9 @@ class ChatTokenizer(Pieces):
         pieces = {id: piece for piece, id in backend.get_vocab().items()}
         super().__init__(backend, {id: pieces.get(id, "") for id in range(max(pieces) + 1)})
         self.unknown_id = None if (unk := tokenizer.unk_token_id) is None else unk + OFFSET
-        tokenizer.chat_template = tokenizer.chat_template or PLAIN_TEMPLATE
+        tokenizer.chat_template = _fixed(
+            tokenizer.get_chat_template() if tokenizer.chat_template else PLAIN_TEMPLATE
+        )
         added = self.backend.get_added_tokens_decoder().items()
         special = {id: t.content for id, t in added if t.special or _MARKUP.fullmatch(t.content)}
         self.special_ids = sorted(special)  # these two in the model's own numbering
@@ -87,7 +94,7 @@ class ChatTokenizer(Pieces):
     def _rendered(self, messages: list[Message], as_prompt: bool) -> str:
         try:
             return self.original.apply_chat_template(
-                messages, tokenize=False, add_generation_prompt=as_prompt, **_VARIABLES
+                messages, tokenize=False, add_generation_prompt=as_prompt
             )
         except Exception as error:  # a template can raise anything
             raise BackboneError(f"The backbone's chat template fails: {error}") from error

@@ -32,8 +32,9 @@ _LEAST_PROMPT = 64  # tokens
 
 
 class BaseModel:
-    def __init__(self, name: str, revision: str) -> None:
+    def __init__(self, name: str, revision: str, text_only: bool = True) -> None:
         self.name, self.revision = name, revision
+        self.text_only = text_only  # whether adapters leave out a vision tower
         self._where = {"revision": None if is_folder(name) else revision}
 
     @classmethod
@@ -50,13 +51,13 @@ class BaseModel:
             return cls(name, digest.hexdigest())
 
     @classmethod
-    def pinned(cls, name: str, revision: str) -> Self:
+    def pinned(cls, name: str, revision: str, text_only: bool = False) -> Self:
         if is_folder(name) and cls.latest(name).revision != revision:
             raise BackboneError(
                 f"The base model in {name} has changed since this model was trained on it. "
                 "Restore its files, or train a new run."
             )
-        return cls(name, revision)
+        return cls(name, revision, text_only)
 
     @cached_property
     def architecture(self) -> dict[str, Any]:
@@ -101,13 +102,19 @@ class BaseModel:
         )
 
 
-def add_adapters(model: Any, rank: int) -> Any:
+def add_adapters(model: Any, rank: int, text_only: bool) -> Any:
     """LoRA (Hu et al., 2021) on every linear layer but the output, in place. Freezes the rest."""
     require_library("peft")
     from peft import LoraConfig, LoraModel
     from peft.tuners.tuners_utils import cast_adapter_dtype
 
-    config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear")
+    others = None
+    if text_only and model.config.get_text_config() is not model.config:
+        own = next(name for name, part in model.named_modules() if part is model.get_decoder())
+        others = rf"(?!{re.escape(own)}\.).*" if own else None
+    config = LoraConfig(
+        r=rank, lora_alpha=2 * rank, target_modules="all-linear", exclude_modules=others
+    )
     try:
         with warnings.catch_warnings(action="ignore"):  # of GPT-2's transposed layers
             adapters = LoraModel(model, config, "default")
@@ -130,7 +137,12 @@ class CausalLMSpec(BackboneSpec):
     def __init__(self, settings: Settings, base: BaseModel) -> None:
         super().__init__(settings, ChatTokenizer(base.tokenizer(), settings.whole_turns))
         self.base, config = base, base.config().get_text_config()
+        # Gemma's tokeniser has a special token that its output layer lacks.
+        self.special_ids = [id for id in self.vocabulary.special_ids if id < config.vocab_size]
         positions = getattr(config, "max_position_embeddings", None) or 2**20
+        # Past its first length, LongRoPE would change the frequencies for a whole batch.
+        if (rope := getattr(config, "rope_parameters", None) or {}).get("rope_type") == "longrope":
+            positions = rope.get("original_max_position_embeddings", positions)
         self.reply_room = max(settings.turn_tokens, settings.max_reply_tokens, positions // 8) + 1
         self.writer = PromptWriter(self.vocabulary, settings, positions - self.reply_room)
         if self.writer.room < _LEAST_PROMPT:
@@ -150,10 +162,11 @@ class CausalLMSpec(BackboneSpec):
     @classmethod
     def load(cls, settings: Settings, checkpoint: Checkpoint) -> Self:
         stored = json.loads(checkpoint.read(ARCHITECTURE))
-        return cls(settings, BaseModel.pinned(stored["name"], stored["revision"]))
+        return cls(settings, BaseModel.pinned(**stored))
 
     def files(self) -> dict[str, bytes]:
-        return {ARCHITECTURE: json_bytes({"name": self.base.name, "revision": self.base.revision})}
+        names = ("name", "revision", "text_only")
+        return {ARCHITECTURE: json_bytes({name: getattr(self.base, name) for name in names})}
 
     @property
     def longest_message(self) -> int:

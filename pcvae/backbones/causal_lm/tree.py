@@ -20,6 +20,8 @@ FAMILIES = frozenset({
 })  # fmt: skip
 
 _LARGEST_TREE = 4096  # tokens; the mask grows with the square
+# There, a mask with grouped heads takes the kernel that keeps every score.
+_UNGROUPED = ("cuda",)
 _CPU_BLOCK = 192  # queries that attend together
 
 Keys = dict[int, tuple[Tensor, Tensor]]  # by layer: keys and values, (1, H, K, D) each
@@ -218,6 +220,8 @@ def _attend(
             k, v = torch.cat([old[0], k], 2), torch.cat([old[1], v], 2)
         growth.after.keys.setdefault(module.layer_idx, (k, v))
         blocks = growth.blocks(sliding_window, q)
+        if k.device.type in _UNGROUPED and blocks[0].mask is not None:
+            k, v = (each.repeat_interleave(q.shape[1] // k.shape[1], 1) for each in (k, v))
         for (_, keys, mask), own in zip(blocks, q.split([b.size for b in blocks], 2), strict=True):
             seen = (k, v) if keys is None else (k.index_select(2, keys), v.index_select(2, keys))
             outputs.append(

@@ -21,13 +21,15 @@ class Flag(str):
     stems: frozenset[str]
 
     @classmethod
-    @lru_cache(maxsize=2**12)
     def of(cls, field: Field) -> Self | None:
         state = english.FLAGS.get(field.value.strip().lower()) if field.value else "blank"
-        if not (field.name and state):
-            return None
-        flag = cls(f"<{field.name}: {state}>")
-        flag.state, flag.stems = state, name_stems(field.name)
+        return cls._of(field.name, state) if field.name and state else None
+
+    @classmethod
+    @lru_cache(maxsize=2**12)
+    def _of(cls, name: str, state: str) -> Self:
+        flag = cls(f"<{name}: {state}>")
+        flag.state, flag.stems = state, name_stems(name)
         return flag
 
 

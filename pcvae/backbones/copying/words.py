@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 
 from data_prep.context import Field
+from data_prep.text import remembered
 from pcvae.grounding.forms import SPOKEN, forms
 from pcvae.grounding.rows import Row, Table
 from pcvae.settings.fields import Settings
@@ -38,7 +38,7 @@ class WordReader:
         return frozenset(row for mark, rows in self._rows.items() if mark in text for row in rows)
 
 
-@lru_cache(maxsize=2**14)
+@remembered
 def spellings(value: str, keeps_lines: bool) -> list[tuple[str, ...]]:
     """A machine's time or date also as English says it. The model learns which to copy."""
     spoken = forms(value)[1].get(SPOKEN) if _PLAIN.fullmatch(value) else None

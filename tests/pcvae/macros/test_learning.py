@@ -9,10 +9,10 @@ import pcvae
 from data_prep.dataset import PreparedData
 from data_prep.storage import Location
 from pcvae.exports.model import export
-from pcvae.grounding.checks import learnt_checks
 from pcvae.macros.macro import Learnt, Macro
-from pcvae.macros.mining import learn_macros
+from pcvae.macros.mining import learn_macros, with_parents
 from pcvae.plans.terms import is_bad_news
+from pcvae.runs.ancestry import learnt_checks
 from pcvae.runs.find import find_checkpoint
 from pcvae.runs.macros import read_learnt
 from pcvae.runs.plans import Plan, fitting_name, plan_code
@@ -52,7 +52,9 @@ def test_no_macro_and_no_export_has_a_customers_detail(bank_run, tmp_path):
 def test_a_parents_macros_stay_with_their_names(bank_data):
     data = PreparedData(bank_data)
     own = [Macro("hours", CONSTANTS[0][1], {}, 0.5), Macro("gone", "We sell stamps.", {}, 0.1)]
-    found = learn_macros(data.split("train"), learnt_checks(data, True), True, Learnt(own))
+    found = with_parents(
+        learn_macros(data.split("train"), learnt_checks(data, True), True), Learnt(own), []
+    )
     named = {each.name: each for each in found.macros}
     assert named["hours"].text == CONSTANTS[0][1] and 0 < named["hours"].share < 0.1
     assert named["gone"].share == 0
