@@ -27,7 +27,6 @@ FORMS = ("{}", "Certainly. {}", "{} Thank you for bearing with me.")
 ARMS: dict[str, tuple[str, dict[str, Any]]] = {
     "default": ("feedback", {}),
     "plain": ("sent", {"replay": 0, "rewordings": False, "learning_rate": 1e-3, "effort": 4}),
-    "no-replay": ("feedback", {"replay": 0}),
 }
 
 

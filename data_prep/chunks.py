@@ -19,8 +19,8 @@ import pyarrow as pa
 
 from data_prep.dialogue import SPLITS, BadRecord, Broken, Dialogue
 from data_prep.feedback import outcome
+from data_prep.guard import count_signs
 from data_prep.limits import CONTEXT_TURNS
-from data_prep.markup import is_html
 from data_prep.options import PrepareOptions
 from data_prep.shards import OPTIONAL_COLUMNS, SCHEMA
 from data_prep.tally import Tally
@@ -115,6 +115,7 @@ def _count(pieces: list[Piece], split: str, tally: Tally) -> None:
     tally.learnt.update(turn.message.speaker for turn in replies if turn.message.speaker)
     tally.labels.update(name for turn in replies for name in turn.message.labels or ())
     for piece in pieces:
+        count_signs([turn.message.text for turn in piece.turns], tally)
         for position, (message, *_) in enumerate(piece.turns):
             if message.offered is not None:
                 sent = message.text if position in piece.replies else None
@@ -126,7 +127,6 @@ def _count(pieces: list[Piece], split: str, tally: Tally) -> None:
     beyond_ascii = [text for text in texts if not text.isascii()]
     tally.turns.update(
         messages=sum(turn.messages for turn in turns),
-        html=sum(is_html(text) for text in texts),
         unspaced=sum(bool(_UNSPACED.search(text)) for text in beyond_ascii),
         garbled=sum(bool(_GARBLED.search(text)) for text in beyond_ascii),
     )

@@ -1,9 +1,13 @@
 """What stands in a message's text but was never said: reasoning, markers, placeholders, HTML."""
 
 import re
+from collections.abc import Iterable
+from html import unescape
 from html.parser import HTMLParser
 
 from data_prep.dialogue import Message
+from data_prep.mail import without_quotes, without_signature
+from data_prep.readers.fields import RESULT_ROLES, SURE_ROLES, SYSTEM_ROLES
 
 END_OF_TEXT = r"<\|(?:endoftext|end_of_text|eos)\|>|</s>|<eos>|<｜end▁of▁sentence｜>"
 START_OF_TEXT = r"<\|(?:startoftext|begin_of_text|bos)\|>|<s>|<bos>|<｜begin▁of▁sentence｜>"
@@ -15,10 +19,23 @@ _THOUGHT = "think|thinking|thought|reasoning|reflection|scratchpad"
 _THOUGHT_TAG = re.compile(
     rf"<(/)?(?:{_THOUGHT})>|\[(/)?THINK\]|<\|(?:begin|(end))_of_thought\|>", re.IGNORECASE
 )
+_FOLDED_THOUGHT = re.compile(
+    r"<details(?:[^<>]{0,99}(?:reason|think)[^<>]{0,99}>|>\s*<summary>\W*(?:think|thought|reason))"
+    r".*?(?:</details>|\Z)",
+    re.IGNORECASE | re.DOTALL,
+)
+# ChatGPT's. One that marks a name holds that name.
+_CITATION = re.compile(
+    '\ue200entity\ue202\\["\\w*", ?"([^"]*)"[^\ue200\ue201]*\ue201'
+    "| ?\ue200[^\ue200\ue201]*\ue201|[\ue203-\ue206]| ?【[\\d:]+†[^【】]*】"
+)
 _ANSWER_TAG = re.compile(r"</?(?:answer|output)>|<\|(?:begin|end)_of_solution\|>")
 _MEDIA = "image|photo|picture|video|audio|voice message|sticker|gif|document|file|attachment|media"
 _PLACEHOLDER = re.compile(
-    rf"[<\[]?(?:{_MEDIA}|contact card) omitted[>\]]?|\[(?:{_MEDIA})\]|<attached: [^>]*>",
+    rf"[<\[]?(?:{_MEDIA}|contact card) omitted[>\]]?|\[(?:{_MEDIA})\]|<attached: [^>]*>"
+    r"|\[(?:location|图片|表情|语音|视频|スタンプ|写真|動画)\]|사진|동영상|이모티콘"
+    r"|\w+ ?: https://(?:maps\.google\.com/\?q=|foursquare\.com/v/)\S+"
+    r"|live location shared|live-standort wird geteilt|ubicación en tiempo real compartida",
     re.IGNORECASE,
 )
 _DELETED = re.compile(
@@ -35,7 +52,35 @@ _DELETED = re.compile(
 _NOTE = r"(?:internal|private)(?: (?:note|comment))?"
 _NOTE_TAG = re.compile(rf"\s*(?:[\[(]{_NOTE}[\])]|(?:internal|private) note ?:)", re.IGNORECASE)
 _NOTE_WRITER = re.compile(rf"[\[(]{_NOTE}[\])]|^(?:internal|private) note", re.IGNORECASE)
-_HTML = re.compile(r"</(?:p|div|span|a|li|b|strong|em)>|<br ?/?>", re.IGNORECASE)
+_HTML = re.compile(
+    r"</(?:p|div|span|a|at|li|b|i|u|strong|em|font|h\d|td|blockquote)>|<br ?/?>", re.IGNORECASE
+)
+_BLOCK = re.compile(r"<(?:p|div|br|li|tr)\b", re.IGNORECASE)
+_ENTITY = re.compile(r"&(?:nbsp|amp|quot|apos|lt|gt|[lr][sd]quo|#\d+|#x[\da-f]+);")
+_ABOUT_MARKUP = re.compile(r"`|\b(?:html|xml|css|json|markup|tags?)\b", re.IGNORECASE)
+
+
+def as_written(messages: list[Message]) -> list[Message]:
+    """A dialogue without what its mail programs and web pages have added. What a language model
+    says may be a mail or a page itself."""
+    texts = [message.text for message in messages]
+    if not any("\n" in text or "<" in text or "&" in text for text in texts):
+        return messages
+    is_chat = any(str(message.speaker).lower() in SURE_ROLES for message in messages)
+    keeps_tags = is_chat and is_about_markup(texts)
+
+    def own(text: str) -> str:
+        if not keeps_tags:
+            text = html_text(text) if is_html(text) else _ENTITY.sub(lambda e: unescape(e[0]), text)
+        unquoted = without_quotes(text)
+        return unquoted if is_chat and unquoted is text else without_signature(unquoted)
+
+    data = (*RESULT_ROLES, *SYSTEM_ROLES)
+    return [m if m.speaker in data else m._replace(text=own(m.text)) for m in messages]
+
+
+def is_about_markup(texts: Iterable[str]) -> bool:
+    return any(_ABOUT_MARKUP.search(re.sub(r"<[^<>]*>", "", text)) for text in texts)
 
 
 def cleaned(message: Message) -> Message:
@@ -43,8 +88,10 @@ def cleaned(message: Message) -> Message:
     text = message.text
     if "\x1b" in text:
         text = COLOUR.sub("", text)
+    if not text.isascii():
+        text = _CITATION.sub(r"\1", text)
     if "<" in text or "[" in text:
-        text, blocks = _without_reasoning(text)
+        text, blocks = _without_reasoning(_FOLDED_THOUGHT.sub("<think></think>", text))
         if MARKER.search(text):
             text = " ".join(part.strip() for part in MARKER.split(text))
             if not (blocks or text.strip()):  # a marker alone divides, as any unnamed gap does
@@ -83,7 +130,7 @@ def is_html(text: str) -> bool:
 def html_text(html: str) -> str:
     """What a reader sees, without the earlier mail that a reply quotes."""
     parser = _Text()
-    parser.feed(html)
+    parser.feed(html if _BLOCK.search(html) else html.replace("\n", "<br>"))
     parser.close()
     lines = (" ".join(line.split()) for line in "".join(parser.parts).split("\0"))
     return "\n".join(filter(None, lines))

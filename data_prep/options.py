@@ -4,6 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+import jmespath
+import regex
+
 from data_prep.errors import DataError
 from data_prep.text import check_encoding
 from data_prep.vocabulary import SPECIALS
@@ -16,6 +19,7 @@ Format = Literal[
 SplitBy = Literal["id", "opening", "text"]
 
 DEFAULT_GAP = "4h"
+LINE_GROUPS = ("text", "speaker", "date", "time", "conversation")
 _DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(s|m|h|d|w)(?:ec|econd|in|inute|r|our|ay|eek)?s? ?", re.I)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -55,6 +59,9 @@ class PrepareOptions:
     gap: str | None = None
     split_by: SplitBy | None = None
     learn_unreviewed: bool = False
+    select: str | None = None
+    line_pattern: str | None = None
+    as_is: bool = False
 
     def gap_seconds(self, is_chat: bool) -> float:
         """The silence that ends a dialogue, or 0. Unless it is given, only a chat has one."""
@@ -95,3 +102,15 @@ class PrepareOptions:
                 raise DataError(
                     f"--redact-pattern {pattern} is not a regular expression: {error}."
                 ) from error
+        try:
+            jmespath.compile("@" if self.select is None else self.select)
+            groups = regex.compile(self.line_pattern or "(?P<text>)").groupindex.keys()
+        except (jmespath.exceptions.JMESPathError, RecursionError) as error:
+            raise DataError(f"--select is not a JMESPath expression. {error}") from None
+        except regex.error as error:
+            raise DataError(f"--line-pattern is not a regular expression: {error}.") from None
+        if "text" not in groups or not groups <= {*LINE_GROUPS}:
+            raise DataError(
+                "--line-pattern needs a group (?P<text>...). "
+                f"Its other groups may be called {', '.join(LINE_GROUPS[1:])}."
+            )

@@ -37,6 +37,12 @@ _DATES_OR_RANGE = re.compile(
     rf"{_DATE}(?: ?[-–] ?{_DATE}| \d\d?)?|[1-9][\d.]{{0,6}} [-–/] [\d.]{{1,7}}|\d{{4}}/\d{{4}}"
 )
 _PHONE_SHAPE = re.compile(r"\+.*|.*\(\d+\).*|(?:1\D+)?(?:\d{3}\D+)?\d{3}\D+\d{4}|0\d+\D.*")
+# These are hidden whatever the words before them say.
+_PLAIN_PHONE = re.compile(
+    r"(?:1[ .-])?(?:\(\d{3}\) ?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}|\(0\d{1,4}\)[\d .-]{6,12}"
+    r"|0[1-9](?:[ .-]?\d){8,9}"
+)
+_PLAIN_CARD = re.compile(r"\d{4}\D|(?:4\d|5[1-5]|2[2-7]|6[05])\d{14}$|3[47]\d{13}$")
 _REFERENCES = (
     r"order|invoice|ticket|case|ref|reference|tracking|booking|reservation|confirmation|receipt"
     r"|shipment|parcel|package|delivery|transaction|serial|sku|isbn|item|product|claim|rma|po"
@@ -204,10 +210,12 @@ def _number(match: re.Match[str], before: str) -> Detail | None:
     is_named = bool(_NAMED_REFERENCE.search(lead))
     is_reference = is_named or bool(_CODE_PREFIX.search(lead))
     may_be_phone = len(digits) <= 15
-    if number[0] != "+" and _is_card(digits) and (not is_reference or number[4:5] == " "):
+    if number[0] != "+" and _is_card(digits) and (not is_reference or _PLAIN_CARD.match(number)):
         kind, certainty = "card", _PROVEN
-    elif (number[0] == "+" and may_be_phone) or (
-        _NAMED_PHONE.search(lead) and may_be_phone and not is_named
+    elif (
+        (number[0] == "+" and may_be_phone)
+        or (_NAMED_PHONE.search(lead) and may_be_phone and not is_named)
+        or (_PLAIN_PHONE.fullmatch(number) and (number[0] != "0" or _is_phone(digits)))
     ):
         kind, certainty = "phone", _PROVEN
     elif _NAMED_SECRET.search(lead) and not is_named:

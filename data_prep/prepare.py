@@ -15,6 +15,7 @@ from data_prep.corpora import CORPORA, Corpus
 from data_prep.dataset import PreparedData
 from data_prep.dialogue import SPLITS, BadRecord, Dialogue
 from data_prep.errors import DataError, StorageError
+from data_prep.guard import check_reading
 from data_prep.options import PrepareOptions
 from data_prep.parallel import Map
 from data_prep.personal import shown
@@ -53,6 +54,7 @@ def prepare(
             options = _with_split_rule(options, out)
             spool = Spool(Path(scratch))
             tally = _tokenize(opened, options, spool, map, progress)
+            check_reading(opened, tally, options)
             check_learnable(opened, tally, options)
             return _write(opened, options, tally, spool, out)
     except OSError as error:
@@ -176,7 +178,7 @@ def _write(
     settings |= {
         key: shown(settings[key], options)
         for key in settings
-        if key.endswith(("assistant", "column"))
+        if key.endswith(("assistant", "column", "select", "line_pattern"))
     }
     writer.publish(
         out, {"acts": acts, "has_facts": bool(tally.facts), "settings": settings, "report": report}

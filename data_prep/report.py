@@ -209,7 +209,7 @@ def _warnings(
             f"{guessed[0].name} is not UTF-8, and was read as Windows-1252. "
             "If its text looks wrong, name the encoding with --encoding."
         )
-    if (html := tally.turns["html"] / tally.turn_lengths.total()) > 0.05:
-        yield f"{html:.0%} of turns hold HTML tags, which a model will learn. Export plain text."
+    if marked := tally.signs["markup"]:
+        yield f"{marked:,} turn(s) hold markup or data, which a model will learn as words."
     if garbled := tally.turns["garbled"]:
         yield f"{garbled:,} turn(s) hold garbled characters, such as Ã© or �. Check the encoding."

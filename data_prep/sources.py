@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 from data_prep.corpora import CORPORA, RECOGNISED, Corpus
@@ -121,7 +121,7 @@ def open_source(
     files = list_files(path, stack)
     for file in files:
         file.encoding = options.encoding
-    for corpus in RECOGNISED.values():
+    for corpus in () if options.select or options.line_pattern else RECOGNISED.values():
         if options.format in (None, corpus.name) and (claimed := corpus.claim(files)):
             return _published(name, corpus, claimed)
     if options.format in RECOGNISED:
@@ -141,7 +141,7 @@ def _published(name: str, corpus: Corpus, files: list[SourceFile]) -> Source:
 def _own_files(name: str, found: list[SourceFile], alone: bool, options: PrepareOptions) -> Source:
     # With --format, files of any name are read, unless some have a name that we know.
     files = [file for file in found if alone or _is_readable(file)]
-    files = files or (found if options.format else [])
+    files = files or (found if options.format or options.line_pattern else [])
     if not files:
         for file in found[:20]:
             if file.name.suffix in (".html", ".htm", ".xml", ".srt", ".vtt", ".yml", ".yaml"):
@@ -151,14 +151,28 @@ def _own_files(name: str, found: list[SourceFile], alone: bool, options: Prepare
             "Give a file of conversations, or name the files' format with --format."
         )
     for file in files:
-        file.format = options.format or _recognise(file, options)
+        file.format = (
+            options.format or (options.line_pattern and "text") or _recognise(file, options)
+        )
         file.split = file.named_split()
-    records = (record for file in files for record in _READERS[str(file.format)](file, options))
+        if options.select and file.format not in ("json", "jsonl", "parquet"):
+            raise DataError(f"--select reads JSON and Parquet, and {file.label} is {file.format}.")
+    records = _records(files, options)
     source = Source(name, files, records, _settle_splits(files))
     if ignored := [str(file.name) for file in found if file.format is None]:
         more = f" and {len(ignored) - 5:,} more" if len(ignored) > 5 else ""
         source.warnings.append(f"Not read as conversations: {', '.join(ignored[:5])}{more}.")
     return source
+
+
+def _records(files: list[SourceFile], options: PrepareOptions) -> Records:
+    def channel(file: SourceFile) -> object:
+        is_day = file.format == "json" and re.fullmatch(r"\d{4}-\d\d-\d\d", file.name.stem)
+        return file.name.parent if is_day and '"ts"' in file.head() else id(file)
+
+    for _, (file, *later) in groupby(files, channel):
+        reader = _READERS[str(file.format)]
+        yield from read_json(file, options, *later) if later else reader(file, options)
 
 
 def _settle_splits(files: list[SourceFile]) -> frozenset[str]:

@@ -17,6 +17,7 @@ REASONS = {
     "tool_message": Reason("messages", "tool calls and results"),
     "heading": Reason("messages", "lines above a transcript's first speaker"),
     "private_note": Reason("messages", "private notes"),
+    "draft": Reason("messages", "drafts that were never sent"),
     "notice": Reason("messages", "notices and deleted messages"),
     "media": Reason("messages", "pictures, files and their placeholders"),
     "abandoned_branch": Reason("messages", "messages that were regenerated or edited away"),
@@ -50,9 +51,12 @@ class Tally:
     examples: Counter[str] = field(default_factory=Counter)  # by split
     turn_lengths: Counter[int] = field(default_factory=Counter)
     reply_lengths: Counter[int] = field(default_factory=Counter)
-    turns: Counter[str] = field(default_factory=Counter)  # messages kept, unspaced, garbled, html
+    turns: Counter[str] = field(default_factory=Counter)  # messages kept, unspaced, garbled
     facts: Counter[str] = field(default_factory=Counter)  # given; dialogues, examples with any
     labels: Counter[str] = field(default_factory=Counter)  # replies by the name of the label
+    signs: Counter[str] = field(default_factory=Counter)  # turns that look misread, by sign
+    suspects: Counter[tuple[str, str]] = field(default_factory=Counter)  # a sign, and such a turn
+    bots: Counter[str] = field(default_factory=Counter)  # messages by speakers marked as bots
     feedback: Counter[str] = field(default_factory=Counter)  # by outcome
     # The training split's alone:
     words: Counter[str] = field(default_factory=Counter)

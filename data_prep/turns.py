@@ -10,7 +10,7 @@ from typing import NamedTuple
 from data_prep.context import Facts, FactsValue, SystemText
 from data_prep.dialogue import Broken, Dialogue, Message, checked
 from data_prep.facts import read_facts, read_result
-from data_prep.markup import cleaned
+from data_prep.markup import as_written, cleaned
 from data_prep.options import PrepareOptions
 from data_prep.personal import Redactor, may_be_personal, shown
 from data_prep.readers.fields import (
@@ -127,7 +127,7 @@ class TurnMaker:
         tally, with_facts = self._tally, not self._options.no_facts
         messages, is_ready = dialogue.messages, self._rules.ready_turns
         if not is_ready:
-            messages = list(map(cleaned, messages))
+            messages = as_written(list(map(cleaned, messages)))
         joined = join_turns(messages, self._named, is_ready, with_facts)
         given = map(read_facts, dialogue.facts if with_facts else ())
         facts = [*(Facts(0, value) for value in given if value is not None), *joined.facts]
@@ -185,6 +185,7 @@ class TurnMaker:
         tally.speakers.update([m.speaker for m in messages if m.speaker and not m.left_out])
         if not self._rules.ready_turns:
             tally.sides_named.update(message.side for message in messages if message.side)
+            tally.bots.update(m.speaker for m in messages if m.side == "bot" and m.speaker)
             tally.dropped["reasoning"] += sum(message.reasoning for message in messages)
         for reason in joined.dropped:
             tally.dropped[reason] += 1

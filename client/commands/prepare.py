@@ -47,6 +47,13 @@ def prepare(
             "json, jsonl, csv, tsv, parquet, spreadsheet, text, parlai, or the name of a corpus.",
         ),
     ] = None,
+    select: Annotated[
+        str | None, option("JMESPATH", "Turns each JSON or Parquet record into messages.")
+    ] = None,
+    line_pattern: Annotated[
+        str | None, option("REGEX", "Reads a text log, by groups called text, speaker and time.")
+    ] = None,
+    as_is: Annotated[bool, flag("--as-is", "Store the data even if it looks misread.")] = False,
     encoding: Annotated[str | None, option("NAME", "The files' encoding, such as cp1251.")] = None,
     skip_bad: Annotated[bool, flag("--skip-bad", "Count broken records and go on.")] = False,
     conversation_column: Annotated[str | None, _column("the conversation id, or `none`")] = None,

@@ -1,20 +1,26 @@
-"""Logs with a date and time before every message, as WhatsApp writes them in any locale."""
+"""Logs with a date and time before every message, as WhatsApp writes them in any locale, and
+logs whose lines a pattern describes."""
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date
+from datetime import timedelta
 from functools import lru_cache
+from typing import Any
 
-from data_prep.dialogue import BadRecord, Broken, Message, Records, checked
+import regex
+
+from data_prep.dialogue import BadRecord, Broken, Message, Records, Rows, checked
+from data_prep.errors import DataError
 from data_prep.files import Lines, SourceFile
 from data_prep.options import PrepareOptions
-from data_prep.readers.threads import Entry, Rank, Shape, Timeline
-from data_prep.readers.transcripts import plain_speaker
+from data_prep.readers.threads import Entry, Rank, Shape, Timeline, has_date
+from data_prep.readers.transcripts import has_time, plain_speaker
 
 _DATE = (
     r"\d{1,4}[./-] ?\d\d?[./-] ?\d{2,4}\.?"
     r"|\d\d? [A-Z][a-z]{2,8}\.?,? \d{4}|[A-Z][a-z]{2,8}\.? \d\d?, \d{4}"
+    r"|\d{4}[년年] ?\d\d?[월月] ?\d\d?[일日]"
 )
 _MORNING = r"(?i:a\.?\s?m\.?|vorm\.|morgens|nachts|fm|da manhã|da madrugada)|上午|午前|오전|凌晨|ص"
 _LATER = r"(?i:p\.?\s?m\.?|nachm\.|mittags|abends|em|da tarde|da noite)|下午|午後|오후|晚上|中午|م"
@@ -23,11 +29,18 @@ _CLOCK = (
     r"(?P<hour>\d\d?)(?:[:.]|\s?h\s?)(?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:\.\d+)?)?"
     rf"(?:\s?(?:{_MORNING}|(?P<pm>{_LATER})|Z|UTC|Uhr|[+-]\d\d:?\d\d)(?!\w))?"
 )
-_OPEN, _CLOSE = r"[\u200e\u200f]*[\[(]?", r"(?:[\])](?:\s[-–])?\s?|\s[-–]\s|,?\s)"
+_OPEN, _CLOSE = r"[\u200e\u200f]*[\[(]?", r"(?:[\])](?:\s[-–])?\s?|\s[-–]\s|[,:]?\s|$)"
 _STAMPS = (
     re.compile(rf"{_OPEN}(?P<date>{_DATE})(?:[,،]?\s(?:\w{{1,3}}\.?\s)??|T){_CLOCK}{_CLOSE}"),
     re.compile(rf"{_OPEN}{_CLOCK},\s(?P<date>{_DATE}){_CLOSE}"),
 )
+_TIME = re.sub(r"\(\?P<\w+>", "(?:", _CLOCK)
+# As --line-pattern would give them. The day stands on a line of its own.
+LINE_PATTERNS = {
+    "LINE": rf"(?P<time>{_TIME})\t(?:(?P<speaker>[^\t]*)\t)?(?P<text>.*)",
+    "KakaoTalk": rf"\[(?P<speaker>[^\]]+)\] \[(?P<time>{_TIME})\] (?P<text>.*)",
+}
+_DAY = re.compile(rf"\W*(?:\w{{2,9}}\.?, )?({_DATE})\W*(?:\w{{1,9}}\W*)?")
 # A notice may quote a colon, as in: Ann changed the subject to "Trip: May".
 _SENDER = re.compile(r'<([^\s<>]{1,30})> |((?:[^:："“„«]|"[^":]*"){1,80}?)\s?(?:：|:(?![\d/]))\s*')
 _MEDIA = re.compile(r"<[^<>\d]{4,40}>|null|\u200e?\S[^\n]{0,80}\.\w{3,4} \([^\d()]{5,30}\)")
@@ -101,26 +114,56 @@ def _message(rest: str) -> Message:
     return Message(name, text)
 
 
-def _rank(start: re.Match[str], timeline: Timeline) -> Rank | None:
+def pattern_rows(lines: Lines, pattern: str, is_spaced: bool) -> Rows:
+    """A row for each line. One that does not match goes on with the message above it."""
+    compiled, day, number, blanks = regex.compile(pattern), "", 0, 0
+    row: dict[str, Any] = {}
+    for place, line in lines:
+        try:
+            found = compiled.match(line, timeout=1) if line else None
+        except TimeoutError:
+            raise DataError(f"{place}: --line-pattern takes too long. Simplify it.") from None
+        if found:
+            groups, number = found.groupdict(""), number + (blanks > is_spaced and not day)
+            when = f"{groups.get('date') or day} {groups.get('time', '')}".strip()
+            if start := stamp(when):
+                when = f"{_plain_day(start['date'])} {timedelta(seconds=_seconds(start))}"
+            row = {"conversation_id": groups.get("conversation", str(number))}
+            row |= {"speaker": groups.get("speaker"), "ts": when if has_date(when) else ""}
+            is_notice = groups.get("speaker") == ""
+            yield place, row | {"text": groups["text"], "is_system": is_notice}
+        elif heading := len(line) < 80 and _DAY.fullmatch(line):
+            day = heading[1]
+        elif line and row:
+            yield place, row | {"text": line, "is_system": bool(stamp(line)) or has_time(line)}
+        blanks = 0 if line else blanks + 1
+
+
+def _seconds(start: re.Match[str]) -> int:
     hour = int(start["hour"])
     if start["later"] or start["pm"]:
         hour = hour % 12 + 12
     elif hour == 12 and re.search(_MORNING, start.string[start.end("date") : start.end()]):
         hour = 0
-    seconds = 3600 * hour + 60 * int(start["minute"]) + int(start["second"] or 0)
-    days = _days(start["date"], timeline)
+    return 3600 * hour + 60 * int(start["minute"]) + int(start["second"] or 0)
+
+
+def _plain_day(text: str) -> str:
+    numbers = [int(number) for number in re.findall(r"\d+", text)]
+    if len(numbers) < 3:
+        return text
+    return ("{}-{:02}-{:02}" if numbers[0] > 31 else "{}/{}/{:02}").format(*numbers)
+
+
+def _rank(start: re.Match[str], timeline: Timeline) -> Rank | None:
+    days, seconds = _days(start["date"], timeline), _seconds(start)
     return days and (days[0] + seconds, days[1] + seconds)
 
 
 @lru_cache(maxsize=64)
 def _days(text: str, timeline: Timeline) -> Rank | None:
-    numbers = [int(number) for number in re.findall(r"\d+", text)]
-    with suppress(Broken, ValueError):
-        if len(numbers) < 3:
-            return timeline.rank(text)
-        if numbers[0] > 31:
-            return timeline.rank(date(*numbers).isoformat())
-        return timeline.rank("{}/{}/{:02}".format(*numbers))
+    with suppress(Broken):
+        return timeline.rank(_plain_day(text))
     return None
 
 

@@ -101,6 +101,8 @@ class Conversations:
         if "time" in cell:
             when = f"{str(when or '').removesuffix(' 00:00:00')} {cell['time'] or ''}"
         name = plain_name(columns["text"])
+        for column in self._options.facts_column:  # an order's status says nothing of the row
+            fields.pop(plain_name(column), None)
         fields[name] = cell["text"]
         message = read_message(fields, cell.get("speaker"), name, "this row")._replace(
             facts=record_facts(row, self._file, self._options),

@@ -10,9 +10,10 @@ Fields = dict[str, Any]  # by plain name
 SPEAKER = (
     *("role", "speaker", "from"),
     *(who + what for what in ("role", "type") for who in ("speaker", "sender", "author", "user")),
+    *("participantrole", "participanttype"),
     *("sender", "author", "speakername", "sendername", "authorname", "sentby"),
     *("speakerid", "senderid", "authorid", "participant", "character", "who", "username", "name"),
-    *("user", "userid", "fromid", "createdby", "creator"),
+    *("user", "userid", "fromid", "createdby", "creator", "displayname"),
     *("isfromme", "fromme", "direction", "inbound", "incoming"),
 )
 TEXT = (
@@ -67,7 +68,7 @@ QUESTION = (
     *("prompt", "question", "query", "instruction", "input"),
     *("usermessage", "userinput", "userquery", "customermessage"),
 )
-CONTEXT = ("context", *QUESTION, "user", "human", "customer", "source", "message")
+CONTEXT = ("context", *QUESTION, "user", "human", "customer", "source", "message", "patterns")
 HISTORY = ("history", "chathistory", "conversationhistory", "previousturns", "priorturns")
 CHOSEN = ("chosen", "chosenresponse", "responsechosen", "preferredoutput")
 REJECTED = ("rejected", "rejectedresponse", "responserejected", "nonpreferredoutput")
@@ -75,7 +76,7 @@ RESPONSE = (
     *CHOSEN,
     *("response", "reply", "answer", "completion", "output"),
     *(who + what for who in ("bot", "agent", "assistant") for what in ("response", "reply")),
-    *("assistant", "bot", "agent", "target"),
+    *("assistant", "bot", "agent", "target", "responses"),
 )
 SYSTEM = ("system", "systemprompt", "systemmessage", "systeminstruction")
 

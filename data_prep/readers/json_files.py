@@ -11,15 +11,22 @@ from data_prep.readers import fields as names
 from data_prep.readers.columns import find_columns
 from data_prep.readers.fields import fields_of, plain_name
 from data_prep.readers.json_stream import JsonStream, check_depth, is_json_lines, json_lines
-from data_prep.readers.messages import is_message
+from data_prep.readers.messages import is_message, opened
 from data_prep.readers.nested import message_list, unnamed_list, written_conversation
 from data_prep.readers.records import as_pair, read_records
+from data_prep.readers.select import selected
 
 _DEEPEST_WRAPPER = 6
 
 
-def read_json(file: SourceFile, options: PrepareOptions) -> Records:
-    rows = json_lines(file) if is_json_lines(file) else _document(file, options)
+def read_json(file: SourceFile, options: PrepareOptions, *later: SourceFile) -> Records:
+    """`later` files go on with its conversations, as the days of a Slack channel do."""
+    files = (json_lines(f) if is_json_lines(f) else _document(f, options) for f in (file, *later))
+    return read_nested(chain.from_iterable(files), file, options)
+
+
+def read_nested(rows: Rows, file: SourceFile, options: PrepareOptions) -> Records:
+    rows = selected(rows, options.select) if options.select else rows
     return read_records(_unwrapped(rows, options), file, options)
 
 
@@ -89,6 +96,9 @@ def _long_list(stream: JsonStream, key: str, options: PrepareOptions, depth: int
 def _unwrapped(rows: Rows, options: PrepareOptions) -> Rows:
     for place, value in rows:
         check_depth(value, place)
+        if isinstance(value, dict) and "ts" in value and value.get("type") == "message":
+            yield place, {"user": None, "text": ""} | value  # Slack's, whatever else it holds
+            continue
         for record in _records(value, options) or [value]:
             yield place, record
 
@@ -105,6 +115,8 @@ def _records(value: Any, options: PrepareOptions) -> list[Any]:
     if not isinstance(value, dict):
         return []
     fields = fields_of(value)
+    if len(value) == 1 and isinstance(inner := next(iter(value.values())), dict):
+        return _records(inner, options)
     if find_columns(tuple(value), options) or written_conversation(fields):
         return [value]
     if len(value) > 1 and all(map(_is_dialogue, value.values())):
@@ -127,7 +139,7 @@ def _is_dialogue(value: Any) -> bool:
 
 
 def _holds_dialogue(item: Any, options: PrepareOptions) -> bool:
-    if not isinstance(item, dict):
+    if not isinstance(item := opened(item), dict):
         return isinstance(item, list)
     is_pair = "response" in (find_columns(tuple(item), options) or {})
     if message_list(item) is not None or is_pair or written_conversation(fields_of(item)):

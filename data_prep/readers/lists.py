@@ -11,7 +11,7 @@ from data_prep.options import PrepareOptions
 from data_prep.readers import fields as names
 from data_prep.readers.columns import NO_COLUMN
 from data_prep.readers.fields import Fields, fields_of, first_name, first_value, plain_name
-from data_prep.readers.messages import is_message, parse_message
+from data_prep.readers.messages import is_message, opened, parse_message
 from data_prep.readers.nested import branches
 from data_prep.readers.threads import LONG_CHAT, Entry, Rank, Shape, Timeline, has_date, time_fields
 
@@ -31,11 +31,13 @@ class ListReader:
         self._renamed = {new: plain_name(old) for new, old in named.items() if old}
 
     def read(self, items: list[Any], record: Fields, place: Place) -> Iterator[Dialogue]:
+        items = list(map(opened, items))
         items = self._flattened([*_opening(record, items), *items], place)
         objects = [fields_of(item) if isinstance(item, dict) else {} for item in items]
         messages = [self._message(item, number) for number, item in enumerate(items, 1)]
-        if (requester := record.get("requesterid")) is not None:
-            sides = {str(requester): "customer", None: None}
+        if (requester := first_value(record, ("requesterid", "requester"))) is not None:
+            known = requester.values() if isinstance(requester, dict) else [requester]
+            sides = {None: None, **dict.fromkeys(map(str, known), "customer")}
             messages = [m._replace(side=m.side or sides.get(m.speaker, "agent")) for m in messages]
         id = first_value(record, (*names.CONVERSATION, "id", "uuid"))
         shape = Shape(id=checked(str(id)) if isinstance(id, str | int) else "")

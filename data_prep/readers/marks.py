@@ -1,5 +1,6 @@
 """Fields that mark a message as one that must not be learnt."""
 
+import re
 from typing import Any
 
 from data_prep.dialogue import Message
@@ -7,10 +8,11 @@ from data_prep.readers.fields import Fields, plain_name
 
 _YES = {"true", "yes", "y", "t", "1", "x", "wahr", "vrai", "verdadero", "ja", "oui", "sí"}
 _NO = {"false", "no", "n", "f", "0", "falsch", "faux", "falso", "nein", "non"}
+_FORM = ("messagetype", "msgtype", "typename", "contenttype", "mediatype")
 _KIND = (
-    *("type", "kind", "subtype", "parttype", "messagetype", "commenttype", "entrytype"),
+    *("type", "kind", "subtype", "parttype", "commenttype", "entrytype"),
     *("eventtype", "visibility", "privacy", "role", "authortype", "sendertype", "speaker"),
-    *("notetype", "posttype", "replytype", "direction", "audience", "scope"),
+    *("notetype", "posttype", "replytype", "direction", "audience", "scope", *_FORM),
 )
 _NOTES = {
     *("note", "private", "internal", "whisper", "agentnote", "staffnote", "worknote", "worknotes"),
@@ -26,13 +28,30 @@ _NOTICES = {
     ),
     *("pinneditem", "botadd", "botremove", "tombstone", "reminderadd", "huddlethread"),
     *("recipientadd", "recipientremove", "channelpinnedmessage", "guildmemberjoin"),
-    *("threadcreated", "lineitem", "subscribe", "unsubscribe"),
+    *("threadcreated", "lineitem", "subscribe", "unsubscribe", "channelnamechange"),
+    *("channeliconchange", "botmessage", "systemevent", "recall", "revoke", "系统通知", "系统消息"),
+}
+_MEDIA = {
+    *("image", "photo", "picture", "sticker", "gif", "emoji", "video", "audio", "voice", "file"),
+    *(
+        "attachment",
+        "document",
+        "location",
+        "图片",
+        "动画表情",
+        "表情",
+        "视频",
+        "语音",
+        "文件",
+        "位置",
+    ),
 }
 # Elsewhere these could be a ticket's category, so a second field must show whose they are.
 _NOTICES_OF_ONE_APP = [
     ("type", "service", "action"),  # Telegram
     ("type", "Call", "mentions"),  # Discord
     ("messagetype", "2", "private"),  # Chatwoot
+    ("messagetype", "unknownFutureValue", "eventdetail"),  # Teams
 ]
 _FEEDBACK = (
     *("rating", "feedback", "userfeedback", "userrating", "feedbackrating", "vote"),
@@ -54,6 +73,10 @@ _RULES = [
     ("private_note", _both("private", "internal", "note", "internalnote", "privatenote"), _YES),
     ("private_note", _KIND, _NOTES),
     ("notice", _KIND, _NOTICES),
+    ("notice", _FORM, {"system"}),
+    ("draft", ("state", "status", *_KIND), {"draft", "unsent"}),
+    ("draft", _both("draft"), _YES),
+    ("media", ("type", "kind", *_FORM), _MEDIA),
     ("notice", _both("deleted", "unsent", "system", "systemmessage"), _YES),
     ("rejected_reply", _FEEDBACK, _BAD),
     ("rejected_reply", ("label", "status"), {"rejected", "thumbsdown"}),
@@ -66,6 +89,7 @@ _RULES = [
 MARKS = frozenset(name for _, names, _ in _RULES for name in names)
 _BY_NAME = {name: [(why, said) for why, names, said in _RULES if name in names] for name in MARKS}
 _CONTEXT_ONLY = ("rejected_reply", "zero_weight", "unreviewed", "not_sent")
+_CAPTION = re.compile(r"(?!<)(?:\S+\s+){3}.+|.*[.?!。？！]", re.DOTALL)  # or what a voice said
 _OF_OUR_CHAT = {"role", "codes", "run", "step", "seed"}
 
 
@@ -74,7 +98,7 @@ def marked(message: Message, fields: Fields) -> Message:
     for reason in reasons(fields):
         if reason in _CONTEXT_ONLY:
             message = message._replace(context_only=reason)
-        else:
+        elif reason != "media" or not _CAPTION.fullmatch(message.text.strip()):
             return message._replace(left_out=reason)
     return message
 

@@ -38,7 +38,18 @@ def is_message(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
     fields = fields_of(item)
+    if "value" in fields and speaker_of(fields) == fields.get("name"):  # a setting or a field
+        return False
     return speaker_of(fields) is not None and not fields.keys().isdisjoint(names.TEXT)
+
+
+def opened(item: Any) -> Any:
+    """A message, out of the object of its own that an export may wrap it in."""
+    if isinstance(item, dict) and not any(isinstance(value, list) for value in item.values()):
+        for key, inner in item.items():
+            if is_message(inner) and (key == "message" or not is_message(item)):
+                return {name: item[name] for name in item if name != key} | inner
+    return item
 
 
 def parse_message(item: Any, number: int) -> Message:
@@ -60,7 +71,11 @@ def read_message(fields: Fields, speaker: Any, name: str | None, what: str) -> M
     """The message whose text is the field `name`."""
     role, content = parse_speaker(speaker), fields.get(name or "")
     facts = () if fields.get("facts") is None else (fields["facts"],)
-    message = marked(Message(role, "", facts=facts, side=_side(fields, speaker)), fields)
+    words = content if isinstance(content, str) else ""
+    message = marked(Message(role, words, facts=facts, side=_side(fields, speaker)), fields)
+    message = message._replace(text="")
+    if "event" in fields and speaker in (None, fields.get("name")):  # as in Rasa's trackers
+        return message._replace(left_out="notice")
     if fields.get("reviewed") is True:
         message = message._replace(offered=offered_texts(fields.get("offered")))
     if (role or "").lower() in (*names.RESULT_ROLES, *names.SYSTEM_ROLES) and _is_data(content):
@@ -118,14 +133,16 @@ def parse_text(content: Any, what: str) -> str:
 
 def speaker_of(fields: Fields) -> Any:
     speaker = next((fields[name] for name in names.SPEAKER if fields.get(name) is not None), None)
-    kind = fields.get("type")  # LangChain's name for the role
+    kind = fields.get("type", fields.get("event"))  # LangChain's and Rasa's names for the role
     is_role = isinstance(kind, str) and kind.lower() in names.ROLES
     return kind if is_role and speaker in (None, fields.get("name")) else speaker
 
 
 def _side(fields: Fields, speaker: Any) -> str | None:
     if isinstance(speaker, dict):
-        return parse_speaker(speaker.get("type"))
+        return "bot" if speaker.get("isBot") else parse_speaker(speaker.get("type"))
+    if fields.get("botid") or fields.get("isbot") is True:
+        return "bot"
     inbound = str(fields.get("inbound", fields.get("incoming"))).lower()
     return {"true": "customer", "false": "agent"}.get(inbound)
 
@@ -138,11 +155,8 @@ def _text(fields: Fields, name: str | None, what: str) -> str:
     text = parse_text(content, what)
     if "ts" in fields and "type" in fields:  # Slack
         return html.unescape(_SLACK_LINK.sub(r"\1", text))
-    # A helpdesk's body is HTML to be shown, but an assistant's content may be about HTML.
-    is_shown = name not in ("content", "value", "parts", "text") or (
-        text.startswith(("<p>", "<div")) and not fields.keys().isdisjoint(names.TIME)
-    )
-    return html_text(text) if is_shown and is_html(text) else text
+    is_body = name not in ("content", "value", "parts", "text")  # which is HTML to be shown
+    return html_text(text) if is_body and is_html(text) else text
 
 
 def _from_messenger(message: Message, fields: Fields) -> Message:
@@ -186,7 +200,9 @@ def _is_tool_part(part: Any) -> bool:
 
 
 def _is_reasoning(part: Any) -> bool:
-    is_analysis = isinstance(part, dict) and part.get("channel") == "analysis"
+    is_analysis = isinstance(part, dict) and (
+        part.get("channel") == "analysis" or part.get("isthought") is True
+    )
     return is_analysis or bool(_REASONING_PART.search(_kind(part)))
 
 

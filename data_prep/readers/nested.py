@@ -9,21 +9,22 @@ from data_prep.markup import END_OF_TEXT
 from data_prep.readers import fields as names
 from data_prep.readers.fields import Fields, first_name, plain_name
 from data_prep.readers.json_stream import parse_json
-from data_prep.readers.messages import is_message, speaker_of
-from data_prep.readers.transcripts import read_template, with_speakers
+from data_prep.readers.messages import is_message, opened, speaker_of
+from data_prep.readers.transcripts import heading, read_template, with_speakers
 
 _BRANCHES = ("replies", "children")
+_BESIDE = re.compile("annotation|entit|attachment|customfield|slot|reaction|mention|citation")
 _OPENS_AS_LIST = re.compile(r"""\s*(\[\s*[\[{"'\]]|\{\s*["'])""")
 
 
 def message_list(record: Any, depth: int = 3) -> list[Any] | None:
     """The list of messages that a record is or holds, under a known name or any other."""
     if not isinstance(record, dict):
-        return record if isinstance(record, list) else None
+        return _with_speakers(record, False) if isinstance(record, list) else None
     held: Fields = {plain_name(key): v for key, v in record.items() if isinstance(v, list | dict)}
     for name in filter(held.__contains__, names.DIALOGUE):
         if isinstance(held[name], list):
-            return held[name]
+            return _with_speakers(held[name], True)
         if name in ("mapping", "messages") and (nodes := _nodes(held[name])):
             return nodes
         if depth and (inner := message_list(held[name], depth - 1)) is not None:
@@ -31,14 +32,26 @@ def message_list(record: Any, depth: int = 3) -> list[Any] | None:
     return None
 
 
+def _with_speakers(items: list[Any], is_dialogue: bool) -> list[Any]:
+    """[speaker, text] pairs as messages. A pair of a question and its answer stays as it is."""
+    if not all(isinstance(pair, list) and len(pair) == 2 for pair in items):
+        return items
+    firsts = [str(pair[0]) for pair in items]
+    are_names = all(map(heading, firsts)) and (is_dialogue or len(set(firsts)) < len(items))
+    if are_names or {name.lower() for name in firsts} <= {*names.ROLES, "action", "0", "1"}:
+        return [{"role": speaker, "content": text} for speaker, text in items]
+    return items
+
+
 def unnamed_list(record: dict[str, Any], depth: int = 2) -> list[Any] | None:
     """The one list of messages in a record, whatever it is called."""
     if is_message(record) and any(set(_BRANCHES) & set(reply) for reply in branches(record)):
         return [record]
     found = []
-    for value in record.values():
-        if isinstance(value, list) and any(map(is_message, value[:5])):
-            found.append(value)
+    for value in (record[key] for key in record if not _BESIDE.search(plain_name(key))):
+        if isinstance(value, list):
+            items = _with_speakers(value, False)
+            found += [items] * any(is_message(opened(item)) for item in items[:50])
         elif isinstance(value, dict) and is_message(value) and branches(value):
             found.append([value])
         elif isinstance(value, dict) and depth and (inner := unnamed_list(value, depth - 1)):

@@ -2,17 +2,28 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain, groupby, pairwise
 
+import regex
+
 from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Place, Records, checked, gather
+from data_prep.errors import DataError
 from data_prep.files import Lines, SourceFile
 from data_prep.limits import check_dialogue_size
 from data_prep.markup import COLOUR, END_OF_TEXT, END_OF_TURN, START_OF_TEXT
 from data_prep.options import PrepareOptions
 from data_prep.readers import transcripts
-from data_prep.readers.chat_logs import is_chat_log, read_chat_log, stamp
+from data_prep.readers.chat_logs import (
+    LINE_PATTERNS,
+    is_chat_log,
+    pattern_rows,
+    read_chat_log,
+    stamp,
+)
 from data_prep.readers.fields import USER_ROLES
+from data_prep.readers.records import read_records
 from data_prep.readers.transcripts import OPENER, opener_role, read_template
 
 Block = tuple[Place, list[str]]
@@ -29,6 +40,16 @@ _PERSONA = re.compile(r"(?:your|partner's) persona:")
 def read_plain_text(file: SourceFile, options: PrepareOptions) -> Records:
     head = [_plain(line) for line in file.head().split("\n")]
     lines: Lines = ((place, _plain(line)) for place, line in file.lines())
+    if pattern := options.line_pattern or _known_pattern(head):
+        opens = partial(regex.match, pattern, timeout=1)
+        with suppress(TimeoutError):
+            if any(opens(line) for line in head if line):
+                file.note("each line that matches a pattern opens a message")
+                return read_records(
+                    pattern_rows(lines, pattern, _is_spaced(head, opens)), file, options
+                )
+        example = next(filter(None, head[len(head) // 2 :] + head), "")[:200]
+        raise DataError(f"{file.label}: --line-pattern matches no line, such as {example!r}.")
     if _is_templated(head):
         file.note("text in a chat template")
         return _read(_templated_blocks(lines, head), _template_messages, file)
@@ -51,6 +72,11 @@ def read_plain_text(file: SourceFile, options: PrepareOptions) -> Records:
     divider = "two blank lines end" if is_spaced else "a blank line ends"
     file.note(f"a turn on each line; {divider} a dialogue")
     return _read(_blocks(lines, is_spaced), partial(transcripts.with_speakers, known=known), file)
+
+
+def _known_pattern(head: list[str]) -> str | None:
+    counts = {p: sum(bool(re.match(p, line)) for line in head) for p in LINE_PATTERNS.values()}
+    return next((p for p, count in counts.items() if 1 < count > sum(map(bool, head)) / 4), None)
 
 
 def _plain(line: str) -> str:

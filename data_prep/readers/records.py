@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import product
 from typing import Any
 
 from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Place, Records, Rows
 from data_prep.files import SourceFile
+from data_prep.limits import MAX_DIALOGUE_MESSAGES
 from data_prep.options import PrepareOptions
 from data_prep.readers import fields as names
 from data_prep.readers.annotations import record_facts, record_labels
@@ -15,8 +17,9 @@ from data_prep.readers.feedback import FeedbackReader, is_feedback
 from data_prep.readers.fields import Fields, fields_of, first_name, first_value, plain_name
 from data_prep.readers.lists import ListReader
 from data_prep.readers.marks import marked, reasons
-from data_prep.readers.messages import is_message, parse_message, parse_text
+from data_prep.readers.messages import NoText, is_message, parse_message, parse_text
 from data_prep.readers.nested import cell_value, message_list, unnamed_list, written_conversation
+from data_prep.readers.select import advice
 from data_prep.readers.transcripts import read_template
 from data_prep.turns import fold
 
@@ -32,6 +35,8 @@ def read_records(rows: Rows, file: SourceFile, options: PrepareOptions) -> Recor
     for place, record in rows:
         try:
             yield from reader.read(place, record)
+        except NoText as cause:
+            yield BadRecord(place, f"{cause}; {advice(record)}")
         except Broken as cause:
             yield BadRecord(place, str(cause))
     yield from reader.conversations.dialogues()
@@ -55,21 +60,22 @@ class _Reader:
             self._file.note("feedback, of which only what was sent is learnt")
             return self.feedback.add(record, place)
         if isinstance(record, list):
-            return list(self._lists.read(record, {}, place))
+            return list(self._lists.read(message_list(record) or [], {}, place))
         if not isinstance(record, dict):
             raise Broken("it is neither an object nor a list of messages")
         fields, columns = fields_of(record), find_columns(tuple(record), self._options) or {}
         if (items := self._messages(record, fields, columns)) is not None:
             return list(self._annotated(self._lists.read(items, fields, place), record, {}))
         if not columns:
-            raise Broken(no_columns(tuple(record), self._options))
+            raise NoText(no_columns(tuple(record), self._options))
         if "text" in columns:
             self.conversations.add(record, fields, columns, place)
             return []
         check_columns(columns, tuple(record), place.file)
         self._file.columns = columns
         group = conversation_id(record.get(columns.get("conversation", "")))
-        pairs = self._lists.read(_pair_messages(record, columns), {}, place)
+        ways = (_pair_messages(each, columns) for each in _alternatives(record, columns))
+        pairs = (pair for way in ways for pair in self._lists.read(way, {}, place))
         return [pair._replace(group=group) for pair in self._annotated(pairs, record, columns)]
 
     def _messages(self, record: dict[str, Any], fields: Fields, columns: Columns) -> Any:
@@ -117,6 +123,21 @@ def _without(value: Any, ignored: set[str]) -> Any:
     if isinstance(value, dict):
         return {k: _without(v, ignored) for k, v in value.items() if plain_name(k) not in ignored}
     return [_without(item, ignored) for item in value] if isinstance(value, list) else value
+
+
+def _alternatives(record: dict[str, Any], columns: Columns) -> list[dict[str, Any]]:
+    """Each question with each answer. Under a usual name, a list of texts is a history."""
+    asked, answered = columns["context"], columns["response"]
+    questions, answers = (
+        value if isinstance(value, list) and all(isinstance(t, str) for t in value) else None
+        for value in (record[asked], record[answered])
+    )
+    is_history = plain_name(asked) in (*names.CONTEXT[:-1], *names.HISTORY, *names.DIALOGUE)
+    questions = questions if questions and answers and not is_history else None
+    if len(questions or "1") * len(answers or "1") > MAX_DIALOGUE_MESSAGES:
+        raise Broken(f"its questions and answers make over {MAX_DIALOGUE_MESSAGES:,} pairs")
+    ways = product(questions or [record[asked]], answers or [record[answered]])
+    return [record | {asked: question, answered: answer} for question, answer in ways]
 
 
 def _pair_messages(record: dict[str, Any], columns: Columns) -> list[Message]:

@@ -24,6 +24,7 @@ from data_prep.readers.columns import (
     first_header,
     no_columns,
 )
+from data_prep.readers.json_files import read_nested
 from data_prep.readers.records import read_records
 
 _DELIMITERS = ",\t;|"
@@ -214,7 +215,7 @@ def _area(sheet: IO[bytes]) -> int:
 
 
 def read_parquet(file: SourceFile, options: PrepareOptions) -> Records:
-    return read_records(_parquet_rows(file), file, options)
+    return (read_nested if options.select else read_records)(_parquet_rows(file), file, options)
 
 
 def _parquet_rows(file: SourceFile) -> Rows:

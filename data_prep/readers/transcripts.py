@@ -57,6 +57,10 @@ def plain_speaker(name: str) -> str:
     return name.translate(_INVISIBLE | _SPACES).strip().removeprefix("~").strip()
 
 
+def has_time(line: str) -> bool:
+    return bool(_STAMP.match(line.translate(_SPACES)))
+
+
 def named(line: str, known: Collection[str] = ()) -> Message | None:
     """The line as a message, if it starts with a name. After a time, anything may be one."""
     spaced = line.translate(_SPACES)
@@ -95,7 +99,8 @@ def with_speakers(lines: list[str], known: Collection[str] = ()) -> list[Message
     found = [named(line, known) for line in lines]
     count = sum(each is not None for each in found)
     opens_with_role = count and found[0] and str(found[0].speaker).lower() in ROLES
-    if count < 2 or (count * (3 if found[0] else 2) < len(lines) and not opens_with_role):
+    unnamed = sum(not (each or has_time(line)) for each, line in zip(found, lines, strict=True))
+    if count < 2 or (count * (2 if found[0] else 1) < unnamed and not opens_with_role):
         return [Message(None, line) for line in lines]
     return list(continued(zip(found, lines, strict=True)))
 

@@ -13,6 +13,7 @@ from pcvae.macros.rewording import Rewording
 from pcvae.macros.template import Row, Template
 
 FORMAT_VERSION = 1
+_PAIRS = ("rewordings", "faded")
 
 
 class Macro(NamedTuple):
@@ -62,6 +63,10 @@ class Learnt:
     fields: dict[str, str] = field(default_factory=dict)  # how the logs spell each
     messages: list[str] = field(default_factory=list)  # usual ones, without their values
     rewordings: list[Rewording] = field(default_factory=list)  # the oldest first
+    faded: list[Rewording] = field(default_factory=list)  # whose old wording is only rarer now
+
+    def is_faded(self, reply: str) -> bool:
+        return any(each.outdates(reply) for each in (*self.rewordings, *self.faded))
 
     def is_outdated(self, reply: str) -> bool:
         return any(each.outdates(reply) for each in self.rewordings)
@@ -74,7 +79,7 @@ class Learnt:
         heading = {"format": "pcvae-macros", "format_version": FORMAT_VERSION}
         macros = [each.summary() for each in self.macros]
         content = {"macros": macros, "fields": self.fields, "messages": self.messages}
-        content |= {"rewordings": self.rewordings} if self.rewordings else {}
+        content |= {name: pairs for name in _PAIRS if (pairs := getattr(self, name))}
         return json.dumps(heading | content, indent=1).encode()
 
     @classmethod
@@ -83,5 +88,5 @@ class Learnt:
         if stored["format_version"] > FORMAT_VERSION:
             raise NewerError("The run's macros were written by a newer pcvae. Upgrade pcvae.")
         macros = [Macro(**each) for each in stored["macros"]]
-        rewordings = [Rewording(*pair) for pair in stored.get("rewordings", ())]
-        return cls(macros, stored["fields"], stored["messages"], rewordings)
+        pairs = ([Rewording(*pair) for pair in stored.get(name, ())] for name in _PAIRS)
+        return cls(macros, stored["fields"], stored["messages"], *pairs)

@@ -17,7 +17,6 @@ from pcvae.grounding.checks import Checks
 from pcvae.grounding.lookups import has_identifier
 from pcvae.macros.macro import Learnt, Macro
 from pcvae.macros.names import name_macros
-from pcvae.macros.rewording import Rewording
 from pcvae.macros.slots import Slotted, best_slot, slotted
 from pcvae.macros.template import FROM_MESSAGE, MOST_FROM_MESSAGE, MOST_SLOTS, Template, squeezed
 from pcvae.plans.terms import VALUE, masked
@@ -91,10 +90,10 @@ def learn_macros(train: Split, checks: Checks, with_facts: bool) -> Learnt:
     return Learnt(name_macros(macros), spellings, _messages(train))
 
 
-def with_parents(now: Learnt, before: Learnt, rewordings: list[Rewording]) -> Learnt:
+def with_parents(now: Learnt, before: Learnt) -> Learnt:
     """A macro that the parent has keeps its name and its `when`. A share is the mean of the two
     logs', and 0 for a wording that is outdated."""
-    merged = Learnt([], now.fields | before.fields, [], rewordings)
+    merged = replace(now, fields=now.fields | before.fields)
     macros = {m.template.key: m._replace(share=(m.share or 0) / 2) for m in before.macros}
     for each in now.macros:
         own = macros.get(each.template.key, each._replace(share=0.0))

@@ -31,9 +31,15 @@ class Rewording(NamedTuple):
         old, new = (len("".join(Template.of(text).fixed)) for text in self)
         return old > new or not says(reply, self.new)
 
+    def leads(self, replies: Sequence[str]) -> bool:
+        return sum(map(self._is_new, replies)) > 2 * sum(map(self.outdates, replies))
+
+    def _is_new(self, reply: str) -> bool:
+        return says(reply, self.new) and not self.outdates(reply)
+
     def is_settled(self, replies: Sequence[str]) -> bool:
         """Whether logs, the oldest first, gave up the old wording when they took up the new."""
-        uses = [n for n, r in enumerate(replies) if says(r, self.new) and not self.outdates(r)]
+        uses = [at for at, reply in enumerate(replies) if self._is_new(reply)]
         if not (uses and self.outdates(_blank(self.old))):
             return False
         later = replies[uses[len(uses) // 10] :]

@@ -6,6 +6,7 @@ from typing import Any
 from data_prep.context import Context, Facts
 from data_prep.dialogue import Broken, Message
 from data_prep.facts import read_facts
+from data_prep.mail import without_quotes
 from data_prep.markup import cleaned
 from data_prep.readers.fields import ASSISTANT_ROLES
 from data_prep.readers.messages import NoText, parse_message
@@ -43,7 +44,12 @@ def _read(items: Any) -> Context:
         )
     messages = (_message(item, number) for number, item in enumerate(items, 1))
     # What a user typed stays as it is, even if it looks like a marker or a placeholder.
-    said = (cleaned(m) if fold(m.speaker) in ASSISTANT_ROLES else m for m in messages)
+    said = (
+        cleaned(m)
+        if fold(m.speaker) in ASSISTANT_ROLES
+        else m._replace(text=without_quotes(m.text))
+        for m in messages
+    )
     runs, facts, *_ = join_turns(m for m in said if m.speaker or m.text.strip() or m.facts)
     # Words before a tool call are the start of the reply that is asked for, as in the logs.
     is_looked_up = facts and facts[-1].position == len(runs) > 1

@@ -3,6 +3,7 @@ adds to its parent's, and replays the parent's data."""
 
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from data_prep.dataset import PreparedData, Split
 from data_prep.replay import Replayed
@@ -58,7 +59,7 @@ def with_replay(
     if not (earlier := [each for name, each in found.items() if name in shared]):
         return data
     learnt = Learnt.from_bytes(files[MACROS]) if MACROS in files else Learnt()
-    return Replayed(data, earlier, settings.replay, learnt.is_outdated)
+    return Replayed(data, earlier, settings.replay, learnt.is_faded)
 
 
 def _macros(data: PreparedData, settings: Settings, parent: Checkpoint | None) -> Learnt:
@@ -67,8 +68,10 @@ def _macros(data: PreparedData, settings: Settings, parent: Checkpoint | None) -
     if parent is None:
         return now
     before = read_learnt(parent)
-    found = find_rewordings(parent, before, now, train) if settings.rewordings else []
-    return with_parents(now, before, found)
+    if settings.rewordings:
+        retired, faded = find_rewordings(parent, before, now, train)
+        now = replace(now, rewordings=retired, faded=faded)
+    return with_parents(now, before)
 
 
 def _verifier(

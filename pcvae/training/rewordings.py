@@ -1,5 +1,5 @@
 """Finds what a team has reworded: the parent is asked what it would say where newer logs have a
-reply that is new to it."""
+reply that is new to it, or newly common."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,6 +7,7 @@ from itertools import islice
 
 from data_prep.context import Context
 from data_prep.dataset import Split
+from data_prep.feedback import outcome
 from pcvae.grounding.evidence import customer_turns
 from pcvae.macros.file import MacroFile
 from pcvae.macros.macro import Learnt, Macro
@@ -19,42 +20,48 @@ from pcvae.runs.checkpoint import Checkpoint
 _MOST_REPLIES = 60_000  # the latest
 _ASKED_EACH = 8  # contexts of a macro
 _MOST_MACROS, _MOST_WITH_A_BACKBONE = 80, 10
-_RISE = 2.0  # of its share, from which a known macro may have taken another's place
+_RISE = 1.5  # of its share, from which a known macro may have taken another's place
+_LEAST_FIXED = 4  # letters; a wording with fewer fits any reply
 
 
 def find_rewordings(
     parent: Checkpoint, before: Learnt, now: Learnt, train: Split
-) -> list[Rewording]:
-    """Those of the parent's that still hold, and then the new ones."""
+) -> tuple[list[Rewording], list[Rewording]]:
+    """Those that have retired their old wording, and those that only outnumber it. The parent's
+    stay, unless the team has gone back."""
     numbers = range(len(train))[-_MOST_REPLIES:]
-    replies = [train.text(train.window(number).reply) for number in numbers]
+    replies = {number: train.text(train.window(number).reply) for number in numbers}
+    votes, texts = _votes(parent, before, now, train, replies), list(replies.values())
+    found = [each for each, count in votes.most_common() if count >= LEAST_CONVERSATIONS]
+    retired = {Template.of(r.old).key: r for r in found[::-1] if r.is_settled(texts)}
+    held = (r for r in before.rewordings if not _is_back(r, texts) or r.is_settled(texts))
+    earlier = (each for each in before.faded if not _is_back(each, texts))
+    leading = (each for each in [*before.faded, *votes] if each.leads(texts))
+    return [*held, *retired.values()], list(dict.fromkeys([*earlier, *leading]))
+
+
+def _votes(
+    parent: Checkpoint, before: Learnt, now: Learnt, train: Split, replies: dict[int, str]
+) -> Counter[Rewording]:
     shares = {each.template.key: each.share or 0.0 for each in before.macros}
     risen = [m for m in now.macros if (m.share or 0) > _RISE * shares.get(m.template.key, 0)]
     in_use, known = (sentence_keys(m.text for m in each.macros) for each in (now, before))
     risen.sort(key=lambda macro: sentence_keys([macro.text]) <= known)
-    model = Responder(parent, macros=MacroFile) if risen and shares else None
-
     votes: Counter[Rewording] = Counter()
+    if not (risen and shares):
+        return votes
+    model, said = Responder(parent, macros=MacroFile), {n: squeezed(replies[n]) for n in replies}
     for macro in risen[: _MOST_WITH_A_BACKBONE if parent.settings.backbone else _MOST_MACROS]:
-        uses = (n for n, reply in zip(numbers, replies, strict=True) if _is(reply, macro))
+        uses = (number for number in said if macro.template.may_match(said[number]))
         contexts = list(map(train.context, islice(uses, _ASKED_EACH)))
         found = Counter(
             Rewording.between(old.text, macro.text, in_use, known)
-            for old in (_said_instead(model, contexts) if model and contexts else ())
-            if old.template.key != macro.template.key
+            for old in _said_instead(model, contexts)
+            # Two replies that the parent knew, and that are not alike, it has only confused.
+            if macro.template.key not in shares or outcome([old.text], macro.text) == "edited"
         )
-        votes.update({each: count for each, count in found.items() if 4 * count >= len(contexts)})
-    chosen: dict[str, Rewording] = {}
-    for each, count in votes.most_common():
-        if count >= LEAST_CONVERSATIONS and _can_be_filled(each) and each.is_settled(replies):
-            chosen.setdefault(Template.of(each.old).key, each)
-    # A team may go back to an earlier wording.
-    held = (r for r in before.rewordings if not _is_back(r, replies) or r.is_settled(replies))
-    return [*held, *chosen.values()]
-
-
-def _is(reply: str, macro: Macro) -> bool:
-    return macro.template.may_match(squeezed(reply))
+        votes.update({r: n for r, n in found.items() if 4 * n >= len(contexts) and _is_usable(r)})
+    return votes
 
 
 def _said_instead(model: Responder, contexts: Sequence[Context]) -> Iterator[Macro]:
@@ -69,15 +76,13 @@ def _said_instead(model: Responder, contexts: Sequence[Context]) -> Iterator[Mac
                 yield model.book.by_name[each.macro]
 
 
-def _can_be_filled(rewording: Rewording) -> bool:
+def _is_usable(rewording: Rewording) -> bool:
     """What the customer wrote is known only from the old reply."""
-    old, new = (
-        {slot.place for slot in Template.of(text).slots if slot.field == FROM_MESSAGE}
-        for text in rewording
-    )
-    return new <= old | {0} and any(Template.of(rewording.old).fixed)
+    old, new = map(Template.of, rewording)
+    had, needs = ({s.place for s in each.slots if s.field == FROM_MESSAGE} for each in (old, new))
+    fixed = ["".join(each.fixed) for each in (old, new)]
+    return needs <= had | {0} and min(map(len, fixed)) >= _LEAST_FIXED and fixed[0] != fixed[1]
 
 
 def _is_back(rewording: Rewording, replies: Sequence[str]) -> bool:
-    uses = filter(rewording.outdates, replies)
-    return len(list(islice(uses, LEAST_CONVERSATIONS))) == LEAST_CONVERSATIONS
+    return sum(map(rewording.outdates, replies)) >= LEAST_CONVERSATIONS

@@ -53,7 +53,7 @@ def test_a_parents_macros_stay_with_their_names(bank_data):
     data = PreparedData(bank_data)
     own = [Macro("hours", CONSTANTS[0][1], {}, 0.5), Macro("gone", "We sell stamps.", {}, 0.1)]
     found = with_parents(
-        learn_macros(data.split("train"), learnt_checks(data, True), True), Learnt(own), []
+        learn_macros(data.split("train"), learnt_checks(data, True), True), Learnt(own)
     )
     named = {each.name: each for each in found.macros}
     assert named["hours"].text == CONSTANTS[0][1] and 0 < named["hours"].share < 0.1
