@@ -13,11 +13,21 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from data_prep.cache import Release, download
-from data_prep.dialogue import BadRecord, Broken, Dialogue, Message, Records, checked, gather
+from data_prep.dialogue import (
+    BadRecord,
+    Broken,
+    Dialogue,
+    Message,
+    Place,
+    Records,
+    Rows,
+    checked,
+    gather,
+)
 from data_prep.errors import DataError
 from data_prep.files import SourceFile, list_files
 from data_prep.personal import has_address_or_long_number
-from data_prep.readers.json_stream import json_items, json_lines, json_members
+from data_prep.readers.json_stream import JsonStream, json_lines
 from data_prep.turns import Rules
 
 
@@ -67,7 +77,7 @@ class SchemaGuided(Corpus):
     def _recognises(self, head: str) -> bool: ...
 
     def _dialogues(self, file: SourceFile, messages: Callable[[Any], Iterator[Message]]) -> Records:
-        for place, record in json_items(file):
+        for place, record in _json_items(file):
             try:
                 yield gather(messages(record), place, file.split)
             except Broken as cause:
@@ -159,7 +169,7 @@ class MultiWoz(SchemaGuided):
 
 def _read_acts(file: SourceFile) -> Acts:
     acts = {}
-    for place, id, turns in json_members(file):
+    for place, id, turns in _json_members(file):
         try:
             classes = {int(turn): _act_class(turns[turn]["dialog_act"]) for turn in turns}
         except (KeyError, TypeError, ValueError, AttributeError):
@@ -388,7 +398,7 @@ class ChitChat(Corpus):
         return files
 
     def read(self, files: list[SourceFile], warnings: list[str]) -> Records:
-        for _, _, record in json_members(files[0]):
+        for _, _, record in _json_members(files[0]):
             turns = (" ".join(part["text"].strip() for part in t) for t in record["messages"])
             yield Dialogue([Message(None, turn) for turn in turns])
 
@@ -396,3 +406,19 @@ class ChitChat(Corpus):
 # Those that a user's own copy may be. SGD comes first, since MultiWOZ would claim its files too.
 RECOGNISED = {corpus.name: corpus for corpus in (Sgd(), MultiWoz(), Cornell(), DailyDialog())}
 CORPORA = {**RECOGNISED, "chitchat": ChitChat()}
+
+
+def _json_items(file: SourceFile) -> Rows:
+    """The items of a file that is one list."""
+    with file.open() as text:
+        stream = JsonStream(text, file.label)
+        for _ in stream.steps():
+            yield stream.value()
+
+
+def _json_members(file: SourceFile) -> Iterator[tuple[Place, str, Any]]:
+    """The keys and values of a file that is one object."""
+    with file.open() as text:
+        stream = JsonStream(text, file.label)
+        for place, key in stream.names():
+            yield place, key, stream.value()[1]

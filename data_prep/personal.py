@@ -208,14 +208,19 @@ def _number(match: re.Match[str], before: str) -> Detail | None:
     start = match.start()
     lead = f"{before} {match.string[max(0, start - _CUE) : start]}"[-_CUE:]
     is_named = bool(_NAMED_REFERENCE.search(lead))
-    is_reference = is_named or bool(_CODE_PREFIX.search(lead))
+    is_coded = bool(_CODE_PREFIX.search(lead))
+    is_reference = is_named or is_coded
     may_be_phone = len(digits) <= 15
     if number[0] != "+" and _is_card(digits) and (not is_reference or _PLAIN_CARD.match(number)):
         kind, certainty = "card", _PROVEN
     elif (
         (number[0] == "+" and may_be_phone)
         or (_NAMED_PHONE.search(lead) and may_be_phone and not is_named)
-        or (_PLAIN_PHONE.fullmatch(number) and (number[0] != "0" or _is_phone(digits)))
+        or (
+            _PLAIN_PHONE.fullmatch(number)
+            and not is_coded
+            and (digits[0] != "0" or _is_phone(digits))
+        )
     ):
         kind, certainty = "phone", _PROVEN
     elif _NAMED_SECRET.search(lead) and not is_named:

@@ -4,13 +4,14 @@ logs whose lines a pattern describes."""
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import timedelta
 from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
-import regex
+from regex import Pattern
 
-from data_prep.dialogue import BadRecord, Broken, Message, Records, Rows, checked
+from data_prep.dialogue import BadRecord, Broken, Message, Place, Records, checked
 from data_prep.errors import DataError
 from data_prep.files import Lines, SourceFile
 from data_prep.options import PrepareOptions
@@ -59,44 +60,73 @@ def is_chat_log(lines: list[str]) -> bool:
 
 
 def read_chat_log(
-    lines: Lines, is_spaced: bool, file: SourceFile, options: PrepareOptions
+    lines: Lines,
+    pattern: Pattern | None,
+    is_spaced: bool,
+    file: SourceFile,
+    options: PrepareOptions,
 ) -> Records:
     """`is_spaced` says that blank lines part messages; otherwise they part chats."""
     timeline, gap = Timeline(file, None), options.gap_seconds(is_chat=True)
-    file.note("a chat log with a date and a sender before each message")
+    file.note("a chat log, in which a line of a fixed layout opens each message")
     file.note_gap(gap)
     bad: list[BadRecord] = []
-    waiting = next(lines, None)
+    has_ids = pattern is not None and "conversation" in pattern.groupindex
 
-    def chat() -> Iterator[Entry]:
-        nonlocal waiting
-        last, blanks, is_first = Message(None, "", left_out="heading"), 0, True
-        while waiting:
-            place, line = waiting
-            start = stamp(line)
-            if start and blanks > is_spaced and not is_first:
-                return
-            waiting, blanks = next(lines, None), 0 if line else blanks + 1
+    def entries() -> Iterator[tuple[tuple[str, Place], Entry]]:
+        last, blanks, day, chats = Message(None, "", left_out="heading"), 0, "", {}
+        id = ""
+        for place, line in lines:
             try:
-                checked(line)
+                found = _opening(checked(line), pattern, day, timeline) if line else None
             except Broken as cause:
                 bad.append(BadRecord(place, str(cause)))
                 if not options.skip_bad:
-                    waiting = None
+                    return
                 continue
-            if start:
-                last, is_first = _message(line[start.end() :]), False
-                yield Entry(last, _rank(start, timeline))
+            if found:
+                is_apart = blanks > is_spaced and last.left_out != "heading" and not day
+                id, last = found.id if has_ids else str(place) if is_apart else id, found.message
+                yield (id, chats.setdefault(id, place)), found._replace(id="")
+            elif heading := pattern and len(line) < 80 and _DAY.fullmatch(line):
+                day = heading[1]
             elif line:  # more of the message, or the caption of a picture
                 kind = None if last.left_out == "media" else last.left_out
-                yield Entry(last._replace(text=_ATTACHED.sub("", line), left_out=kind))
+                kind = "notice" if pattern and (stamp(line) or has_time(line)) else kind
+                more = last._replace(text=_ATTACHED.sub("", line), left_out=kind)
+                yield (id, chats.setdefault(id, place)), Entry(more)
+            blanks = 0 if line else blanks + 1
 
-    while waiting:
-        place = waiting[0]
-        for batch in timeline.batches(chat(), gap, place):
-            yield from bad
-            bad.clear()
-            yield from timeline.dialogues(_oldest_first(batch, timeline), Shape(gap), place)
+    ordered = sorted(entries(), key=lambda pair: pair[0][1]) if has_ids else entries()
+    for (id, place), own in groupby(ordered, itemgetter(0)):
+        shape = Shape(gap if options.gap or not has_ids else 0, id=id * has_ids)
+        for batch in timeline.batches(map(itemgetter(1), own), shape.gap, place):
+            yield from timeline.dialogues(_oldest_first(batch, timeline), shape, place)
+    yield from bad
+
+
+def _opening(line: str, pattern: Pattern | None, day: str, timeline: Timeline) -> Entry | None:
+    """The message that a line opens, with its conversation as its id."""
+    if pattern is None:
+        start = stamp(line)
+        return start and Entry(_message(line[start.end() :]), _rank(start, timeline))
+    if not (found := matched(pattern, line)):
+        return None
+    groups = found.groupdict("")
+    when = f"{groups.get('date') or day} {groups.get('time', '')}".strip()
+    rank = (
+        _rank(start, timeline) if (start := stamp(when)) else has_date(when) and timeline.rank(when)
+    )
+    speaker, kind = groups.get("speaker"), "notice" if groups.get("speaker") == "" else None
+    message = Message(speaker and plain_speaker(speaker), groups["text"], left_out=kind)
+    return Entry(message, rank or None, groups.get("conversation", ""))
+
+
+def matched(pattern: Pattern, line: str) -> Any:
+    try:
+        return pattern.match(line, timeout=1)
+    except TimeoutError:
+        raise DataError("--line-pattern takes over a second on one line. Simplify it.") from None
 
 
 def _message(rest: str) -> Message:
@@ -114,56 +144,23 @@ def _message(rest: str) -> Message:
     return Message(name, text)
 
 
-def pattern_rows(lines: Lines, pattern: str, is_spaced: bool) -> Rows:
-    """A row for each line. One that does not match goes on with the message above it."""
-    compiled, day, number, blanks = regex.compile(pattern), "", 0, 0
-    row: dict[str, Any] = {}
-    for place, line in lines:
-        try:
-            found = compiled.match(line, timeout=1) if line else None
-        except TimeoutError:
-            raise DataError(f"{place}: --line-pattern takes too long. Simplify it.") from None
-        if found:
-            groups, number = found.groupdict(""), number + (blanks > is_spaced and not day)
-            when = f"{groups.get('date') or day} {groups.get('time', '')}".strip()
-            if start := stamp(when):
-                when = f"{_plain_day(start['date'])} {timedelta(seconds=_seconds(start))}"
-            row = {"conversation_id": groups.get("conversation", str(number))}
-            row |= {"speaker": groups.get("speaker"), "ts": when if has_date(when) else ""}
-            is_notice = groups.get("speaker") == ""
-            yield place, row | {"text": groups["text"], "is_system": is_notice}
-        elif heading := len(line) < 80 and _DAY.fullmatch(line):
-            day = heading[1]
-        elif line and row:
-            yield place, row | {"text": line, "is_system": bool(stamp(line)) or has_time(line)}
-        blanks = 0 if line else blanks + 1
-
-
-def _seconds(start: re.Match[str]) -> int:
+def _rank(start: re.Match[str], timeline: Timeline) -> Rank | None:
     hour = int(start["hour"])
     if start["later"] or start["pm"]:
         hour = hour % 12 + 12
     elif hour == 12 and re.search(_MORNING, start.string[start.end("date") : start.end()]):
         hour = 0
-    return 3600 * hour + 60 * int(start["minute"]) + int(start["second"] or 0)
-
-
-def _plain_day(text: str) -> str:
-    numbers = [int(number) for number in re.findall(r"\d+", text)]
-    if len(numbers) < 3:
-        return text
-    return ("{}-{:02}-{:02}" if numbers[0] > 31 else "{}/{}/{:02}").format(*numbers)
-
-
-def _rank(start: re.Match[str], timeline: Timeline) -> Rank | None:
-    days, seconds = _days(start["date"], timeline), _seconds(start)
+    seconds = 3600 * hour + 60 * int(start["minute"]) + int(start["second"] or 0)
+    days = _days(start["date"], timeline)
     return days and (days[0] + seconds, days[1] + seconds)
 
 
 @lru_cache(maxsize=64)
 def _days(text: str, timeline: Timeline) -> Rank | None:
+    if len(numbers := [int(number) for number in re.findall(r"\d+", text)]) == 3:
+        text = ("{}-{:02}-{:02}" if numbers[0] > 31 else "{}/{}/{:02}").format(*numbers)
     with suppress(Broken):
-        return timeline.rank(_plain_day(text))
+        return timeline.rank(text)
     return None
 
 

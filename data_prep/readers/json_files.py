@@ -119,7 +119,8 @@ def _records(value: Any, options: PrepareOptions) -> list[Any]:
         return _records(inner, options)
     if find_columns(tuple(value), options) or written_conversation(fields):
         return [value]
-    if len(value) > 1 and all(map(_is_dialogue, value.values())):
+    has_ids = len(value) > 3 or all(len(key) < 2 or not plain_name(key).isalpha() for key in value)
+    if len(value) > 1 and has_ids and all(map(_is_dialogue, value.values())):
         return list(value.values())
     items = unnamed_list(value)
     if items and not options.conversation_column and not _holds_dialogue(items[0], options):

@@ -35,22 +35,6 @@ def json_lines(file: SourceFile) -> Rows:
             raise limits.too_deep(place) from None
 
 
-def json_items(file: SourceFile) -> Rows:
-    """The items of a file that is one list."""
-    with file.open() as text:
-        stream = JsonStream(text, file.label)
-        for _ in stream.steps():
-            yield stream.value()
-
-
-def json_members(file: SourceFile) -> Iterator[tuple[Place, str, Any]]:
-    """The keys and values of a file that is one object."""
-    with file.open() as text:
-        stream = JsonStream(text, file.label)
-        for place, key in stream.names():
-            yield place, key, stream.value()[1]
-
-
 def is_json_lines(file: SourceFile) -> bool:
     """Judged by the first lines, as either kind of JSON is often saved under the other's name."""
     head = file.head().strip()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from itertools import chain, groupby, pairwise
 
@@ -18,12 +17,11 @@ from data_prep.readers import transcripts
 from data_prep.readers.chat_logs import (
     LINE_PATTERNS,
     is_chat_log,
-    pattern_rows,
+    matched,
     read_chat_log,
     stamp,
 )
 from data_prep.readers.fields import USER_ROLES
-from data_prep.readers.records import read_records
 from data_prep.readers.transcripts import OPENER, opener_role, read_template
 
 Block = tuple[Place, list[str]]
@@ -40,16 +38,12 @@ _PERSONA = re.compile(r"(?:your|partner's) persona:")
 def read_plain_text(file: SourceFile, options: PrepareOptions) -> Records:
     head = [_plain(line) for line in file.head().split("\n")]
     lines: Lines = ((place, _plain(line)) for place, line in file.lines())
-    if pattern := options.line_pattern or _known_pattern(head):
-        opens = partial(regex.match, pattern, timeout=1)
-        with suppress(TimeoutError):
-            if any(opens(line) for line in head if line):
-                file.note("each line that matches a pattern opens a message")
-                return read_records(
-                    pattern_rows(lines, pattern, _is_spaced(head, opens)), file, options
-                )
-        example = next(filter(None, head[len(head) // 2 :] + head), "")[:200]
-        raise DataError(f"{file.label}: --line-pattern matches no line, such as {example!r}.")
+    if written := options.line_pattern or _known_pattern(head):
+        opens = partial(matched, pattern := regex.compile(written))
+        if not any(map(opens, filled := list(filter(None, head)))) and filled:
+            example = filled[len(filled) // 2][:200]
+            raise DataError(f"{file.label}: --line-pattern matches no line, such as {example!r}.")
+        return read_chat_log(lines, pattern, _is_spaced(head, opens), file, options)
     if _is_templated(head):
         file.note("text in a chat template")
         return _read(_templated_blocks(lines, head), _template_messages, file)
@@ -59,7 +53,7 @@ def read_plain_text(file: SourceFile, options: PrepareOptions) -> Records:
     head = [text for _, text in _divided(((Place("", 0), line) for line in head), ends_turns)]
     lines = _divided(lines, ends_turns)
     if is_chat_log(head):
-        return read_chat_log(lines, _is_spaced(head, stamp), file, options)
+        return read_chat_log(lines, None, _is_spaced(head, stamp), file, options)
     if speakers := transcripts.names_above(head):
         file.note("a transcript with each name above its message")
         is_spaced = _is_spaced(head, partial(_heading, speakers=speakers), fewest=2)

@@ -1,7 +1,9 @@
 """Adapters on a tiny Llama, on two DeepSpeed workers."""
 
 import pytest
+import torch
 
+from pcvae.training.loop import Trainer
 from tests.cluster.group import deepspeed_engine, on_workers
 from tests.cluster.steps import assert_identical, relative_error, take_steps, with_settings
 from tests.cluster.test_pretrained import broken_and_unbroken
@@ -47,3 +49,15 @@ def test_two_workers_take_the_steps_of_one_process(tiny_llama, helpdesk_data, tm
 def test_a_resume_on_two_workers_is_exact_in_bf16(tiny_llama, helpdesk_data, tmp_path, stage):
     job = job_on(tiny_llama, helpdesk_data, tmp_path, zero_stage=stage, precision="bf16")
     assert_identical(*on_workers(2, broken_and_unbroken, job)[0])
+
+
+def on_unlike_processors(workers, job):
+    torch.cpu.get_capabilities = lambda: {"amx_bf16": workers.leads}
+    trainer = Trainer(job, workers, deepspeed_engine)
+    return trainer.model.backbone.model.get_input_embeddings().weight.detach()
+
+
+def test_workers_use_bf16_only_if_all_have_it(tiny_llama, helpdesk_data, tmp_path):
+    job = job_on(tiny_llama, helpdesk_data, tmp_path, precision="auto")
+    first, second = on_workers(2, on_unlike_processors, job)
+    assert first.dtype == torch.float32 and torch.equal(first, second)

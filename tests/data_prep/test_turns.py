@@ -48,9 +48,9 @@ def test_roles_in_only_some_dialogues_are_reported(read):
     assert list(result.replies) == ["Hello.", "Yes?", "Oh."] and "--assistant" in result.warnings
 
 
-def test_html_is_reported(read):
-    assert "HTML" in read("a.jsonl", [["Hi", "<p>Hello</p>"]]).warnings
-    assert "HTML" not in read("a.jsonl", [["1 < 2", "<3"]]).warnings
+def test_html_is_read_as_text(read):
+    found = read("a.jsonl", [["1 < 2 &amp; <3", "<p>Hello</p>"]])
+    assert found.turns == [["1 < 2 & <3", "Hello"]]
 
 
 def test_a_speaker_called_system_can_be_named(read):

@@ -70,3 +70,17 @@ def test_a_nul_and_a_message_without_content_are_accepted():
 def test_bad_facts_are_refused(facts, cause):
     with pytest.raises(ConversationError, match=cause):
         read_context("Hi", facts)
+
+
+def test_words_before_a_tool_call_are_passed_over():
+    asked, found = (
+        {"role": "user", "content": "Where?"},
+        {"role": "tool", "content": '{"at": "Ely"}'},
+    )
+    calling = {"role": "assistant", "content": "Let me look.", "tool_calls": [{"id": "1"}]}
+    assert read_context([asked, calling, found]) == read_context([asked, found])
+
+
+def test_a_customers_mail_is_read_as_in_the_logs():
+    mail = "And tomorrow?\n\nOn 5 May 2024, Sam <sam@example.org> wrote:\n> Until six."
+    assert read_context(mail).turns == ("And tomorrow?",)

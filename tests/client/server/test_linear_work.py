@@ -53,24 +53,34 @@ AGAIN = {"role": "assistant", "content": "Your balance is 5 in credit."}
 # From a unit of text and a size n, to a body that grows as n does.
 SHAPES = {
     "turn": lambda u, n: {"messages": [user("a" + u * 8 * n)]},
-    "own turn": lambda u, n: {"messages": [user("Hi"), AGAIN | {"content": u * 8 * n}, user(BALANCE)]},
+    "own turn": lambda u, n: {
+        "messages": [user("Hi"), AGAIN | {"content": u * 8 * n}, user(BALANCE)]
+    },
     "value": lambda u, n: {"facts": {"balance": "a" + u * 8 * n}},
     "text": lambda u, n: {"facts": "a" + u * 8 * n},
     "name": lambda u, n: {"facts": {u * 2 * n: [1] * 6 * n}},
     "deep name": lambda u, n: {"facts": nested(u * (n // 20), 60, list(range(n)))},
     "fields": lambda u, n: {"facts": {f"{u}{k}": f"{u}{k}" for k in range(n)}},
-    "same rows": lambda u, n: {"messages": [user(f"a{u}" * n)], "facts": [{"balance": f"a{u}"}] * n},
+    "same rows": lambda u, n: {
+        "messages": [user(f"a{u}" * n)],
+        "facts": [{"balance": f"a{u}"}] * n,
+    },
     "named rows": lambda u, n: {
         "messages": [user(" ".join(f"K{k}000{u}" for k in range(n)))],
         "facts": [{"id": f"K{k}000{u}", "balance": 5} for k in range(n)],
     },
-    "quoted value": lambda u, n: {"messages": [user("a" + u * 4 * n)], "facts": {"bank": u * 4 * n}},
+    "quoted value": lambda u, n: {
+        "messages": [user("a" + u * 4 * n)],
+        "facts": {"bank": u * 4 * n},
+    },
     "prefixes": lambda u, n: {
         "messages": [user(f"b{u} " * 4 * n)],
         "facts": {"bank": [f"b{u} " * (k % 50) + f"c{k}" for k in range(n // 8)]},
     },
     "lookups": lambda u, n: {
-        "messages": turns(n // 4, lambda k: [AGAIN, user(f"K{k}000{u}"), tool({"balance": 5, "id": f"K{k}000"})])
+        "messages": turns(
+            n // 4, lambda k: [AGAIN, user(f"K{k}000{u}"), tool({"balance": 5, "id": f"K{k}000"})]
+        )
     },
     "results": lambda u, n: {
         "messages": [user(BALANCE), *turns(n // 4, lambda k: [tool({"balance": k, u: u})] * 2)]
@@ -79,7 +89,7 @@ SHAPES = {
         "messages": turns(n // 4, lambda k: [AGAIN, user(f"K{k}000 {u}")]),
         "facts": [{"id": f"K{k}001", "bank": u, "balance": 5} for k in range(n)],
     },
-}  # fmt: skip
+}
 
 
 def body(shape, unit, size):

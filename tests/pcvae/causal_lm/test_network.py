@@ -98,6 +98,13 @@ def test_trees_give_the_gradients_and_the_beams_of_single_rows(
     assert shared_texts == alone_texts
 
 
+def test_repeating_grouped_heads_changes_no_loss(tiny_llama, helpdesk_data, tmp_path, monkeypatch):
+    model, examples = new(job_on(tiny_llama, helpdesk_data, tmp_path))
+    grouped = losses(model, examples)
+    monkeypatch.setattr(tree, "_UNGROUPED", ("cpu",))
+    torch.testing.assert_close(losses(model, examples), grouped)
+
+
 def test_a_dialogue_is_read_once(tiny_llama, helpdesk_data, tmp_path):
     writer = new(job_on(tiny_llama, helpdesk_data, tmp_path))[0].backbone.writer
     turns = ("Any trains to Ely?", "Which day?", "Monday", "At noon.", "Thanks")
