@@ -74,8 +74,8 @@ def read_chat_log(
     has_ids = pattern is not None and "conversation" in pattern.groupindex
 
     def entries() -> Iterator[tuple[tuple[str, Place], Entry]]:
-        last, blanks, day, chats = Message(None, "", left_out="heading"), 0, "", {}
-        id = ""
+        last, blanks, day, id = Message(None, "", left_out="heading"), 0, "", ""
+        chats: dict[str, Place] = {}
         for place, line in lines:
             try:
                 found = _opening(checked(line), pattern, day, timeline) if line else None

@@ -37,7 +37,7 @@ class ListReader:
         messages = [self._message(item, number) for number, item in enumerate(items, 1)]
         if (requester := first_value(record, ("requesterid", "requester"))) is not None:
             known = requester.values() if isinstance(requester, dict) else [requester]
-            sides = {None: None, **dict.fromkeys(map(str, known), "customer")}
+            sides = dict.fromkeys(map(str, known), "customer") | {None: None}
             messages = [m._replace(side=m.side or sides.get(m.speaker, "agent")) for m in messages]
         id = first_value(record, (*names.CONVERSATION, "id", "uuid"))
         shape = Shape(id=checked(str(id)) if isinstance(id, str | int) else "")

@@ -54,7 +54,7 @@ def find_threshold(
         for trial in tried
         for at in range(len(trial))
     ]
-    table = np.array(rows or [(0, -1, 0)], float)
+    table = np.array(rows or [(0, -1, False)], float)
 
     def is_first(table: np.ndarray, threshold: float) -> np.ndarray:
         return ((table[:, 0] < threshold) & (threshold <= table[:, 1])).astype(int)
@@ -68,7 +68,7 @@ def find_threshold(
     if not (thresholds := [each.min_confidence for each in points if each.shown]):
         return None, points
     controller = BinaryClassificationController(
-        is_first,  # type: ignore[arg-type]
+        is_first,
         "precision",
         precision,
         certainty,

@@ -28,8 +28,8 @@ def send_ratios(
         if any(map(is_outdated, each.offered[:1])):  # its place has been given to another
             continue
         for place, text in enumerate(each.offered):
-            offers[key := (wording_key(text), place)] += 1
-            sent[key] += is_same(text, each.sent)
+            offers[key := wording_key(text), place] += 1
+            sent[key, place] += is_same(text, each.sent)
     usual: Counter[int] = Counter()
     shown: Counter[int] = Counter()
     for (key, place), count in offers.items():
