@@ -13,7 +13,10 @@ from data_prep.sources import Source
 from data_prep.tally import Tally
 from data_prep.turns import fold
 
-_LINE_PATTERN = r"--line-pattern '(?P<time>...) (?P<speaker>...): (?P<text>.*)'"
+_LINE_PATTERN = (
+    "Say how a line is laid out, as in "
+    "--line-pattern '(?P<time>...) (?P<speaker>...): (?P<text>.*)'"
+)
 _ROLE = "user|assistant|customer|agent|human|bot|system|client|operator"
 _CLOCK = r"(?<![\d:])\d\d?[:.h]\d\d(?:[:.]\d+){0,2}(?: ?[ap]\.?m\b\.?|Z)?"
 _BOT = re.compile(r"bot\b|webhook|integration|^(?:github|jira|jenkins|zapier)$|^b(?=\d)\w{2,11}$")
@@ -35,7 +38,19 @@ _SIGNS = {
         ),
         0.3,
         "start with a time and a name",
-        f"Say how a line is laid out, as in {_LINE_PATTERN}",
+        _LINE_PATTERN,
+    ),
+    "dates": Sign(
+        re.compile(r"\A\W?(?:\d+[./-]\d+[./-]\d+|\w{3} \d+, \d{4})\W{1,3}\d+:\d\d:\d\d"),
+        0.3,
+        "start with a date and a time",
+        _LINE_PATTERN,
+    ),
+    "clocks": Sign(
+        re.compile(r"\A\W?\d\d?:[\d:]+\W+(?![AP]M\b)[^\W\da-z]"),
+        0.6,
+        "start with a time and a capital",
+        _LINE_PATTERN,
     ),
     "roles": Sign(
         re.compile(rf"\A\W?(?:{_ROLE})(?:\W?\Z|[:\]>|\t])", re.IGNORECASE),
@@ -86,7 +101,7 @@ def _doubts(source: Source, tally: Tally, options: PrepareOptions) -> Iterator[s
             yield f"{count:,} of {turns:,} turns {sign.cause}, such as {text!r}. {sign.cure}"
     clocks = [name for name in tally.speakers if re.fullmatch(r"[\d:. ]*[ap]\.?m\.?", fold(name))]
     if sum(tally.speakers[name] for name in clocks) > 0.6 * messages:
-        yield f"its speakers are called {' and '.join(clocks[:2])}. {_SIGNS['stamps'].cure}"
+        yield f"its speakers are called {' and '.join(clocks[:2])}. {_LINE_PATTERN}"
     if not (options.assistant or options.respond or tally.sides["assistant"]):
         for name, count in tally.learnt.most_common(1):
             is_bot = fold(name) not in ASSISTANT_ROLES and _BOT.search(fold(name))

@@ -6,7 +6,7 @@ from html import unescape
 from html.parser import HTMLParser
 
 from data_prep.dialogue import Message
-from data_prep.mail import without_quotes, without_signature
+from data_prep.mail import is_attribution, without_quotes, without_signature
 from data_prep.readers.fields import RESULT_ROLES, SURE_ROLES, SYSTEM_ROLES
 
 END_OF_TEXT = r"<\|(?:endoftext|end_of_text|eos)\|>|</s>|<eos>|<｜end▁of▁sentence｜>"
@@ -17,7 +17,7 @@ COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 
 _THOUGHT = "think|thinking|thought|reasoning|reflection|scratchpad"
 _THOUGHT_TAG = re.compile(
-    rf"<(/)?(?:{_THOUGHT})>|\[(/)?THINK\]|<\|(?:begin|(end))_of_thought\|>", re.IGNORECASE
+    rf"[<◁](/)?(?:{_THOUGHT})[>▷]|\[(/)?THINK\]|<\|(?:begin|(end))_of_thought\|>", re.IGNORECASE
 )
 _FOLDED_THOUGHT = re.compile(
     r"<details(?:[^<>]{0,99}(?:reason|think)[^<>]{0,99}>|>\s*<summary>\W*(?:think|thought|reason))"
@@ -33,7 +33,7 @@ _ANSWER_TAG = re.compile(r"</?(?:answer|output)>|<\|(?:begin|end)_of_solution\|>
 _MEDIA = "image|photo|picture|video|audio|voice message|sticker|gif|document|file|attachment|media"
 _PLACEHOLDER = re.compile(
     rf"[<\[]?(?:{_MEDIA}|contact card) omitted[>\]]?|\[(?:{_MEDIA})\]|<attached: [^>]*>"
-    r"|\[(?:location|图片|表情|语音|视频|スタンプ|写真|動画)\]|사진|동영상|이모티콘"
+    r"|\[(?:location|图片|表情|语音|视频|スタンプ|写真|動画|ファイル)\]|사진|동영상|이모티콘"
     r"|\w+ ?: https://(?:maps\.google\.com/\?q=|foursquare\.com/v/)\S+"
     r"|live location shared|live-standort wird geteilt|ubicación en tiempo real compartida",
     re.IGNORECASE,
@@ -45,7 +45,7 @@ _DELETED = re.compile(
     r"|ce message a été supprimé|vous avez supprimé ce message|dit bericht is verwijderd"
     r"|mensagem apagada|esta mensagem foi apagada|você apagou esta mensagem"
     r"|questo messaggio è stato eliminato|hai eliminato questo messaggio"
-    r"|missed (?:voice|video) call"
+    r"|missed (?:voice|video) call|☎ .{1,30}"
     r"|messages and calls are end-to-end encrypted\b.*)\.?)",
     re.IGNORECASE,
 )
@@ -57,14 +57,14 @@ _HTML = re.compile(
 )
 _BLOCK = re.compile(r"<(?:p|div|br|li|tr)\b", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:nbsp|amp|quot|apos|lt|gt|[lr][sd]quo|#\d+|#x[\da-f]+);")
-_ABOUT_MARKUP = re.compile(r"`|\b(?:html|xml|css|json|markup|tags?)\b", re.IGNORECASE)
+_ABOUT_MARKUP = re.compile(r"`|\b(?:html|xml|css|json|jsx|react|vue|markup|tags?)\b", re.IGNORECASE)
 
 
 def as_written(messages: list[Message]) -> list[Message]:
     """A dialogue without what its mail programs and web pages have added. What a language model
     says may be a mail or a page itself."""
     texts = [message.text for message in messages]
-    if not any("\n" in text or "<" in text or "&" in text for text in texts):
+    if not any("\n" in text or "<" in text or "&" in text or "wrote:" in text for text in texts):
         return messages
     is_chat = any(str(message.speaker).lower() in SURE_ROLES for message in messages)
     keeps_tags = is_chat and is_about_markup(texts)
@@ -90,7 +90,7 @@ def cleaned(message: Message) -> Message:
         text = COLOUR.sub("", text)
     if not text.isascii():
         text = _CITATION.sub(r"\1", text)
-    if "<" in text or "[" in text:
+    if "<" in text or "[" in text or "◁" in text:
         text, blocks = _without_reasoning(_FOLDED_THOUGHT.sub("<think></think>", text))
         if MARKER.search(text):
             text = " ".join(part.strip() for part in MARKER.split(text))
@@ -124,7 +124,7 @@ def _without_reasoning(text: str) -> tuple[str, int]:
 
 
 def is_html(text: str) -> bool:
-    return "<" in text and bool(_HTML.search(text))
+    return "<" in text and bool(_HTML.search(re.sub(r"`[^`]+`", "", text)))
 
 
 def html_text(html: str) -> str:
@@ -137,22 +137,33 @@ def html_text(html: str) -> str:
 
 
 class _Text(HTMLParser):
-    _HIDDEN = ("script", "style", "head", "blockquote")
-    _BREAKS = ("p", "div", "br", "li", "tr", "td", "h1", "h2", "h3", "h4", "pre", "hr")
+    _BREAKS = ("p", "div", "br", "li", "td", "th", "h1", "h2", "h3", "pre", "hr", "blockquote")
 
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[str] = []
-        self._hidden = 0
+        self._hidden: list[str] = []
+        self._line, self._link, self._link_start = "", "", 0
 
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._hidden += tag in self._HIDDEN
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        is_introduced = self._line.rstrip().endswith(":") and not is_attribution(self._line)
+        is_quote = tag == "blockquote" and bool(attrs or self._hidden or not is_introduced)
+        self._hidden += [tag] * (is_quote or tag in ("script", "style", "head"))
+        if tag == "a" and (link := dict(attrs).get("href") or "").startswith("http"):
+            self._link, self._link_start = link, len(self.parts)
         self.parts.append("\0" * (tag in self._BREAKS))
 
     def handle_endtag(self, tag: str) -> None:
-        self._hidden -= self._hidden > 0 and tag in self._HIDDEN
+        if tag == "a" and self._link:  # "Reset it here" is no use without its address
+            words = "".join(self.parts[self._link_start :]).strip()
+            if words and words not in self._link and not words.startswith(("@", "#", "http")):
+                self.handle_data(f" ({self._link})")
+            self._link = ""
+        if self._hidden[-1:] == [tag]:
+            self._hidden.pop()
         self.parts.append("\0" * (tag in self._BREAKS))
 
     def handle_data(self, data: str) -> None:
         if not self._hidden:
             self.parts.append(data)
+            self._line = (self._line + data)[-80:]

@@ -40,12 +40,18 @@ _PHONE_SHAPE = re.compile(r"\+.*|.*\(\d+\).*|(?:1\D+)?(?:\d{3}\D+)?\d{3}\D+\d{4}
 # These are hidden whatever the words before them say.
 _PLAIN_PHONE = re.compile(
     r"(?:1[ .-])?(?:\(\d{3}\) ?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}|\(0\d{1,4}\)[\d .-]{6,12}"
-    r"|0[1-9](?:[ .-]?\d){8,9}"
+    r"|0[1-9](?:[ .-]?\d){8,9}|0[1-9]\d{1,3}[ /-]\d{7,8}|00[1-9]\d{0,2} [\d ]{6,14}"
 )
-_PLAIN_CARD = re.compile(r"\d{4}\D|(?:4\d|5[1-5]|2[2-7]|6[05])\d{14}$|3[47]\d{13}$")
+_PLAIN_CARD = re.compile(r"\d{4}\D|(?:4\d|5[1-5]|2[2-7]|35|6[025])\d{14}$|3[47]\d{13}$")
+# The same, among other digits, such as an expiry date or the hour.
+_AMONG_DIGITS = re.compile(
+    r"(?<![\w#-])(?=((?P<card>\d{4}([ -]?)(?:\d{4}\3\d{4}\3\d{4}|\d{6}\3\d{5}))"
+    r"|[2-9]\d\d[ .-]\d{3}[ .-]\d{4})(?![\w-]))"
+)
 _REFERENCES = (
     r"order|invoice|ticket|case|ref|reference|tracking|booking|reservation|confirmation|receipt"
-    r"|shipment|parcel|package|delivery|transaction|serial|sku|isbn|item|product|claim|rma|po"
+    r"|shipment|parcel|package|transaction|serial|sku|isbn|item|product|claim|rma|po"
+    r"|delivery(?=\W{1,2}(?:n[uor]|id|code|ref))"
 )
 # "order 123", "order no. 123" and "Your order number? It is 123", but not "my order. 123 is ...".
 _LINK = (
@@ -187,6 +193,10 @@ def _may_hold_address(text: str) -> bool:
 
 def _numbers(text: str, before: str) -> list[Detail]:
     found = [Detail(*m.span(), "number") for m in _IBAN.finditer(text) if _is_iban(m[0])]
+    for inner in _AMONG_DIGITS.finditer(text):
+        digits, is_card = _digits(inner[1]), inner["card"]
+        if _PLAIN_CARD.match(digits) and _is_card(digits) if is_card else _is_phone(digits):
+            found.append(Detail(*inner.span(1), "card" if is_card else "phone"))
     for loose in _LOOSE_DIGITS.finditer(text):
         if len(_digits(loose[0])) < _FEWEST_DIGITS or _DATES_OR_RANGE.fullmatch(loose[0]):
             continue

@@ -224,6 +224,7 @@ def _recognise(file: SourceFile, options: PrepareOptions) -> str:
     if len(filled) > 2 and sum(bool(_TWO_CELLS.match(line)) for line in filled) > 0.9 * len(filled):
         raise DataError(
             f"{file.label} is a table whose header is missing or not recognised. Head its columns, "
-            "as with context and response; or give --format text if each line is one turn."
+            "as with context and response; or give --format text if each line is one turn, "
+            "or --line-pattern if it is a log."
         )
     return _SUFFIXES.get(suffix, "text")

@@ -42,6 +42,7 @@ LINE_PATTERNS = {
     "KakaoTalk": rf"\[(?P<speaker>[^\]]+)\] \[(?P<time>{_TIME})\] (?P<text>.*)",
 }
 _DAY = re.compile(rf"\W*(?:\w{{2,9}}\.?, )?({_DATE})\W*(?:\w{{1,9}}\W*)?")
+_JOINED = re.compile(r".{1,80}(?: (?:joined|left) this chatroom|님이 (?:들어왔|나갔)습니다)\.")
 # A notice may quote a colon, as in: Ann changed the subject to "Trip: May".
 _SENDER = re.compile(r'<([^\s<>]{1,30})> |((?:[^:："“„«]|"[^":]*"){1,80}?)\s?(?:：|:(?![\d/]))\s*')
 _MEDIA = re.compile(r"<[^<>\d]{4,40}>|null|\u200e?\S[^\n]{0,80}\.\w{3,4} \([^\d()]{5,30}\)")
@@ -88,11 +89,12 @@ def read_chat_log(
                 is_apart = blanks > is_spaced and last.left_out != "heading" and not day
                 id, last = found.id if has_ids else str(place) if is_apart else id, found.message
                 yield (id, chats.setdefault(id, place)), found._replace(id="")
-            elif heading := pattern and len(line) < 80 and _DAY.fullmatch(line):
+            elif heading := (pattern or blanks) and len(line) < 80 and _DAY.fullmatch(line):
                 day = heading[1]
             elif line:  # more of the message, or the caption of a picture
                 kind = None if last.left_out == "media" else last.left_out
-                kind = "notice" if pattern and (stamp(line) or has_time(line)) else kind
+                is_stamped = options.line_pattern and (stamp(line) or has_time(line))
+                kind = "notice" if is_stamped or _JOINED.fullmatch(line) else kind
                 more = last._replace(text=_ATTACHED.sub("", line), left_out=kind)
                 yield (id, chats.setdefault(id, place)), Entry(more)
             blanks = 0 if line else blanks + 1

@@ -30,21 +30,12 @@ _NOTICES = {
     *("recipientadd", "recipientremove", "channelpinnedmessage", "guildmemberjoin"),
     *("threadcreated", "lineitem", "subscribe", "unsubscribe", "channelnamechange"),
     *("channeliconchange", "botmessage", "systemevent", "recall", "revoke", "系统通知", "系统消息"),
+    *("assignment", "memberjoin", "memberleave", "memberjoined", "participantjoined"),
 }
 _MEDIA = {
     *("image", "photo", "picture", "sticker", "gif", "emoji", "video", "audio", "voice", "file"),
-    *(
-        "attachment",
-        "document",
-        "location",
-        "图片",
-        "动画表情",
-        "表情",
-        "视频",
-        "语音",
-        "文件",
-        "位置",
-    ),
+    *("attachment", "document", "location", "图片", "表情", "视频", "语音", "文件", "位置"),
+    "动画表情",
 }
 # Elsewhere these could be a ticket's category, so a second field must show whose they are.
 _NOTICES_OF_ONE_APP = [
@@ -52,6 +43,7 @@ _NOTICES_OF_ONE_APP = [
     ("type", "Call", "mentions"),  # Discord
     ("messagetype", "2", "private"),  # Chatwoot
     ("messagetype", "unknownFutureValue", "eventdetail"),  # Teams
+    *(("type", "system", who) for who in ("author", "sender", "from")),
 ]
 _FEEDBACK = (
     *("rating", "feedback", "userfeedback", "userrating", "feedbackrating", "vote"),
@@ -74,7 +66,7 @@ _RULES = [
     ("private_note", _KIND, _NOTES),
     ("notice", _KIND, _NOTICES),
     ("notice", _FORM, {"system"}),
-    ("draft", ("state", "status", *_KIND), {"draft", "unsent"}),
+    ("draft", ("state", "status", "labelids", *_KIND), {"draft", "unsent"}),
     ("draft", _both("draft"), _YES),
     ("media", ("type", "kind", *_FORM), _MEDIA),
     ("notice", _both("deleted", "unsent", "system", "systemmessage"), _YES),
@@ -89,7 +81,7 @@ _RULES = [
 MARKS = frozenset(name for _, names, _ in _RULES for name in names)
 _BY_NAME = {name: [(why, said) for why, names, said in _RULES if name in names] for name in MARKS}
 _CONTEXT_ONLY = ("rejected_reply", "zero_weight", "unreviewed", "not_sent")
-_CAPTION = re.compile(r"(?!<)(?:\S+\s+){3}.+|.*[.?!。？！]", re.DOTALL)  # or what a voice said
+_CAPTION = re.compile(r"(?!<|.*\.\w{3,4}$)(?:\S+\s+){2}.+|.*[.?!。？！]", re.DOTALL)
 _OF_OUR_CHAT = {"role", "codes", "run", "step", "seed"}
 
 
@@ -125,7 +117,9 @@ def _words(name: str, value: Any) -> list[str]:
         inner = (*_FEEDBACK, "value", "type") if name in _FEEDBACK else ()
         values = [value[key] for key in inner if key in value]
     else:
-        values = [value]
-    texts = (str(each).strip() for each in values if isinstance(each, str | int | float))
+        values = value[:9] if name == "labelids" and isinstance(value, list) else [value]
+    texts = [str(each).strip() for each in values if isinstance(each, str | int | float)]
+    if name in ("type", *_FORM):  # as in image/jpeg and m.image
+        texts += [part for text in texts for part in re.findall(r"^[a-z]+(?=/)|(?<=\.)\w+$", text)]
     short = (text.removesuffix(".0") for text in texts if len(text) < 40)
     return [text if text in ("-1", "👎") else plain_name(text) for text in short]

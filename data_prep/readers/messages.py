@@ -26,7 +26,9 @@ _MESSENGER_NOTICE = re.compile(
     r"|.{0,60} unsent a message\.?|You are now connected on Messenger\.?"
     r"|.{0,60} (?:left the group|to the group|from the group|changed the group photo)\."
 )
-_SLACK_LINK = re.compile(r"<(?:mailto:|(?=https?:))([^<>|]*)(?:\|[^<>]*)?>")
+_SLACK_LINK = re.compile(  # or a mention, of which only a channel's name means anything
+    r"<(?:mailto:|(?=https?:))([^<>|]*)(?:\|[^<>]*)?>|<(#)\w+\|([^<>]*)>| ?<(?:[@!][^<>]*|#\w+)>"
+)
 
 
 class NoText(Broken):
@@ -125,7 +127,7 @@ def parse_text(content: Any, what: str) -> str:
     elif isinstance(content, dict) and {"content_type", "contentType"} & content.keys():
         content = [content.get("content")]
     if not isinstance(content, list):
-        raise Broken(f"the text of {what} is neither a string nor a list of parts")
+        raise NoText(f"the text of {what} is neither a string nor a list of parts")
     spoken = (part for part in content if not (_is_tool_part(part) or _is_reasoning(part)))
     texts = (part.get("text") if isinstance(part, dict) else part for part in spoken)
     return " ".join(parse_text(text, what).strip() for text in texts if text)
@@ -154,7 +156,7 @@ def _text(fields: Fields, name: str | None, what: str) -> str:
         return "".join(parse_text(run, what) for run in runs)
     text = parse_text(content, what)
     if "ts" in fields and "type" in fields:  # Slack
-        return html.unescape(_SLACK_LINK.sub(r"\1", text))
+        return html.unescape(_SLACK_LINK.sub(r"\1\2\3", text))
     is_body = name not in ("content", "value", "parts", "text")  # which is HTML to be shown
     return html_text(text) if is_body and is_html(text) else text
 

@@ -34,13 +34,17 @@ def message_list(record: Any, depth: int = 3) -> list[Any] | None:
 
 def _with_speakers(items: list[Any], is_dialogue: bool) -> list[Any]:
     """[speaker, text] pairs as messages. A pair of a question and its answer stays as it is."""
-    if not all(isinstance(pair, list) and len(pair) == 2 for pair in items):
+    if not all(isinstance(p, list) and (len(p) == 2 or _is_timed(p)) for p in items):
         return items
-    firsts = [str(pair[0]) for pair in items]
+    firsts = [str(pair[-2]) for pair in items]
     are_names = all(map(heading, firsts)) and (is_dialogue or len(set(firsts)) < len(items))
     if are_names or {name.lower() for name in firsts} <= {*names.ROLES, "action", "0", "1"}:
-        return [{"role": speaker, "content": text} for speaker, text in items]
+        return [{"role": speaker, "content": text} for *_, speaker, text in items]
     return items
+
+
+def _is_timed(row: list[Any]) -> bool:
+    return len(row) == 3 and bool(re.match(r"[\d./ T-]*\d:\d\d|\d{10}", str(row[0])))
 
 
 def unnamed_list(record: dict[str, Any], depth: int = 2) -> list[Any] | None:

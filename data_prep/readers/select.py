@@ -10,6 +10,7 @@ import jmespath
 
 from data_prep.dialogue import Broken, Number, Rows
 from data_prep.errors import DataError
+from data_prep.readers.fields import SPEAKER, plain_name
 from data_prep.readers.json_stream import check_depth
 
 
@@ -25,11 +26,17 @@ def selected(rows: Rows, expression: str) -> Rows:
         except (jmespath.exceptions.JMESPathError, TypeError) as error:
             found, is_over_all = Broken(f"--select fails on it ({str(error)[:200]})"), None
         for each in [record] if isinstance(record, Broken) else (is_over_all and found) or [found]:
+            if each and isinstance(each, list) and all(map(_has_no_role, each)):
+                each = Broken(f"the role that --select names is empty; {advice(record)}")
             is_used |= bool(each)
             yield from [(place, each)] * bool(each)
         unread = unread or (place, record)
     if unread and not is_used:
         raise DataError(f"{unread[0]}: --select finds nothing; {advice(unread[1])}.")
+
+
+def _has_no_role(item: Any) -> bool:
+    return isinstance(item, dict) and item.get("role", "") is None
 
 
 def _typed(value: Any) -> Any:
@@ -65,15 +72,22 @@ def _guesses(value: Any, path: str) -> Iterator[tuple[int, str]]:
             yield from _guesses(item, f"{path}.{_key(key)}".lstrip("."))
     elif isinstance(value, list) and value:
         rows = [dict(_leaves(item, "")) for item in value[:50] if isinstance(item, dict)]
-        columns = {name: [row.get(name, "") for row in rows] for row in rows for name in row}
-        words = {name: " ".join(own).count(" ") + 1 - len(own) for name, own in columns.items()}
-        text = max(words, key=words.__getitem__, default="")
-        names = [n for n, own in columns.items() if n != text and len(set(own)) > 1]
-        if names and words[text]:
-            role = min(names, key=lambda n: (len(set(columns[n])), not columns[n][0].isalpha()))
-            yield words[text], f"{path}[].{{role: {role}, content: {text}}}"
+        names = dict.fromkeys(name for row in rows for name in row)
+        said = {name: " ".join({row.get(name, "") for row in rows}).strip() for name in names}
+        text = max(names, key=lambda name: sum(map(str.isalpha, said[name])), default="")
+        columns = {n: [row.get(n, "") for row in rows if text in row] for n in names if n != text}
+        ranks = {name: _as_speaker(name, own) for name, own in columns.items() if len(set(own)) > 1}
+        if ranks and any(" " in (own := row.get(text, "")) or not own.isascii() for row in rows):
+            role = min(ranks, key=ranks.__getitem__)
+            spoken = f"?{text}" * any(text not in row for row in rows)
+            yield len(said[text]), f"{path}[{spoken}].{{role: {role}, content: {text}}}"
         elif inner := max(_guesses(value[0], ""), default=None):
             yield inner[0], f"{path}[].{{messages: {inner[1]}}}"
+
+
+def _as_speaker(name: str, values: list[str]) -> tuple[int, ...]:
+    changes = sum(map(str.__ne__, values, values[1:]))
+    return plain_name(name) not in SPEAKER, len(set(values)), -changes, not values[0].isalpha()
 
 
 def _leaves(value: dict[str, Any], path: str) -> Iterator[tuple[str, str]]:

@@ -134,6 +134,9 @@ class Timeline:
 
     def dialogues(self, entries: list[Entry], shape: Shape, place: Place) -> Iterator[Dialogue]:
         """From entries that are in order. Each message is learnt in only one dialogue."""
+        is_event = shape.id and all(entry.message.left_out == "notice" for entry in entries)
+        if is_event and any(entry.message.text.endswith("?") for entry in entries):  # a category
+            entries = [e._replace(message=e.message._replace(left_out=None)) for e in entries]
         parents = self._parents(entries, shape)
         children: dict[int | None, list[int]] = defaultdict(list)
         for position, parent in enumerate(parents):

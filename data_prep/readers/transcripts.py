@@ -28,6 +28,7 @@ _HEADING = re.compile(
 _NOT_NAMES = re.compile(
     r"(?:hi|hello|hey|yo|bye|goodbye|thanks?|yes|yeah|no|ok|okay|sure|good|great|sorry|lol)\b", re.I
 )
+_IRC_NOTICE = re.compile(rf"--- (?:Log|Day) |\W?{_CLOCK}\W? (?:-!-|\*\*\*) ")
 _INVISIBLE = dict.fromkeys([0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x206A)])
 _SPACES = dict.fromkeys([0xA0, 0x202F], " ")
 
@@ -63,7 +64,8 @@ def has_time(line: str) -> bool:
 
 def named(line: str, known: Collection[str] = ()) -> Message | None:
     """The line as a message, if it starts with a name. After a time, anything may be one."""
-    spaced = line.translate(_SPACES)
+    if _IRC_NOTICE.match(spaced := line.translate(_SPACES)):
+        return None
     stamp = _STAMP.match(spaced)
     start = stamp.end() if stamp else 0
     if match := _DECORATED.match(spaced, start) or _SHORT_NAME.match(spaced, start):
@@ -115,7 +117,7 @@ def continued(lines: Iterable[tuple[Message | None, str]]) -> Iterator[Message]:
                 yield message
         elif speaker is None:
             yield Message(None, line, left_out="heading")
-        elif line.startswith(("[", "(")) and _STAMP.match(line):
+        elif (line.startswith(("[", "(")) and _STAMP.match(line)) or _IRC_NOTICE.match(line):
             yield Message(None, line, left_out="notice")
         else:
             yield Message(speaker, line)

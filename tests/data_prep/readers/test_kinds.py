@@ -34,6 +34,12 @@ RECORDS = {
     "media": ticket(
         message("Sam", "cat.png", msg_type="image"), message("Sam", "表情", type="动画表情")
     ),
+    "marks in parts": ticket(
+        message("Sam", "Shot of 4 May at 09.01.png", content_type="image/png"),
+        message("Sam", "Passed to Al", type="system"),
+        message("Sam", "Ye", labelIds=["DRAFT"]),
+    ),
+    "timed pairs": {"messages": [["09:01", "Ann", Q], ["09:02", "Sam", A]]},
     "custom fields": ticket(extras=[{"name": "Plan", "value": "Yearly"}]),
     "annotations": {"turns": [m | {"entities": [{"name": "day", "text": "now"}]} for m in chat(A)]},
     "a thought": [chat(A)[0], {"role": "assistant", "text": "Hm.", "isThought": True}, chat(A)[1]],
@@ -64,6 +70,9 @@ MAILS = [
     f"{A}\n\n________________________________\nFrom: Ann\nSent: Tuesday\nSubject: Hours\n\n{Q}",
     f"{A}\n\nKind regards,\nSam Roe\nSupport, 020 7946 0817\n\n-----Original Message-----\n{Q}",
     f"{A}\n-- \nSam Roe",
+    f"{A}\n\nCheers,\nSam\n\nThis mail is confidential, and is meant for its addressee alone.",
+    f"{A}\n\nEm seg., 4 de mar. de 2024 às 09:01, Ann <ann@example.org> escreveu:\n\n> {Q}",
+    f"{A} On Mon, Mar 4, 2024 at 9:01 AM Ann wrote: > {Q}",
     f"{A}\n\nSent from my iPhone",
     f"<p>{A}</p><div>On 5 May 2024 Ann wrote:</div><blockquote>{Q}</blockquote>",
 ]
@@ -93,12 +102,38 @@ def test_quoted_mail_and_signatures_are_left_out(read, mail):
     "text",
     [
         "Your trip:\nFrom: Ely\nTo: Leeds\nIt leaves at six.",
+        "Our hours are these.\nFrom: 9:00\nTo: 17:00\nWrite to help@example.org at any time.",
+        "Send this:\nFrom: you@example.org\nTo: us@example.org\nSubject: Return\nWe then pay.",
+        "Hi Ann,\nSent from my side today.\nIt arrives on Friday.",
+        "Unplug it.\n--\nThen wait ten seconds.",
+        "Put `<div></div>` in the page.",
         "Bring:\n- a towel\n- a lock",
         "It is sent.\nThanks, that helps.\nWarning: check your spam mail.",
     ],
 )
 def test_what_only_looks_like_mail_stays(read, text):
     assert read("a.jsonl", [[message("Ann", Q), message("Sam", text)]]).turns == [[Q, text]]
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"),
+    [
+        (
+            '<p>See <a href="https://example.org/a">here</a>.</p>',
+            "See here (https://example.org/a).",
+        ),
+        ("<p>Run this:</p><blockquote>reboot</blockquote>", "Run this:\nreboot"),
+        ("Yes.\nKind regards,\nSam\nPS: Bring it.", "Yes.\nPS: Bring it."),
+    ],
+)
+def test_cleaning_keeps_what_the_answer_needs(read, given, kept):
+    assert read("a.jsonl", [[message("Ann", Q), message("Sam", given)]]).turns == [[Q, kept]]
+
+
+def test_a_ticket_about_an_event_is_no_system_event(read):
+    assert read("a.csv", f"ticket,type,author,body\n1,Event,Ann,{Q}\n1,Event,Sam,{A}").pairs == [
+        PAIR
+    ]
 
 
 @pytest.mark.parametrize("log", LOGS)
@@ -136,6 +171,9 @@ def test_a_slack_thread_goes_on_in_the_next_days_file(write, run):
         ("Phone for the delivery is 202-555-0142", "Phone for the delivery is <phone>"),
         ("For my order: 07700 900123", "For my order: <phone>"),
         ("Use it for my order 4111111111111111", "Use it for my order <card>"),
+        ("Order 12345 4111 1111 1111 1111 12/26", "Order 12345 <card> 12/26"),
+        ("delivery 415 555 0132 9am", "delivery <number>am"),
+        ("delivery 4155550132", "delivery <phone>"),
         ("My order 114-3941689-8772232", "My order 114-3941689-8772232"),
     ],
 )
