@@ -76,14 +76,12 @@ def _own_data(checkpoints: "list[Checkpoint]") -> "list[PreparedData]":
 
 
 def _print_comparison(result: dict[str, Any], show: int) -> None:
-    if changed := result["changed"]:
-        table = Table("Customer", "The team sent", "Old", "New", show_lines=True)
-        # Those that lost most, and those that gained most.
-        ends = changed if len(changed) <= show else changed[: show - show // 2]
-        for each in [*ends, *changed[max(len(ends), len(changed) - show // 2) :]]:
-            texts = each["context"][-1], each["true"], each["old"], each["new"]
-            table.add_row(*(Text(printable(shortened(t or "(no answer)", 300))) for t in texts))
-        out.print(table if show else "", soft_wrap=False)
+    changed, retired = result["changed"], result["retired"]
+    # Those that lost most, and those that gained most.
+    ends = changed if len(changed) <= show else changed[: show - show // 2]
+    _print_replies("", [*ends, *changed[max(len(ends), len(changed) - show // 2) :]])
+    title = f"Not scored, as the wording is retired: {len(retired):,}"
+    _print_replies(title, list({each["new"]: each for each in retired}.values())[: show // 2])
     for case in result["failed_cases"]:
         history = "as before" if case["failed_before"] else "though it passed before"
         lines = [f"Case {case['id']} fails, {history}. {' '.join(case['faults'])}"]
@@ -99,6 +97,15 @@ def _print_comparison(result: dict[str, Any], show: int) -> None:
         result["cases"]
     )
     out.print(f"Verdict: {result['verdict']}; {len(changed):,} replies changed{failed}.")
+
+
+def _print_replies(title: str, pairs: list[dict[str, Any]]) -> None:
+    table = Table("Customer", "The team sent", "Old", "New", title=title, show_lines=True)
+    for each in pairs:
+        texts = each["context"][-1], each["true"], each["old"], each["new"]
+        table.add_row(*(Text(printable(shortened(t or "(no answer)", 300))) for t in texts))
+    if pairs:
+        out.print(table, soft_wrap=False)
 
 
 def threshold(

@@ -1,6 +1,7 @@
 """A team's own cases: a conversation, and what its reply must and must not hold."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -56,12 +57,13 @@ def read_cases(path: str) -> list[Case]:
 
 def _records(text: str, path: str) -> Iterator[Any]:
     """Numbers stay as they were typed."""
-    decoder, at = json.JSONDecoder(parse_float=Number, parse_int=Number, strict=False), 0
+    numbers: dict[str, Any] = {"parse_float": Number, "parse_int": Number}
+    decoder, at = json.JSONDecoder(**numbers, object_pairs_hook=_once_each, strict=False), 0
     try:
         if not text.startswith(("{", "[")):
             if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
                 raise ValueError("it has an alias. Put a text that starts with * in quotes")
-            found = yaml.load(text, yaml.BaseLoader) or []
+            found = yaml.load(text, _Loader) or []
             yield from found if isinstance(found, list) else [found]
         while text.startswith(("{", "[")) and at < len(text):
             found, at = decoder.raw_decode(text, at)
@@ -70,6 +72,21 @@ def _records(text: str, path: str) -> Iterator[Any]:
                 at += 1
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise DataError(f"{path} cannot be read: {error}") from None
+
+
+class _Loader(yaml.BaseLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        for key, value in node.value:
+            if key.value == "must_not" and ", " in value.value and not value.style:
+                raise ValueError(f"put `{value.value}` in [ ] if it is a list, or else in quotes")
+        return _once_each(self.construct_pairs(node, deep))
+
+
+def _once_each(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
+    for key, count in Counter(str(key) for key, _ in pairs).most_common(1):
+        if count > 1:
+            raise ValueError(f"`{key}` stands twice in one place. Give it once, with a list")
+    return {str(key): value for key, value in pairs}
 
 
 def _case(record: Any, number: int) -> Case:

@@ -20,6 +20,7 @@ class _Pair(NamedTuple):
     true: str
     replies: tuple[str | None, str | None]  # the old and the new; None is silence
     points: tuple[float, float]
+    is_retired: bool
 
 
 def compare(
@@ -32,6 +33,9 @@ def compare(
 ) -> Record:
     """It is worse if it is so on any one of the datasets, and better only if on all together."""
     groups = {str(data.location): [*_pairs(old, new, data, split, limit)] for data in datasets}
+    # A true reply in a wording that the team has since given up judges neither.
+    retired = [pair for group in groups.values() for pair in group if pair.is_retired]
+    groups = {name: [p for p in group if not p.is_retired] for name, group in groups.items()}
     pairs = [pair for group in groups.values() for pair in group]
     whole, by_data = _summary(pairs), {name: _summary(own) for name, own in groups.items() if own}
     if any(each["verdict"] == "worse" for each in by_data.values()):
@@ -42,11 +46,8 @@ def compare(
     )
     return whole | {
         "by_data": by_data,
-        "changed": [
-            _described(each.context)
-            | dict(zip(("true", "old", "new"), (each.true, *each.replies), strict=True))
-            for each in changed
-        ],
+        "changed": list(map(_side_by_side, changed)),
+        "retired": list(map(_side_by_side, retired)),
         "cases": len(cases),
         "failed_cases": list(_failed(old, new, cases)),
     }
@@ -55,16 +56,16 @@ def compare(
 def _pairs(
     old: Responder, new: Responder, data: PreparedData, name: str, limit: int
 ) -> Iterator[_Pair]:
-    """A true reply in a wording that the team has since given up judges neither."""
     split = data.split(name)
     true = {n: split.references(n)[0] for n in fixed_sample(len(split), limit)}
-    numbers = [n for n, text in true.items() if not new.book.learnt.is_outdated(text)]
+    numbers = list(true)
     contexts = list(map(split.context, numbers))
     shown = ([None if c.abstained else c.text for c in m.best(contexts, 0)] for m in (old, new))
     for number, context, replies in zip(numbers, contexts, zip(*shown, strict=True), strict=True):
         points = match(replies[0], true[number]), match(replies[1], true[number])
         conversation = data.fingerprint, split.window(number).first
-        yield _Pair(conversation, context, true[number], replies, points)
+        is_retired = new.book.learnt.is_outdated(true[number])
+        yield _Pair(conversation, context, true[number], replies, points, is_retired)
 
 
 def _summary(pairs: Sequence[_Pair]) -> Record:
@@ -99,6 +100,11 @@ def _failed(old: Responder, new: Responder, cases: Sequence[Case]) -> Iterator[R
                 "new": after,
                 **outcome,
             }
+
+
+def _side_by_side(pair: _Pair) -> Record:
+    old, new = pair.replies
+    return _described(pair.context) | {"true": pair.true, "old": old, "new": new}
 
 
 def _described(context: Context) -> Record:

@@ -1,6 +1,7 @@
 """A macro, and all that a run has learnt of them."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
@@ -13,6 +14,7 @@ from pcvae.macros.rewording import Rewording
 from pcvae.macros.template import Row, Template
 
 FORMAT_VERSION = 1
+_AMOUNT = re.compile(r"[$€£¥]\d+(?:[.,]\d+)*|\d+(?:[.,]\d+)* ?(?:[$€£¥%]|[a-z]+)")
 _PAIRS = ("rewordings", "faded")
 
 
@@ -70,6 +72,11 @@ class Learnt:
 
     def is_outdated(self, reply: str) -> bool:
         return any(each.outdates(reply) for each in self.rewordings)
+
+    def left_behind(self, rewording: Rewording) -> list[Macro]:
+        """The macros in use that still give an amount which it has changed."""
+        old, new = (set(_AMOUNT.findall(text)) for text in rewording)
+        return [m for m in self.macros if m.share and (old - new) & set(_AMOUNT.findall(m.text))]
 
     def shareable(self, may_keep: Callable[[str], bool]) -> Self:
         kept = (" ".join(filter(may_keep, message.split())) for message in self.messages)

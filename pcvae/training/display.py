@@ -131,6 +131,8 @@ def show_ending(job: Job) -> None:
         out.print(Text(f"\n  > {printable(shorten(context.turns[-1], 300))}", "dim"))
         known = context if responder.uses_facts else context._replace(facts=())
         out.print(f"  {printable(responder.reply(known, seed=0))}")
-    for old, new in responder.book.learnt.rewordings:
-        out.print(printable(f"\nIt now says {new!r}\n  in place of {old!r}"))
+    for each in responder.book.learnt.rewordings:
+        out.print(printable(f"\nIt now says {each.new!r}\n  in place of {each.old!r}"))
+        for macro in responder.book.learnt.left_behind(each):
+            out.print(printable(f"  The old amount is still in {macro.name}: {macro.text!r}"))
     out.print(f"\nChat with it:\n  pcvae chat {printable(shlex.quote(str(job.run)))}")

@@ -18,6 +18,7 @@ from pcvae.runs.checkpoint import EARLIER_DATA, MACROS, Checkpoint, json_bytes
 from pcvae.runs.macros import read_learnt
 from pcvae.settings.fields import Settings
 from pcvae.training.rewordings import find_rewordings
+from pcvae.training.subjects import Subjects
 from pcvae.workers import Workers
 
 Files = dict[str, bytes]
@@ -35,10 +36,12 @@ def lessons(
         earlier = [each for each in all_data(parent) if each["fingerprint"] != data.fingerprint]
         files[EARLIER_DATA] = json_bytes(earlier)
     if settings.learns_checks and MACROS not in files:
-        learnt = _macros(data, settings, parent)
+        known = reachable(json.loads(files.get(EARLIER_DATA, b"[]")))
+        subjects = Subjects([each.split("train") for each in known])
+        learnt = _macros(data, settings, parent, subjects)
         files[MACROS] = learnt.to_bytes()
         if checkpoint.CHECKS not in files:
-            files |= _verifier(data, settings, parent, learnt).files()
+            files |= _verifier(data, settings, parent, learnt, subjects).files()
     return files
 
 
@@ -62,26 +65,33 @@ def with_replay(
     return Replayed(data, earlier, settings.replay, learnt.is_faded)
 
 
-def _macros(data: PreparedData, settings: Settings, parent: Checkpoint | None) -> Learnt:
+def _macros(
+    data: PreparedData, settings: Settings, parent: Checkpoint | None, subjects: Subjects
+) -> Learnt:
     train, with_facts = data.split("train"), settings.fact_tokens > 0
     now = learn_macros(train, learnt_checks(data, with_facts, parent), with_facts)
     if parent is None:
         return now
     before = read_learnt(parent)
     if settings.rewordings:
-        retired, faded = find_rewordings(parent, before, now, train)
+        retired, faded = find_rewordings(parent, before, now, train, subjects)
         now = replace(now, rewordings=retired, faded=faded)
     return with_parents(now, before)
 
 
 def _verifier(
-    data: PreparedData, settings: Settings, parent: Checkpoint | None, learnt: Learnt
+    data: PreparedData,
+    settings: Settings,
+    parent: Checkpoint | None,
+    learnt: Learnt,
+    subjects: Subjects,
 ) -> Verifier:
     known, held_out = (_answered_turns(data.split(name)) for name in ("train", "validation"))
     confidence = Confidence.learn(known, held_out)
     if before := parent and Verifier.of(parent).confidence:
         confidence = before.with_newer(confidence)
-    confidence = confidence.with_feedback(data.split("train").feedback(), learnt.is_outdated)
+    feedback = subjects.on_subject(data.split("train").feedback())
+    confidence = confidence.with_feedback(feedback, learnt.is_outdated)
     return Verifier(learnt_checks(data, settings.fact_tokens > 0, parent), confidence)
 
 

@@ -16,6 +16,7 @@ from pcvae.macros.rewording import Rewording, sentence_keys
 from pcvae.macros.template import FROM_MESSAGE, Template, squeezed
 from pcvae.replies.responder import Responder
 from pcvae.runs.checkpoint import Checkpoint
+from pcvae.training.subjects import Subjects
 
 _MOST_REPLIES = 60_000  # the latest
 _ASKED_EACH = 8  # contexts of a macro
@@ -25,13 +26,13 @@ _LEAST_FIXED = 4  # letters; a wording with fewer fits any reply
 
 
 def find_rewordings(
-    parent: Checkpoint, before: Learnt, now: Learnt, train: Split
+    parent: Checkpoint, before: Learnt, now: Learnt, train: Split, subjects: Subjects
 ) -> tuple[list[Rewording], list[Rewording]]:
     """Those that have retired their old wording, and those that only outnumber it. The parent's
     stay, unless the team has gone back."""
     numbers = range(len(train))[-_MOST_REPLIES:]
     replies = {number: train.text(train.window(number).reply) for number in numbers}
-    votes, texts = _votes(parent, before, now, train, replies), list(replies.values())
+    votes, texts = _votes(parent, before, now, train, replies, subjects), list(replies.values())
     found = [each for each, count in votes.most_common() if count >= LEAST_CONVERSATIONS]
     retired = {Template.of(r.old).key: r for r in found[::-1] if r.is_settled(texts)}
     held = (r for r in before.rewordings if not _is_back(r, texts) or r.is_settled(texts))
@@ -41,7 +42,12 @@ def find_rewordings(
 
 
 def _votes(
-    parent: Checkpoint, before: Learnt, now: Learnt, train: Split, replies: dict[int, str]
+    parent: Checkpoint,
+    before: Learnt,
+    now: Learnt,
+    train: Split,
+    replies: dict[int, str],
+    subjects: Subjects,
 ) -> Counter[Rewording]:
     shares = {each.template.key: each.share or 0.0 for each in before.macros}
     risen = [m for m in now.macros if (m.share or 0) > _RISE * shares.get(m.template.key, 0)]
@@ -54,11 +60,18 @@ def _votes(
     for macro in risen[: _MOST_WITH_A_BACKBONE if parent.settings.backbone else _MOST_MACROS]:
         uses = (number for number in said if macro.template.may_match(said[number]))
         contexts = list(map(train.context, islice(uses, _ASKED_EACH)))
+        said_instead = list(_said_instead(model, contexts))
+        may_go = {
+            old.name
+            for old in {each.name: each for each in said_instead}.values()
+            # Two replies that the parent knew, and that are not alike, it has only confused.
+            if (macro.template.key not in shares or outcome([old.text], macro.text) == "edited")
+            and subjects.is_replaceable(old, macro, contexts)
+        }
         found = Counter(
             Rewording.between(old.text, macro.text, in_use, known)
-            for old in _said_instead(model, contexts)
-            # Two replies that the parent knew, and that are not alike, it has only confused.
-            if macro.template.key not in shares or outcome([old.text], macro.text) == "edited"
+            for old in said_instead
+            if old.name in may_go
         )
         votes.update({r: n for r, n in found.items() if 4 * n >= len(contexts) and _is_usable(r)})
     return votes

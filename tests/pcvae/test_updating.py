@@ -6,17 +6,22 @@ import shutil
 import pytest
 
 import pcvae
+from data_prep.context import Context
 from data_prep.dataset import PreparedData
+from data_prep.feedback import Feedback
+from data_prep.options import PrepareOptions
 from data_prep.prepare import prepare
 from data_prep.replay import Replayed
 from data_prep.storage import Location
 from pcvae.exports.model import export
+from pcvae.macros.macro import Learnt, Macro
 from pcvae.macros.rewording import Rewording
 from pcvae.replies.verify import SELDOM_SENT
 from pcvae.runs.ancestry import all_data
 from pcvae.runs.find import find_checkpoint
 from pcvae.training.job import make_job
 from pcvae.training.loop import Trainer
+from pcvae.training.subjects import Subjects
 from tests.bank import ADDRESS, BALANCE, FEE, HOURS, LOAN, REPORT, asking
 
 NEW_FEE = "A transfer costs $4.00 and takes 3 days."
@@ -121,6 +126,31 @@ def test_without_the_earlier_data_it_says_so_and_steps_gently(updated, month_dat
     assert job.settings.learning_rate < saved.settings.learning_rate
     assert len(Trainer(job, report=records.append).examples) == len(job.open_data().split("train"))
     assert "is not replayed" in records[0]["message"]
+
+
+@pytest.mark.parametrize("has_data", [True, False])
+def test_a_like_reply_on_another_subject_neither_replaces_nor_refuses(tmp_path, has_data):
+    old, new, dearer = (
+        Macro("", f"A new {thing} costs ${price} and comes by post.", {})
+        for thing, price in [("card", 5), ("router", 60), ("card", 9)]
+    )
+    cards, routers = ([Context([f"I lost my {thing}."])] * 8 for thing in ("card", "router"))
+    logs = (json.dumps([f"I lost my card {day}.", old.text]) for day in range(30))
+    (tmp_path / "a.jsonl").write_text("\n".join(logs))
+    prepare(tmp_path / "a.jsonl", tmp_path / "data", PrepareOptions(holdout=0))
+    earlier = PreparedData(tmp_path / "data").split("train")
+    subjects = Subjects([earlier] * has_data)
+    assert not subjects.is_replaceable(old, new, routers)
+    assert subjects.is_replaceable(old, dearer, cards)
+    astray = [Feedback(each, [old.text], new.text) for each in routers]
+    refused = [Feedback(each, [old.text], dearer.text) for each in cards]
+    assert subjects.on_subject(astray + refused) == refused
+
+
+def test_other_macros_with_a_changed_amount_are_named():
+    texts = "Abroad you pay the $25 fee.", "A card is $250.", "The fee is $40."
+    learnt = Learnt([Macro("", text, {}, 0.1) for text in texts])
+    assert learnt.left_behind(Rewording("The fee is $25.", texts[2])) == learnt.macros[:1]
 
 
 def test_replay_has_its_share_and_nothing_outdated(bank_data, month_data):

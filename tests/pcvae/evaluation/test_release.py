@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from data_prep.errors import DataError
+from pcvae.evaluation.cases import read_cases
 from pcvae.evaluation.paired import paired_test
 from pcvae.evaluation.threshold import find_threshold
 from pcvae.training.job import make_job
@@ -89,3 +91,17 @@ def test_the_command_gives_a_threshold_or_says_that_there_is_none(pcvae_command,
     assert status == 0 and json.loads(output)["min_confidence"] == 0.65
     status, output, _ = pcvae_command("threshold", run, "--precision=0.999")
     assert status == 1 and "No threshold" in output
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("- messages: [hi]\n  must_not: $25\n  must_not: $15", "stands twice"),
+        ('{"messages": ["hi"], "must": "a", "must": "b"}', "stands twice"),
+        ("- messages: [hi]\n  must_not: $25, $15", "if it is a list"),
+    ],
+)
+def test_a_case_that_would_pass_by_mistake_is_refused(tmp_path, text, cause):
+    (tmp_path / "cases").write_text(text)
+    with pytest.raises(DataError, match=cause):
+        read_cases(str(tmp_path / "cases"))
