@@ -162,6 +162,7 @@ class PreparedData:
         self.location = Location(location)
         self.manifest = self._read_manifest()
         self.fingerprint: str = self.manifest["fingerprint"]
+        self.key = self.fingerprint  # under which work on its examples is cached
         self.acts: list[str] = self.manifest["acts"]
         self.has_facts: bool = self.manifest.get("has_facts") is True
         self._folder = self.location / f"shards-{self.fingerprint}"

@@ -1,6 +1,7 @@
 """New data with a sample of earlier data among its training examples, so that a model which goes
 on to learn it does not forget."""
 
+import hashlib
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -31,6 +32,10 @@ class Replayed(PreparedData):
         repeats = (np.clip(round(n), 1, _MOST_REPEATS) for n in (odds, 1 / (odds or 1)))
         batches = [*train.batches * next(repeats), *old * next(repeats)]
         self._splits["train"] = Split("train", batches, has_ids=False)
+        content = hashlib.sha256(f"{new.key} {len(batches)}".encode())
+        for part in old:
+            content.update(part.serialize())
+        self.key = content.hexdigest()
 
 
 def _sample(

@@ -61,6 +61,7 @@ class EncodedContext(Protocol):
 class Backbone(nn.Module, ABC):
     memory_per_row = 1  # against the GRU's; batches that score or generate are divided by it
     memory_per_context = 1  # the same, for what a context keeps however few its rows are
+    spare_rows = 0  # so many finished rows cost less to decode than to drop
     one_thread_rows = 0  # a CPU decodes up to so many rows quicker on one thread
 
     def __init__(self, spec: BackboneSpec) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from data_prep.dataset import PreparedData, Split
 from data_prep.errors import DataError
 from data_prep.limits import CONTEXT_TURNS
-from pcvae.evaluation.cache import cached, cached_vectors
+from pcvae.cache import cached, cached_json
 from pcvae.evaluation.protocol import Protocol, vectors_identity
 from pcvae.evaluation.values import Expected, Found, expected_values, found_values, value_scores
 from pcvae.inputs.order import fixed_sample
@@ -22,7 +22,6 @@ from pcvae.metrics.word_vectors import WordVectors, derive_word_vectors, load_wo
 Scores = dict[str, Any]
 
 MAX_TRAINING_PAIRS = 250_000  # Bounds the index and the derived vectors, whatever the corpus.
-_CACHE_VERSION = 4  # Raise it when what is cached changes.
 _AGAINST_REFERENCES = ("bleu", "meteor", "legacy_bleu_", "embedding_")
 _LABELS = ("bleu_signature", "meteor_wordnet")
 
@@ -72,7 +71,7 @@ class EvalSet:
         def compute() -> list[Expected]:
             return [expected_values(self.split, number) for number in self.numbers]
 
-        return [Expected(*one) for one in cached(self._key("values"), compute)]
+        return [Expected(*one) for one in cached_json("evaluation", self._key("values"), compute)]
 
     def check_values(self, replies: Sequence[str]) -> list[Found]:
         each = zip(self.numbers, replies, self.expected, strict=True)
@@ -119,7 +118,7 @@ class EvalSet:
             return rows
 
         identity = self.protocol.model_copy(update={"skip": ()}).identity()
-        return cached(self._key("baselines", identity, has_wordnet()), compute)
+        return cached_json("evaluation", self._key("baselines", identity, has_wordnet()), compute)
 
     @cached_property
     def vectors(self) -> WordVectors | None:
@@ -129,7 +128,9 @@ class EvalSet:
             return WordVectors(found, str(vectors_identity(source)))
         if not (self.protocol.full and len(self._train)):
             return None
-        return cached_vectors(["vectors", self.data.fingerprint], self._derive_vectors)
+        key = ["vectors", self.data.fingerprint]
+        stored = cached("evaluation", key, lambda: self._derive_vectors().to_bytes())
+        return WordVectors.from_bytes(bytes(stored))
 
     def _score_human(self, replies: list[str]) -> Scores:
         """A reference would match itself, so it is scored against the others, if there are any."""
@@ -144,7 +145,11 @@ class EvalSet:
 
     @cached_property
     def _retrieved_replies(self) -> list[list[str]]:
-        return cached(self._key("retrieval"), lambda: self._retriever.suggestions(self._contexts()))
+        return cached_json(
+            "evaluation",
+            self._key("retrieval"),
+            lambda: self._retriever.suggestions(self._contexts()),
+        )
 
     @cached_property
     def _retrieved(self) -> list[list[str]] | None:
@@ -158,7 +163,7 @@ class EvalSet:
             return self._retriever.extra_references(self._contexts(), vectors).references
 
         key = self._key("references", vectors_identity(self.protocol.word_vectors))
-        return cached(key, compute)
+        return cached_json("evaluation", key, compute)
 
     def _derive_vectors(self) -> WordVectors:
         turns = fixed_sample(self._train.turn_count, 2 * MAX_TRAINING_PAIRS)
@@ -182,4 +187,4 @@ class EvalSet:
 
     def _key(self, kind: str, *more: Any) -> list[Any]:
         sample = [self.data.fingerprint, self.protocol.split, len(self.numbers)]
-        return [kind, _CACHE_VERSION, *sample, *more]
+        return [kind, *sample, *more]

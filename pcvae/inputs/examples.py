@@ -12,7 +12,8 @@ from data_prep.context import Context
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import EOS, SEP, UNK
 from pcvae.inputs.facts import Excerpt, fitted
-from pcvae.inputs.packing import Ids, Packed, pack
+from pcvae.inputs.packing import Ids, Packed, pack, padded, to_device
+from pcvae.plans.terms import plan_terms
 from pcvae.settings.fields import Settings
 from pcvae.text.tokens import ModelVocabulary
 from pcvae.variants import find_variant
@@ -28,7 +29,7 @@ class Batch:
     reply: Packed  # ends with EOS, unless it was cut
     acts: Tensor | None = None  # (B,) see Examples.act; for a variant that needs_acts
     future: Packed | None = None  # see Examples.future; for a variant that needs_future
-    reply_texts: list[str] | None = None  # for named plans
+    terms: Tensor | None = None  # (B, T) see `plan_terms`; for named plans
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(
@@ -36,8 +37,13 @@ class Batch:
             self.reply.to(device),
             None if self.acts is None else self.acts.to(device, non_blocking=True),
             None if self.future is None else self.future.to(device),
-            self.reply_texts,
+            None if self.terms is None else to_device(self.terms, device),
         )
+
+
+def term_rows(replies: Iterable[str]) -> Tensor:
+    rows = list(map(plan_terms, replies))
+    return padded(np.concatenate(rows, dtype=np.int32), np.array(list(map(len, rows))), 0)
 
 
 def context_ids(context: Context, vocabulary: ModelVocabulary, settings: Settings) -> Ids:
@@ -83,7 +89,7 @@ class Examples:
         settings: Settings,
         tokens: Callable[[int], Ids] | None = None,
     ) -> None:
-        self.split = data.split(split)
+        self.data, self.split = data, data.split(split)
         self.vocabulary = vocabulary
         self.settings = settings
         self.tokens = tokens or self._tokens
@@ -95,6 +101,9 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.split)
+
+    def prepare(self, uses: float) -> None:
+        """Before so many examples are asked for, do any work that would then pay."""
 
     def _tokens(self, turn: int) -> Ids:
         if self._ids_match:
@@ -138,13 +147,17 @@ class Examples:
         contexts = pack([self.context(example) for example in numbers])
         return self.labelled(numbers, contexts, pack([self.reply(example) for example in numbers]))
 
-    def labelled(self, numbers: Sequence[int], context: Packed, reply: Packed) -> Batch:
+    def labelled(
+        self, numbers: Sequence[int], context: Packed, reply: Packed, terms: Tensor | None = None
+    ) -> Batch:
         """The batch, with whatever else the variant needs."""
         variant = find_variant(self.settings.model)
+        if terms is None and self.settings.named_plans:
+            terms = term_rows(map(self.reply_text, numbers))
         return Batch(
             context,
             reply,
             acts=torch.tensor([self.act(n) for n in numbers]) if variant.needs_acts else None,
             future=pack([self.future(n) for n in numbers]) if variant.needs_future else None,
-            reply_texts=[*map(self.reply_text, numbers)] if self.settings.named_plans else None,
+            terms=terms,
         )

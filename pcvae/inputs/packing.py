@@ -65,15 +65,26 @@ def to_device(values: Tensor | Ids, device: torch.device) -> Tensor:
 
 def pack(sequences: Sequence[Ids]) -> Packed:
     """No sequence may be empty."""
-    lengths = np.array([len(sequence) for sequence in sequences])
+    return pack_joined(np.concatenate(sequences), np.array([len(each) for each in sequences]))
+
+
+def padded(values: np.ndarray, lengths: Ids, fill: int, spare: int = 0) -> Tensor:
+    """Sequences that stand end to end, as rows."""
+    width = max(1, lengths.max()) + spare
+    table = np.full((len(lengths), width, *values.shape[1:]), fill, values.dtype)
+    table[np.arange(width) < lengths[:, None]] = values
+    return torch.from_numpy(table)
+
+
+def pack_joined(values: Ids, lengths: Ids) -> Packed:
     order = np.argsort(-lengths, kind="stable")
     running = np.arange(lengths.max())[:, None] < lengths[order]  # (T, B)
     times, ranks = np.nonzero(running)
     rows = order[ranks]
     sizes = running.sum(1)
     # Where each step starts in [B starts; N tokens], the starts being step -1.
-    offsets = np.cumsum([0, len(order), *sizes])
-    tokens = np.concatenate(sequences)[(np.cumsum(lengths) - lengths)[rows] + times]
+    offsets = np.concatenate([[0, len(order)], sizes]).cumsum()
+    tokens = values[(np.cumsum(lengths) - lengths)[rows] + times]
     last = offsets[lengths] - len(order) + np.argsort(order)
     return Packed(
         tokens=torch.from_numpy(tokens).long(),

@@ -1,10 +1,12 @@
 """Word vectors that know where they came from: a file, or the training text itself."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from safetensors.numpy import load, save
 
 from data_prep.errors import DataError
 from data_prep.tokenizer import tokenize
@@ -26,6 +28,16 @@ class WordVectors(dict[str, np.ndarray]):
     def __init__(self, vectors: Mapping[str, np.ndarray], source: str) -> None:
         super().__init__(vectors)
         self.source = source
+
+    def to_bytes(self) -> bytes:
+        names = np.frombuffer(json.dumps([self.source, *self]).encode(), np.uint8)
+        return save({"names": names, "table": np.stack(list(self.values()))})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "WordVectors":
+        stored = load(content)
+        source, *words = json.loads(stored["names"].tobytes())
+        return cls(dict(zip(words, stored["table"], strict=True)), source)
 
 
 def load_word_vectors(location: str, texts: Iterable[str]) -> WordVectors:

@@ -55,6 +55,11 @@ def reply_terms(text: str, left_out: Container[str] = ()) -> list[int]:
     return hashed(term for term in terms if not any(word in left_out for word in term.split()))
 
 
+def plan_terms(reply: str) -> list[int]:
+    """Its outcome, which is -1 for bad news or else 1, and then its terms."""
+    return [-1 if is_bad_news(reply) else 1, *reply_terms(reply)]
+
+
 def value_words(dialogue: Context) -> set[str]:
     """Those in a short field of the facts, or written as a name somewhere in the turns."""
     fields = (field for facts in dialogue.facts for row in facts.rows() for field in row)

@@ -34,11 +34,10 @@ def auto_settings(data: PreparedData | None, choices: Mapping[str, Any]) -> dict
     """The user's `choices` win over these, and some of these follow from them."""
     if data is None:
         return _recipe(choices)
-    train = data.split("train")
-    examples = len(train)
+    examples = len(data.split("train"))
     _, embedding, hidden, batch, dropout, plans = next(t for t in _TIERS if examples <= t[0])
     # Work grows with the root of the data: four times the examples get twice the steps.
-    effort, lengths = _given(choices, "effort", 1.0), reply_lengths(train)
+    effort, lengths = _given(choices, "effort", 1.0), reply_lengths(data)
     seen = min(900 * examples**0.5, _MOST_EPOCHS * examples) * effort**0.5
     steps = 50 * max(6, round(seen / _given(choices, "batch_size", batch) / 50))
     embedding, hidden = (16 * max(2, round(n * effort**0.4 / 16)) for n in (embedding, hidden))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from data_prep.dataset import Split
+from data_prep.dataset import PreparedData, Split
+from pcvae.cache import cached_json
 from pcvae.text.tokens import split_lines
 
 MOST_TOKENS = 1000
@@ -23,7 +24,11 @@ class Lengths(NamedTuple):
     ngram: int  # the shortest phrase that no recurring reply has twice
 
 
-def reply_lengths(train: Split) -> Lengths:
+def reply_lengths(data: PreparedData) -> Lengths:
+    return Lengths(*cached_json("lengths", data.key, lambda: _measured(data.split("train"))))
+
+
+def _measured(train: Split) -> Lengths:
     def replies(most: int) -> list[str]:
         sample = np.linspace(0, len(train) - 1, min(len(train), most)).astype(int)
         return [train.text(train.window(example).reply) for example in sample.tolist()]

@@ -1,16 +1,22 @@
 """Choosing a reply's words: greedy, sampled, or by beam search."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from data_prep.vocabulary import BOS, EOS, PAD, SEP, UNK
 from pcvae.backbones.interface import Backbone, DecoderState
 from pcvae.inputs.noise import Noise
+from pcvae.inputs.packing import to_device
 from pcvae.models.sampling import choose
 from pcvae.settings.fields import Decoding
+
+# To see which replies have ended, the host must wait for the device.
+_WORDS_A_LOOK = {"cpu": 1, "cuda": 8}
 
 
 class Written(NamedTuple):
@@ -23,11 +29,13 @@ def decode(
 ) -> list[Written]:
     """One reply for each row of `state`."""
     if decoding.strategy == "beam":
-        words, scores = _beam_search(backbone, state, len(noise.keys), decoding)
-    else:
-        words, scores = _word_by_word(backbone, state, noise, decoding)
-    pairs = zip(words.tolist(), scores.tolist(), strict=True)
-    return [Written(ids[: (end := ids.index(EOS))], tuple(own[: end + 1])) for ids, own in pairs]
+        return _ended(*_beam_search(backbone, state, len(noise.keys), decoding))
+    return _word_by_word(backbone, state, noise, decoding)
+
+
+def _ended(words: Tensor, scores: Tensor) -> list[Written]:
+    pairs = zip(words.tolist(), scores.float().tolist(), strict=True)
+    return [Written(w[: (end := [*w, EOS].index(EOS))], tuple(own[: end + 1])) for w, own in pairs]
 
 
 def follow(backbone: Backbone, state: DecoderState, rows: int, ids: Sequence[int]) -> Tensor:
@@ -41,27 +49,35 @@ def follow(backbone: Backbone, state: DecoderState, rows: int, ids: Sequence[int
 
 def _word_by_word(
     backbone: Backbone, state: DecoderState, noise: Noise, decoding: Decoding
-) -> tuple[Tensor, Tensor]:
-    like = next(backbone.parameters())
-    count, longest, device = len(noise.keys), decoding.max_reply_tokens, like.device
-    words = torch.full((count, longest + 1), EOS, device=device)
-    scores = torch.zeros(count, longest, device=device)
-    uniform = noise.uniform("words", longest, like)
+) -> list[Written]:
+    like, rows = next(backbone.parameters()), np.arange(len(noise.keys))
+    last = torch.full((len(rows),), BOS, device=like.device)
+    words, scores = last.new_empty(len(rows), 0), like.new_empty(len(rows), 0)
+    uniform = noise.uniform("words", decoding.max_reply_tokens, like)
     temperature = decoding.temperature if decoding.strategy == "sample" else 0.0
-    rows, last = torch.arange(count, device=device), words.new_full((count,), BOS)
-    for position in range(longest):
+    found: dict[int, Written] = {}
+    for position in range(decoding.max_reply_tokens):
         logits, state = backbone.step(state, last)
-        total = logits.logsumexp(1)
-        forbid(logits, words[rows, :position], decoding.no_repeat_ngram)
-        last = choose(logits, uniform[rows, position], temperature, decoding.top_k, decoding.top_p)
-        words[rows, position] = last
-        scores[rows, position] = (logits.gather(1, last[:, None])[:, 0] - total).float()
-        going = (last != EOS).nonzero()[:, 0]
-        if len(going) == 0:
+        unbarred = logits.log_softmax(1)
+        forbid(logits, words, decoding.no_repeat_ngram)
+        own = uniform.select(1, position)
+        last = choose(logits, own, temperature, decoding.top_k, decoding.top_p)
+        words = torch.cat([words, column := last.unsqueeze(1)], 1)
+        scores = torch.cat([scores, unbarred.gather(1, column)], 1)
+        if (position + 1) % _WORDS_A_LOOK[like.device.type]:
+            continue
+        goes_on = (words.cpu().numpy() != EOS).all(1)
+        if not goes_on.any():
             break
-        if len(going) < len(rows):
-            rows, last, state = rows[going], last[going], state.select(going)
-    return words, scores
+        if len(rows) - goes_on.sum() > backbone.spare_rows:
+            kept, done = (
+                to_device(np.flatnonzero(each), like.device) for each in (goes_on, ~goes_on)
+            )
+            found.update(zip(rows[~goes_on], _ended(words[done], scores[done]), strict=True))
+            words, scores, uniform, last = (each[kept] for each in (words, scores, uniform, last))
+            rows, state = rows[goes_on], state.select(kept)
+    found.update(zip(rows, _ended(words, scores), strict=True))
+    return [found[row] for row in range(len(found))]
 
 
 def _beam_search(
@@ -93,7 +109,7 @@ def _beam_search(
         state = state.select(parents)
     lengths = (words != EOS).sum(1).view(count, width)  # BOS stands in for the closing EOS
     winners = firsts + (scores / lengths).argmax(1)
-    return torch.cat([words[winners, 1:], words.new_full((count, 1), EOS)], 1), own[winners]
+    return words[winners, 1:], own[winners]
 
 
 def forbid(logits: Tensor, written: Tensor, ngram: int) -> None:
@@ -101,12 +117,14 @@ def forbid(logits: Tensor, written: Tensor, ngram: int) -> None:
 
     `logits` (B, V) changes in place; `written` is (B, T).
     """
-    for token in (PAD, UNK, BOS, SEP):
-        logits[:, token] = -torch.inf
     length = written.shape[1]
-    if length == 0:
-        logits[:, EOS] = -torch.inf
-    elif 0 < ngram <= length:
-        grams = written.unfold(1, ngram, 1)  # (B, T - n + 1, n)
-        repeats = (grams[..., :-1] == written[:, None, length - ngram + 1 :]).all(2)
-        logits.scatter_(1, torch.where(repeats, grams[..., -1], PAD), -torch.inf)
+    logits.index_fill_(1, _barred(length == 0, logits.device), -torch.inf)
+    if 0 < ngram <= length:
+        before, following = written.unfold(1, ngram, 1).split([ngram - 1, 1], 2)
+        repeats = (before == written.unsqueeze(1).narrow(2, length - ngram + 1, ngram - 1)).all(2)
+        logits.scatter_(1, torch.where(repeats, following.squeeze(2), PAD), -torch.inf)
+
+
+@cache
+def _barred(is_first: bool, device: torch.device) -> Tensor:
+    return torch.tensor([PAD, UNK, BOS, SEP, *[EOS] * is_first], device=device)

@@ -6,21 +6,21 @@ from contextlib import suppress
 
 from data_prep.dataset import PreparedData
 from data_prep.errors import DataError
+from pcvae.cache import cached
 from pcvae.grounding.checks import Checks
 from pcvae.runs.checkpoint import CHECKS, EARLIER_DATA, Checkpoint, DataReference
 from pcvae.runs.run import Run
-
-_latest: dict[tuple[str, bool, int | None], Checks] = {}
 
 
 def learnt_checks(data: PreparedData, with_facts: bool, parent: Checkpoint | None = None) -> Checks:
     """A new run needs them for its vocabulary, and again for its checkpoints."""
     inherited = parent.files.get(CHECKS) if parent else None
-    if (key := (data.fingerprint, with_facts, inherited)) not in _latest:
-        _latest.clear()
+
+    def learn() -> bytes:
         before = Checks.from_bytes(parent.read(CHECKS)) if parent and inherited else None
-        _latest[key] = Checks.learn(data.split("train"), with_facts, before)
-    return _latest[key]
+        return Checks.learn(data.split("train"), with_facts, before).to_bytes()
+
+    return Checks.from_bytes(bytes(cached("checks", [data.key, with_facts, inherited], learn)))
 
 
 def all_data(checkpoint: Checkpoint) -> list[DataReference]:

@@ -13,7 +13,7 @@ LATER_SETTINGS = frozenset(
         *("fit_confidence", "prefer_supported", "accumulation_steps"),
         *("abstain", "min_confidence", "fallback"),
         *("named_rows_first", "whole_turns", "whole_values", "field_states", "asked_fields"),
-        *("effort", "score_margin", "plans_by_outcome", "replay", "rewordings"),
+        *("effort", "score_margin", "plans_by_outcome", "replay", "rewordings", "reply_as_bag"),
     }
 )
 # By format, the version that added each field, and what an older file gets.

@@ -51,6 +51,7 @@ class BackboneSettings(Group):
     asked_fields: bool = setting(
         False, "It looks first at the row in hand, and at the fields that the last turn names."
     )
+    reply_as_bag: bool = setting(False, "It infers z from the reply's words, with no GRU.")
     max_vocabulary: int = setting(20_000, "The model keeps this many of the data's words.", ge=6)
     embedding_size: int = setting(200, "Width of a word embedding.", ge=1, le=2**16)
     hidden_size: int = setting(300, "Width of each GRU layer.", ge=1, le=2**16)

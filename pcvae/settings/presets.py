@@ -55,6 +55,7 @@ RECIPES: dict[str, dict[str, Any]] = {
 WITH_NAMED_PLANS: dict[str, Any] = {
     "named_plans": True,
     "plans_by_outcome": True,
+    "reply_as_bag": True,  # beside a plan, z carries next to nothing
     "codeword_size": 64,
     "aca_weight": 0.0,
     "lambda2": 0.0,

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from data_prep.dataset import PreparedData, Split
 from data_prep.replay import Replayed
+from pcvae.cache import cached_json
 from pcvae.inputs.order import fixed_sample
 from pcvae.macros.macro import Learnt
 from pcvae.macros.mining import learn_macros, with_parents
@@ -36,12 +37,20 @@ def lessons(
         earlier = [each for each in all_data(parent) if each["fingerprint"] != data.fingerprint]
         files[EARLIER_DATA] = json_bytes(earlier)
     if settings.learns_checks and MACROS not in files:
-        known = reachable(json.loads(files.get(EARLIER_DATA, b"[]")))
-        subjects = Subjects([each.split("train") for each in known])
-        learnt = _macros(data, settings, parent, subjects)
-        files[MACROS] = learnt.to_bytes()
-        if checkpoint.CHECKS not in files:
-            files |= _verifier(data, settings, parent, learnt, subjects).files()
+
+        def learn() -> dict[str, str]:
+            known = reachable(json.loads(files.get(EARLIER_DATA, b"[]")))
+            subjects = Subjects([each.split("train") for each in known])
+            learnt = _macros(data, settings, parent, subjects)
+            found = _verifier(data, settings, parent, learnt, subjects).files()
+            return {
+                name: each.decode() for name, each in {**found, MACROS: learnt.to_bytes()}.items()
+            }
+
+        key = [data.key, settings.fact_tokens > 0]
+        found = learn() if parent else cached_json("lessons", key, learn)
+        wanted = [MACROS] if checkpoint.CHECKS in files else found
+        files |= {name: found[name].encode() for name in wanted}
     return files
 
 

@@ -67,6 +67,7 @@ class Trainer:
         if saved is None:
             self.descriptions.begin(self.model, parent)
         self.order = batch_order(self.examples)
+        self.examples.prepare((settings.max_steps or math.inf) * self.order.batch_size)
         self.meter = Meter(self.workers, self.order.batch_size)
         self._restore(saved, make_engine)
 

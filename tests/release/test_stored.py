@@ -155,6 +155,6 @@ def test_a_saved_chat_opens_whole_and_is_training_data(stored):
     for split in ("train", "validation", "test"):
         (stored / "home" / "chats" / f"{split}.jsonl").write_bytes(entry.file.read_bytes())
     entry.file.remove()
-    program.prepared("home/chats", "chats")
+    program.prepared("home/chats", "chats", "--learn-unreviewed")
     (dialogue,) = PreparedData("chats").split("train").dialogues()
     assert dialogue["turns"] == [message["content"] for message in record["messages"]]

@@ -1,10 +1,7 @@
-"""Prompts and replies as tensors. Prompts that begin alike share one dialogue."""
+"""Features to a batch's tensors, by array operations alone."""
 
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import lru_cache
-from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -12,18 +9,14 @@ import torch
 from torch import Tensor
 
 from data_prep.dataset import PreparedData
-from data_prep.vocabulary import BOS, EOS, PAD, SEP, UNK
-from pcvae.backbones.copying.flags import name_stems, stem
-from pcvae.backbones.copying.segments import Dialogue, Prompt
-from pcvae.backbones.copying.source import BLANK, HIDDEN, NO, YES, Source
-from pcvae.backbones.copying.values import Value
+from data_prep.vocabulary import PAD, SEP, UNK
+from pcvae.backbones.copying.features import WIDTHS, Pass, read_examples
+from pcvae.backbones.copying.source import HIDDEN
+from pcvae.backbones.copying.store import Store
 from pcvae.backbones.copying.vocabulary import CopyVocabulary
 from pcvae.inputs.examples import Batch, Examples
-from pcvae.inputs.packing import Ids, Packed, pack, to_device
+from pcvae.inputs.packing import Ids, Packed, pack_joined, padded, to_device
 from pcvae.settings.fields import Settings
-from pcvae.text.tokens import SENTENCE_ENDS, folded, shape, split, splitter
-
-SHAPES = 128
 
 
 @dataclass(frozen=True)
@@ -54,13 +47,13 @@ class Sources(_Extended):
     segment_numbers: Tensor  # (G, L) within the dialogue; padding has the last
     keys: Tensor  # (G, L) checksums of the folded tokens
     columns: Tensor  # (G, L) each token's id as an output
-    copied: list[list[str]]  # each dialogue's X words
+    copied: list[list[str]]  # each dialogue's X words, for decoding
     owners: Ids  # (B,) each context's dialogue; on the host, which lays out the queries
     ends: Tensor  # (B,) its number of tokens
     latest: Tensor  # (B, 2) its last segment and its last turn
     relations: Tensor  # (B, S, 2)
     focus: Tensor  # (B,) the segment of the row in hand, or -1
-    token_fields: Tensor  # (G, L) as rows of `field_words`
+    token_fields: Tensor  # (G, L) as columns of `asked`
     asked: Tensor  # (B, F) the share of each field's name that the last turn has
 
 
@@ -74,149 +67,113 @@ class Targets(_Extended):
     contexts: Ids  # (N,) `rows`, on the host
 
 
-@lru_cache(maxsize=2**16)
-def word_key(token: str) -> int:
-    return zlib.crc32(folded(token).encode(errors="replace")) >> 1
-
-
-@lru_cache(maxsize=2**16)
-def _shape_id(token: str) -> int:
-    return zlib.crc32(shape(token.partition(" ")[0]).encode(errors="replace")) % SHAPES
-
-
 class Collation:
-    def __init__(
-        self, prompts: Sequence[Prompt], vocabulary: CopyVocabulary, settings: Settings
-    ) -> None:
-        self.prompts, self.vocabulary, self.settings = prompts, vocabulary, settings
-        longest: list[Prompt] = []
-        self.owners = [0] * len(prompts)
-        sizes = [sum(len(segment.tokens) for segment in prompt) for prompt in prompts]
-        for number in sorted(range(len(prompts)), key=lambda n: -sizes[n]):
-            prompt = prompts[number]
-            matches = (n for n, each in enumerate(longest) if each[: len(prompt)] == prompt)
-            self.owners[number] = next(matches, len(longest))
-            if self.owners[number] == len(longest):
-                longest.append(prompt)
-        self.ends, self.shared = sizes, [Source(each, vocabulary) for each in longest]
+    """`seats` (B, 2) picks prompts of the passes. Each pass is read as far as its longest."""
 
-    def sources(self) -> Sources:
-        shared, vocabulary = self.shared, self.vocabulary
-        tokens = [token for each in shared for token in each.tokens]
-        field_ids: dict[str, int] = {"": 0}
-        described = [each.described(field_ids, self.settings.field_states) for each in shared]
-        roles, names, states = np.concatenate(described, 1)
-        values = {t: t.words for t in tokens if isinstance(t, Value) and t.words}
-        bags: dict[str, int] = {token: id for id, token in enumerate(values, 1)}
-        known = {
-            token: (
-                vocabulary.input_id(token),
-                _shape_id(token),
-                word_key(token),
-                bags.get(token, 0),
+    def __init__(self, passes: Sequence[Pass], seats: Ids) -> None:
+        width, (owners, places) = WIDTHS["prompts"], seats.T
+        own = np.array([passes[n].prompts[width * at :][:2] for n, at in seats.tolist()])
+        reach = np.zeros((len(passes), 2), np.int64)
+        np.maximum.at(reach, owners, own)
+        self.order = order = np.argsort(-reach[:, 1], kind="stable")
+        self.owners, (self.counts, self.lengths) = order.argsort()[owners], reach[order].T
+        cut = [
+            passes[n]._replace(
+                tokens=passes[n].tokens[: WIDTHS["tokens"] * length], sizes=passes[n].sizes[:count]
             )
-            for token in set(tokens)
-        }
-        words, shapes, keys, own_bags = np.array([known[token] for token in tokens]).T
-        is_state = np.isin(states, (YES, NO, BLANK))  # and the same however it is spelt
-        words[is_state], shapes[is_state] = UNK, 0
-        table = np.stack([words, shapes, roles, names, states, own_bags], 1)
+            for n, (count, length) in zip(order.tolist(), reach[order].tolist(), strict=True)
+        ]
+        tables, self._firsts = [], {}
+        for name, parts in zip(Pass._fields, zip(*cut, strict=True), strict=True):
+            width = WIDTHS.get(name, 1)
+            table = np.concatenate(parts)
+            tables.append(table.reshape(-1, width) if width > 1 else table)
+            if name in ("fields", "bags", "prompts"):
+                self._firsts[name] = _starts(np.array([len(part) // width for part in parts]))
+        self.all = Pass(*tables)
+        self._chosen = self._firsts["prompts"][self.owners] + places
+
+    def _of_prompts(self, table: np.ndarray, column: int) -> tuple[np.ndarray, Ids]:
+        """The chosen prompts' rows of a table, and how many each has."""
+        sizes = self.all.prompts[:, column]
+        return table[_ranges(_starts(sizes)[self._chosen], sizes[self._chosen])], sizes[
+            self._chosen
+        ]
+
+    def sources(self, words: int, copied: Sequence[list[str]] = ()) -> Sources:
+        """`words` is the size of the vocabulary, and `copied` has each pass's other words."""
+        tokens, sizes, lengths = self.all.tokens, self.all.sizes.astype(np.int64), self.lengths
+        names, keys, columns = tokens[:, 3], tokens[:, 6], tokens[:, 7]
+        table = tokens[:, :6].astype(np.int64)
+        for column, name in (3, "fields"), (5, "bags"):
+            table[:, column] += self._firsts[name].repeat(lengths) * (table[:, column] > 0)
         combined = np.ravel_multi_index(tuple(table.T), table.max(0) + 1)
         _, distinct, feature_rows = np.unique(combined, return_index=True, return_inverse=True)
 
-        sizes = np.array([len(segment.tokens) for each in shared for segment in each.segments])
-        segments = _pack_ranges(sizes)
-        packed_order = segments.tokens.numpy()
-        places = np.argsort(packed_order)
-        mirrored = np.repeat(2 * np.cumsum(sizes) - sizes - 1, sizes) - np.arange(len(tokens))
-        counts, lengths = [len(each.segments) for each in shared], [e.ends[-1] for e in shared]
-        firsts = np.cumsum([0, *counts])
-        numbers = np.repeat(np.concatenate([np.arange(count) for count in counts]), sizes)
-        columns = np.array([each.columns[token] for each in shared for token in each.tokens])
+        count, starts = np.arange(len(tokens)), _starts(sizes)
+        segments = pack_joined(count, sizes)
+        packed_order, places = segments.tokens.numpy(), np.empty_like(count)
+        places[packed_order] = count
+        mirrored = np.repeat(2 * starts + sizes - 1, sizes) - count
+        numbers = _ranges(np.zeros_like(self.counts), self.counts).repeat(sizes)
 
-        relations = np.full((len(self.prompts), max(counts) + 1, 2), HIDDEN)
-        latest, last_turns, focus, asked = [], [], [], []
-        for number, (prompt, owner) in enumerate(zip(self.prompts, self.owners, strict=True)):
-            source, count = shared[owner], len(prompt)
-            relations[number, :count] = source.relations(count)
-            turn = source.last_turn(count)
-            latest.append((firsts[owner] + count - 1, firsts[owner] + turn))
-            last_turns.append(np.array([*map(vocabulary.output_id, prompt[turn].tokens), SEP]))
-            focus.append(source.focus(count) or -1)
-            asked.append(set(map(stem, prompt[turn].tokens)))
+        counts, ends, turns, focus = self.all.prompts[self._chosen, :4].T.astype(np.int64)
+        latest = _starts(self.counts)[self.owners, None] + np.stack([counts - 1, turns], 1)
+        turn_sizes = sizes[latest[:, 1]] + 1
+        last_turns = columns.take(_ranges(starts[latest[:, 1]], turn_sizes), mode="clip")
+        last_turns[last_turns >= words] = UNK
+        last_turns[turn_sizes.cumsum() - 1] = SEP
+        relations, _ = self._of_prompts(self.all.relations, 0)
         return Sources(
-            **vars(pack(last_turns)),
+            **vars(pack_joined(last_turns, turn_sizes)),
             segments=replace(segments, tokens=torch.from_numpy(feature_rows[packed_order])),
             mirror=torch.from_numpy(places[mirrored[packed_order]]),
             features=torch.from_numpy(table[distinct]),
-            field_words=self._words(split(name)[:8] for name in field_ids),
-            bags=self._words([(), *values.values()]),
-            dialogues=_pack_ranges(np.array(counts)),
-            lengths=lengths,
-            places=_padded(places, lengths, 0),
-            segment_numbers=_padded(numbers, lengths, max(counts)),
-            keys=_padded(keys, lengths, -1).int(),
-            columns=_padded(columns, lengths, 0).int(),
-            copied=[each.copied for each in shared],
-            owners=np.array(self.owners),
-            ends=torch.tensor(self.ends),
-            latest=torch.tensor(latest),
-            relations=torch.from_numpy(relations),
-            focus=torch.tensor(focus),
-            token_fields=_padded(names, lengths, 0),
-            asked=_shares(asked, list(map(name_stems, field_ids))),
+            field_words=_narrowed(self.all.fields),
+            bags=_narrowed(self.all.bags),
+            dialogues=pack_joined(np.arange(len(sizes)), self.counts),
+            lengths=lengths.tolist(),
+            places=padded(places, lengths, 0),
+            segment_numbers=padded(numbers, lengths, self.counts.max()),
+            keys=padded(keys, lengths, -1),
+            columns=padded(columns, lengths, 0),
+            copied=[copied[n] for n in self.order] if copied else [],
+            owners=self.owners,
+            ends=torch.from_numpy(ends),
+            latest=torch.from_numpy(latest),
+            relations=padded(relations.astype(np.int64), counts, HIDDEN, spare=1),
+            focus=torch.from_numpy(focus),
+            token_fields=padded(names.astype(np.int64), lengths, 0),
+            asked=padded(*self._of_prompts(self.all.asked, 4), 0),
         )
 
-    def _words(self, texts: Iterable[Sequence[str]]) -> Tensor:
-        ids = [list(map(self.vocabulary.input_id, words)) for words in texts]
-        return _padded(np.fromiter(chain(*ids), int), [*map(len, ids)], PAD)
+    def targets(self) -> Targets:
+        rows, sizes = self._of_prompts(self.all.replies, 5)
+        packed = pack_joined(np.arange(len(rows)), sizes)
+        ids, inputs, keys, columns = torch.from_numpy(rows[packed.tokens.numpy()].T.copy())
+        layout: dict[str, Any] = vars(packed) | {"tokens": ids.long()}
+        return Targets(
+            **layout,
+            inputs=inputs.long(),
+            input_keys=keys,
+            columns=columns,
+            contexts=packed.rows.numpy(),
+        )
 
-    def outputs(self, context: int, text: str) -> list[int]:
-        """The ids by which the model would write a text."""
-        return list(map(self.shared[self.owners[context]].output, self._written(context, text)))
-
-    def _written(self, context: int, text: str) -> list[str]:
-        words = splitter(self.settings.whole_turns)(text)
-        return self.shared[self.owners[context]].as_written(words, len(self.prompts[context]))
-
-    def targets(self, replies: Sequence[str]) -> Targets:
-        rows, sizes, vocabulary, settings = [], [], self.vocabulary, self.settings
-        for number, (text, prompt) in enumerate(zip(replies, self.prompts, strict=True)):
-            reply, source = self._written(number, text), self.shared[self.owners[number]]
-            before, previous = (BOS, -2), "."
-            for token in reply[: settings.turn_tokens]:
-                id = vocabulary.output_id(token)
-                # An ordinary word is not copied in another case; a name or a number is.
-                any_spelling = id == UNK or not (token.islower() or previous[-1] in SENTENCE_ENDS)
-                rows.append((id, *before, source.column(token, len(prompt), any_spelling)))
-                before, previous = (vocabulary.input_id(token), word_key(token)), token
-            is_ended = len(reply) <= settings.turn_tokens or settings.end_cut_replies
-            rows += [(EOS, *before, -1)] * is_ended
-            sizes.append(min(len(reply), settings.turn_tokens) + is_ended)
-        packed = _pack_ranges(np.array(sizes))
-        ids, inputs, keys, columns = torch.tensor(rows)[packed.tokens].T.contiguous()
-        layout: dict[str, Any] = vars(packed) | {"tokens": ids, "contexts": packed.rows.numpy()}
-        return Targets(**layout, inputs=inputs, input_keys=keys.int(), columns=columns.int())
+    def terms(self) -> Tensor:
+        return padded(*self._of_prompts(self.all.terms, 6), 0)
 
 
-def _shares(turns: Sequence[set[str]], names: Sequence[frozenset[str]]) -> Tensor:
-    """(B, F) how much of each name each turn has."""
-    shares = np.zeros((len(turns), len(names)), np.float32)
-    for field, stems in enumerate(names):
-        for each in sorted(stems):
-            shares[[each in turn for turn in turns], field] += 1 / len(stems)
-    return torch.from_numpy(shares)
+def _starts(sizes: Ids) -> Ids:
+    return sizes.cumsum() - sizes
 
 
-def _pack_ranges(sizes: np.ndarray) -> Packed:
-    """Sequences of these sizes, whose tokens count up from 0."""
-    return pack(np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1]))
+def _ranges(starts: Ids, sizes: Ids) -> Ids:
+    return (starts - _starts(sizes)).repeat(sizes) + np.arange(sizes.sum())
 
 
-def _padded(values: np.ndarray, lengths: list[int], fill: int) -> Tensor:
-    table = np.full((len(lengths), max(1, *lengths)), fill)
-    table[np.arange(table.shape[1]) < np.array(lengths)[:, None]] = values
-    return torch.from_numpy(table)
+def _narrowed(words: Ids) -> Tensor:
+    return torch.from_numpy(words[:, : max(1, (words != PAD).any(0).sum())].astype(np.int64))
 
 
 class CopyExamples(Examples):
@@ -229,18 +186,20 @@ class CopyExamples(Examples):
         super().__init__(
             data, split, vocabulary, settings, lambda t: vocabulary.read(texts.text(t))
         )
+        self._store: Store | None = None
+
+    def prepare(self, uses: float) -> None:
+        store = Store(self.data, self.split.name, self.vocabulary, self.settings)
+        if uses >= len(self) or store.is_cached():
+            store.open(torch.get_num_threads())
+            self._store = store
 
     def batch(self, examples: Iterable[int]) -> Batch:
         numbers = [int(example) for example in examples]
-        dialogues: dict[int, Dialogue] = {}
-        prompts, replies = [], []
-        for number in numbers:
-            first, reply, _ = self.split.window(number)
-            if first not in dialogues:
-                dialogues[first] = Dialogue(
-                    self.split.dialogue(number), self.settings, self.vocabulary
-                )
-            prompts.append(dialogues[first].prompt(reply - first))
-            replies.append(dialogues[first].context.turns[reply - first])
-        collation = Collation(prompts, self.vocabulary, self.settings)
-        return self.labelled(numbers, collation.sources(), collation.targets(replies))
+        if self._store is None:
+            passes, seats, _ = read_examples(self.split, numbers, self.vocabulary, self.settings)
+        else:
+            passes, seats = self._store.take(numbers)
+        collation = Collation(passes, seats)
+        sources, targets = collation.sources(len(self.vocabulary)), collation.targets()
+        return self.labelled(numbers, sources, targets, collation.terms())

@@ -5,7 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from data_prep.vocabulary import PAD
-from pcvae.backbones.copying.batch import SHAPES, Sources
+from pcvae.backbones.copying.batch import Sources
+from pcvae.backbones.copying.features import SHAPES
 from pcvae.backbones.copying.memory import Queries
 from pcvae.backbones.copying.source import RELATIONS, ROLES, STATES, VALUE
 from pcvae.layers.gru import PackedGRU
@@ -104,6 +105,18 @@ class Pointer(nn.Module):
         self.sizes = [2 * key_size(settings), RELATIONS, 1, 1]
         self.query = nn.Linear(settings.hidden_size, sum(self.sizes))
         self.leanings = nn.Linear(settings.hidden_size, 3) if settings.asked_fields else None
+
+    def as_one_layer(self) -> tuple[Tensor, Tensor]:
+        """The weight and bias of the query, the relations, the leanings, and then the last two."""
+        weight, bias = self.query.weight, self.query.bias
+        if self.leanings is None:
+            leanings = torch.zeros_like(weight[:3]), torch.zeros_like(bias[:3])
+        else:
+            leanings = self.leanings.weight, self.leanings.bias + 1
+        return (
+            torch.cat([weight[:-2], leanings[0], weight[-2:]]),
+            torch.cat([bias[:-2], leanings[1], bias[-2:]]),
+        )
 
     def forward(self, states: Tensor, queries: Queries, last: Tensor, written: Tensor) -> Tensor:
         """`last` and `written` (N, L) mark the word just written, and all those written. With

@@ -13,7 +13,7 @@ from pcvae.backbones.copying.batch import Sources
 from pcvae.backbones.copying.source import HIDDEN
 from pcvae.inputs.packing import Ids, to_device
 
-_NEVER = -1e4  # a logit
+NEVER = -1e4  # a logit
 _LEAST_FILL = 0.7  # of a bucket's length; on a CPU a shorter dialogue starts the next bucket
 
 
@@ -72,10 +72,6 @@ class Queries:
             self._grids.append(to_device(grid, device))
             offset += grid.size
         self._seats = to_device(seats, device)
-        # So it is with one context's candidates, which then need no rearranging.
-        self._in_order = len(self._grids) == 1 and np.array_equal(
-            grid.ravel(), np.arange(len(order))
-        )
 
     def matches(self, table: Tensor, wanted: Tensor) -> Tensor:
         """Where `table` (G, L) has each query's `wanted` (N,), within its own context: (N, L)."""
@@ -113,21 +109,18 @@ class Queries:
         parts, length = [], self.sources.lengths[0]
         for bucket, part in self._spread(self._join(queries, biases)):
             scores = part.flatten(1, 2) @ bucket.copy_keys.mT
-            parts.append(F.pad(scores, (0, length - scores.shape[2]), value=_NEVER))
+            parts.append(F.pad(scores, (0, length - scores.shape[2]), value=NEVER))
         return self._collect(parts)
 
     def _join(self, queries: Tensor, biases: Tensor) -> Tensor:
         relations = self._relations[:, None].expand(-1, biases.shape[1], -1)
         by_segment = biases.gather(2, relations).unflatten(2, (-1, 2)).sum(3)  # (N, heads, S)
-        by_segment = by_segment.masked_fill(self._hidden, _NEVER)
+        by_segment = by_segment.masked_fill(self._hidden, NEVER)
         return torch.cat([queries * queries.shape[2] ** -0.5, by_segment.to(queries.dtype)], 2)
 
     def _spread(self, rows: Tensor) -> Iterator[tuple[Bucket, Tensor]]:
         for bucket, grid in zip(self.buckets, self._grids, strict=True):
-            own = rows if self._in_order else rows.index_select(0, grid.flatten())
-            yield bucket, own.unflatten(0, grid.shape)
+            yield bucket, rows.index_select(0, grid.flatten()).unflatten(0, grid.shape)
 
     def _collect(self, parts: list[Tensor]) -> Tensor:
-        if self._in_order:
-            return parts[0].flatten(0, 1)
         return torch.cat([part.flatten(0, 1) for part in parts]).index_select(0, self._seats)

@@ -3,7 +3,7 @@ over whole replies at once."""
 
 import zlib
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -13,12 +13,14 @@ from torch.nn import functional as F
 from data_prep.context import Context
 from data_prep.dataset import PreparedData
 from data_prep.vocabulary import PAD, SPECIALS, UNK
-from pcvae.backbones.copying.batch import Collation, CopyExamples, Sources, Targets, word_key
+from pcvae.backbones.copying import decoding
+from pcvae.backbones.copying.batch import Collation, CopyExamples, Sources, Targets
+from pcvae.backbones.copying.decoding import CopyState
+from pcvae.backbones.copying.features import read, written
 from pcvae.backbones.copying.layers import Attention, DialogueEncoder, Pointer, bag, key_size
 from pcvae.backbones.copying.memory import Memory, Queries
 from pcvae.backbones.copying.segments import Dialogue
 from pcvae.backbones.copying.spec import CopyingSpec
-from pcvae.backbones.copying.vocabulary import CopyVocabulary
 from pcvae.backbones.gru.network import Encoder
 from pcvae.backbones.interface import Backbone, Prompts
 from pcvae.errors import SettingsError
@@ -26,7 +28,7 @@ from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import Packed
 from pcvae.layers.gru import PackedGRU
-from pcvae.layers.mlp import MLP
+from pcvae.layers.mlp import MLP, standardised
 from pcvae.layers.words import WordEmbedding, WordOutput
 from pcvae.text.tokens import is_word
 
@@ -34,32 +36,8 @@ _MASKS = 251  # dropout masks that a step's source tokens take in turn
 _TINY = 1e-30
 
 
-class Columns(NamedTuple):
-    """What is known of each output, (G, V + X): a vocabulary word, or one that can be copied."""
-
-    inputs: Tensor  # its id as an input
-    keys: Tensor
-
-
-class CopyState(NamedTuple):
-    queries: Queries
-    memory: Memory
-    columns: Columns
-    hidden: Tensor  # (layers, B, H)
-    condition: Tensor  # (B, D)
-    written: Tensor  # (B, L) the source tokens that the reply has so far
-
-    def select(self, rows: Tensor) -> "CopyState":
-        return self._replace(
-            queries=Queries(self.memory, self.queries.contexts[rows.cpu().numpy()]),
-            hidden=self.hidden[:, rows],
-            condition=self.condition[rows],
-            written=self.written[rows],
-        )
-
-
 class CopyingBackbone(Backbone):
-    memory_per_row = 4
+    memory_per_row, spare_rows = 4, 15
 
     def __init__(self, spec: CopyingSpec, latent_size: int, encodes_replies: bool) -> None:
         super().__init__(spec)
@@ -72,7 +50,8 @@ class CopyingBackbone(Backbone):
         asked = 2 * key_size(settings) if settings.asked_fields else 0
         self.compress = MLP(3 * hidden + asked, size, settings.mlp_layers)
         if encodes_replies:
-            self.reply_encoder = Encoder(settings)
+            as_bag = settings.reply_as_bag
+            self.reply_encoder = nn.Linear(inputs, size) if as_bag else Encoder(settings)
         self.reconstruct = MLP(size + latent_size, size, settings.mlp_layers)
         self.first_state = nn.Linear(size, layers * hidden)
         widths = [inputs + 2 * key_size(settings) + size, *[hidden] * (layers - 1)]
@@ -88,10 +67,10 @@ class CopyingBackbone(Backbone):
 
     def load_unsaved(self) -> None:
         words = self.vocabulary.words[: len(self.vocabulary)]
-        tables = _describe(words, self.vocabulary)
+        tables = torch.from_numpy(decoding.describe(words, self.vocabulary, len(words)).T.copy())
         tables[0, : len(SPECIALS)] = torch.arange(len(SPECIALS))
         tables[1, : len(SPECIALS)] = -2
-        marks = [id for id, word in enumerate(words) if word in SPECIALS or not is_word(word)]
+        marks = [word in SPECIALS or not is_word(word) for word in words]
         self.register_buffer("marks", torch.tensor(marks), persistent=False)
         self.register_buffer("known_columns", tables, persistent=False)
         self.register_buffer("hiding", torch.tensor(self.vocabulary.hiding), persistent=False)
@@ -107,55 +86,21 @@ class CopyingBackbone(Backbone):
     def prompts(self, contexts: Sequence[Context]) -> Prompts:
         settings, vocabulary = self.settings, self.vocabulary
         prompts = [Dialogue(c, settings, vocabulary).prompt(len(c.turns)) for c in contexts]
-        collation = Collation(prompts, vocabulary, settings)
-        sources = collation.sources()
-        texts = (" ".join(token for part in each for token in part.tokens) for each in prompts)
+        passes, seats, sources = read(prompts, vocabulary, settings)
+        own = [sources[number] for number in seats[:, 0]]
+        texts = (" ".join(each.tokens) for each in own)
         return Prompts(
-            sources,
+            Collation(passes, seats).sources(len(vocabulary), [each.copied for each in sources]),
             [zlib.crc32(text.encode(errors="replace")) for text in texts],
-            lambda n, reply: self.vocabulary.text(reply, sources.copied[collation.owners[n]]),
-            collation.outputs,
+            lambda n, reply: vocabulary.text(reply, own[n].copied),
+            lambda n, text: [*map(own[n].output, written(own[n], len(prompts[n]), text, settings))],
         )
 
     def encode(self, contexts: Packed, noise: Noise) -> "Encoded":
         return Encoded(self, cast(Sources, contexts), noise)
 
     def step(self, state: CopyState, tokens: Tensor) -> tuple[Tensor, CopyState]:
-        queries, columns, hidden = state.queries, state.columns, []
-        chosen = queries.dialogues, tokens
-        last = queries.matches(queries.sources.keys, columns.keys[chosen])
-        written = state.written | last
-
-        def recur(layer: int, inputs: Tensor) -> Tensor:
-            inputs = inputs if layer else torch.cat([inputs, state.condition], 1)
-            gru = cast(PackedGRU, self.decoder[layer])
-            hidden.append(gru.step(inputs, state.hidden[layer, None])[0])
-            return hidden[-1]
-
-        states = self.decode(self.embedding(columns.inputs[chosen]), queries, last, recur)
-        chances = self.output(self.narrow(states)).softmax(1)
-        if self.pointer is not None:
-            copies = self.pointer(states, queries, last, written)
-            chances = F.pad(chances * copies[:, :1], (0, columns.keys.shape[1] - chances.shape[1]))
-            places = queries.sources.columns[queries.dialogues, 1:].long()
-            chances.scatter_add_(1, places, copies[:, 1:])
-        # Barring <unk> alone would leave a hole, as in "The code is .", so words take its share.
-        marks = self.get_buffer("marks")
-        words = (1 - chances[:, marks].sum(1, keepdim=True)).clamp(min=1e-6)
-        chances[:, marks] *= words / (words + chances[:, UNK, None])
-        return chances.log(), state._replace(hidden=torch.stack(hidden), written=written)
-
-    def decode(
-        self, words: Tensor, queries: Queries, last: Tensor, recur: Callable[[int, Tensor], Tensor]
-    ) -> Tensor:
-        """The last words (N, I) to states (N, H). `recur` runs one of the GRUs. The decoder also
-        reads the places `last` (N, L) where the source has that word (Gu et al., 2016)."""
-        states = recur(0, torch.cat([words, queries.mean(last).to(words.dtype)], 1))
-        for layer, attention in enumerate(self.attention):
-            if layer:
-                states = states + recur(layer, states)
-            states = states + attention(states, queries)
-        return self.norm(states + self.feed_forward(states))
+        return decoding.step(self, state, tokens)
 
 
 class Encoded:
@@ -183,9 +128,9 @@ class Encoded:
             keep = (masks.view(_MASKS, -1).to(words.dtype) / (1 - rate))[turn]
         with backbone.precision(words):
             projected, states = backbone.encoder(words, names, sources, keep)
-            self.memory = Memory(sources, projected)
+            self.memory, self._projected = Memory(sources, projected), projected
             latest = F.embedding(sources.latest, states).flatten(1)  # (B, 2H)
-            queries = self._queries(1)
+            queries = Queries(self.memory, np.arange(len(sources)))
             parts = [latest, backbone.glance(latest, queries)]
             if settings.asked_fields:
                 parts.append(queries.mean(queries.asked * queries.in_hand))
@@ -200,6 +145,8 @@ class Encoded:
         vectors = self.backbone.embedding(
             self.backbone.get_buffer("known_columns")[0, reply.tokens]
         )
+        if self.backbone.settings.reply_as_bag:
+            return self.backbone.reply_encoder(standardised(reply.sum_rows(vectors)))
         with self.backbone.precision(vectors):
             return self.backbone.reply_encoder(vectors, None, reply).to(vectors.dtype)
 
@@ -209,12 +156,14 @@ class Encoded:
         last = queries.matches(self.sources.keys, targets.input_keys)
         with backbone.precision(e_c):
             hidden, condition = self._first_state(e_c, latent)
-
-            def recur(layer: int, inputs: Tensor) -> Tensor:
+            # The decoder also reads where the source has the last word (Gu et al., 2016).
+            states = torch.cat([self._embed(targets.inputs), queries.mean(last).to(e_c.dtype)], 1)
+            for layer, attention in enumerate(backbone.attention):
                 given = hidden[layer, None], None if layer else condition
-                return backbone.decoder[layer](inputs.to(e_c.dtype), None, reply, *given).outputs
-
-            states = backbone.decode(self._embed(targets.inputs), queries, last, recur)
+                found = backbone.decoder[layer](states.to(e_c.dtype), None, reply, *given).outputs
+                states = states + found if layer else found
+                states = states + attention(states, queries)
+            states = backbone.norm(states + backbone.feed_forward(states))
             if backbone.training and (rate := backbone.settings.dropout):
                 keep = noise.uniform("dropout", states.shape[1], e_c) >= rate  # (B, H)
                 states = states * keep[reply.rows] / (1 - rate)
@@ -229,35 +178,16 @@ class Encoded:
         return -reply.sum_rows((generated + copied + _TINY).log().to(e_c.dtype))
 
     def start(self, e_c: Tensor, latent: Tensor) -> CopyState:
-        vocabulary, known = self.backbone.vocabulary, self.backbone.get_buffer("known_columns")
-        longest = max(map(len, self.sources.copied))
-        copied = [
-            F.pad(_describe(words, vocabulary), (0, longest - len(words)))
-            for words in self.sources.copied
-        ]
-        tables = [known.expand(len(copied), -1, -1), torch.stack(copied).to(known.device)]
-        inputs, keys = torch.cat(tables, 2).unbind(1)
-        queries = self._queries(len(e_c) // len(self.sources))
-        written = e_c.new_zeros(len(e_c), self.sources.keys.shape[1], dtype=torch.bool)
-        columns = Columns(inputs, keys.int())
-        return CopyState(queries, self.memory, columns, *self._first_state(e_c, latent), written)
+        first = self._first_state(e_c, latent)
+        return decoding.start(self.backbone, self.sources, self._projected, *first)
 
     def _first_state(self, e_c: Tensor, latent: Tensor) -> tuple[Tensor, Tensor]:
         e_d = self.backbone.reconstruct(torch.cat([e_c, latent], 1))  # (B, D)
         hidden = self.backbone.first_state(e_d).unflatten(1, (len(self.backbone.decoder), -1))
         return hidden.transpose(0, 1).tanh(), e_d
 
-    def _queries(self, each: int) -> Queries:
-        return Queries(self.memory, np.arange(len(self.sources)).repeat(each))
-
     def _embed(self, ids: Tensor) -> Tensor:
         return self.backbone.embedding(self._input_ids[ids])
-
-
-def _describe(words: Sequence[str], vocabulary: CopyVocabulary) -> Tensor:
-    """The two rows of `Columns`."""
-    rows = [(vocabulary.input_id(word), word_key(word)) for word in words]
-    return torch.tensor(rows, dtype=torch.long).view(-1, 2).T.contiguous()
 
 
 def _so_far(marks: Tensor, reply: Packed) -> Tensor:

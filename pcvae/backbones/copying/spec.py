@@ -2,16 +2,21 @@
 
 import json
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 from data_prep.dataset import PreparedData
 from pcvae.backbones.copying.vocabulary import CopyVocabulary
 from pcvae.backbones.spec import BackboneSpec
+from pcvae.cache import cached_json
 from pcvae.errors import SettingsError
 from pcvae.runs.ancestry import learnt_checks
 from pcvae.runs.checkpoint import VOCABULARY, Checkpoint, json_bytes
 from pcvae.settings.fields import Decoding, Settings
 from pcvae.variants import find_variant
+
+_COUNTED_BY = {
+    *("max_vocabulary", "copying", "fact_tokens", "whole_turns", "whole_values", "field_states"),
+}
 
 
 class CopyingSpec(BackboneSpec):
@@ -21,9 +26,14 @@ class CopyingSpec(BackboneSpec):
     @classmethod
     def create(cls, settings: Settings, data: PreparedData, parent: Checkpoint | None) -> Self:
         guards = settings.copying and settings.learns_checks
-        checks = learnt_checks(data, settings.fact_tokens > 0, parent) if guards else None
-        may_keep = checks.own.may_keep if checks else bool
-        vocabulary = CopyVocabulary.from_split(data.split("train"), settings, may_keep)
+
+        def learn() -> dict[str, Any]:
+            checks = learnt_checks(data, settings.fact_tokens > 0, parent) if guards else None
+            may_keep = checks.own.may_keep if checks else bool
+            return CopyVocabulary.from_split(data.split("train"), settings, may_keep).to_json()
+
+        key = [data.key, guards, parent and parent.files, settings.model_dump(include=_COUNTED_BY)]
+        vocabulary = CopyVocabulary.from_json(cached_json("vocabularies", key, learn))
         if parent is None or not parent.settings.attention:
             return cls(settings, vocabulary)
         return cls(settings, cls.load(settings, parent).vocabulary.with_newer(vocabulary))

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from data_prep.cache import cache_path, locked
 from data_prep.dataset import PreparedData, Split
-from data_prep.storage import Location
 from data_prep.vocabulary import UNK
 from pcvae.backbones.pieces import OFFSET, Pieces, tidy
+from pcvae.cache import cached_columns
 from pcvae.hub import require_library
 
 _TURNS_AT_ONCE = 10_000
@@ -36,34 +35,20 @@ class OrdinaryPieces(Pieces):
 
     def turns(self, data: PreparedData, name: str) -> pa.LargeListArray:
         """Every turn of a split, tokenised once for this machine and then memory-mapped."""
-        key = f"{data.fingerprint}-{name}-{zlib.crc32(self.definition.encode()):08x}"
-        split, path = data.split(name), cache_path("pieces", f"{key}.arrow")
-        with locked(path):
-            try:
-                return _mapped(str(path))
-            except (OSError, pa.ArrowException):
-                Location(path).write_bytes(self._tokenised(split))
-        return _mapped(str(path))
+        key = [data.key, name, zlib.crc32(self.definition.encode())]
+        return cached_columns("pieces", key, lambda: self._tokenised(data.split(name)))["ids"]
 
-    def _tokenised(self, split: Split) -> bytes:
+    def _tokenised(self, split: Split) -> dict[str, pa.Array]:
         kind, turns = pa.large_list(pa.int32()), range(split.turn_count)
         parts = [
             pa.array(self._read_all([split.text(t) for t in turns[at : at + _TURNS_AT_ONCE]]), kind)
             for at in turns[::_TURNS_AT_ONCE] or [0]
         ]
-        batch, sink = pa.record_batch({"ids": pa.concat_arrays(parts)}), pa.BufferOutputStream()
-        with pa.ipc.new_file(sink, batch.schema) as writer:
-            writer.write(batch)
-        return sink.getvalue().to_pybytes()
+        return {"ids": pa.concat_arrays(parts)}
 
     def _read_all(self, texts: Sequence[str]) -> list[np.ndarray]:
         encodings = self.backend.encode_batch_fast([*map(tidy, texts)], add_special_tokens=False)
         return [self._our_ids[encoding.ids] for encoding in encodings]
-
-
-def _mapped(path: str) -> pa.LargeListArray:
-    with pa.memory_map(path) as file:
-        return pa.ipc.open_file(file.read_buffer()).get_batch(0)["ids"]
 
 
 def ordinary_pieces(tokenizer: Any) -> dict[int, str]:

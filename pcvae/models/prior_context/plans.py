@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 
 import torch
+from safetensors.torch import load, save
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
 
-from pcvae.inputs.examples import Batch, Examples
+from pcvae.cache import cached
+from pcvae.inputs.examples import Batch, Examples, term_rows
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import to_device
 from pcvae.models.latent import Draw, Inference, Loss, Step
 from pcvae.models.prior_context.latent import PriorContext
 from pcvae.models.prior_context.quantiser import nearest
-from pcvae.plans.terms import BUCKETS, hashed, is_bad_news, reply_terms
+from pcvae.plans.terms import BUCKETS, hashed
 from pcvae.settings.fields import Decoding, Settings
 
 
@@ -44,20 +45,26 @@ class NamedPlans(PriorContext):
 
     @torch.no_grad()
     def initialise(self, examples: Examples, embedding: Tensor) -> None:
-        from pcvae.plans.clusters import find_clusters
-
         count, size = self.quantiser.codebook.shape[1:]
-        seed, by_outcome = self.settings.seed, self.settings.plans_by_outcome
-        *tables, centres, plans = find_clusters(examples.split, count, size, seed, by_outcome)
-        for buffer, values in zip((self.idf, self.projection, self.offset), tables, strict=True):
-            buffer.copy_(torch.from_numpy(values))
-        self.quantiser.codebook[0, : len(centres)] = torch.from_numpy(centres) * size**0.5
+        choices = count, size, self.settings.seed, self.settings.plans_by_outcome
+
+        def find() -> bytes:
+            from pcvae.plans.clusters import find_clusters  # which takes a second to import
+
+            found = find_clusters(examples.split, *choices)._asdict()
+            return save({name: torch.from_numpy(each).contiguous() for name, each in found.items()})
+
+        found = load(bytes(cached("plans", [examples.data.key, *choices], find)))
+        centres = found["centres"]
+        for name in ("idf", "projection", "offset"):
+            self.get_buffer(name).copy_(found[name])
+        self.quantiser.codebook[0, : len(centres)] = centres * size**0.5
         self.allowed[0, len(centres) :] = False
-        self.plans[: len(centres)] = torch.from_numpy(plans)
+        self.plans[: len(centres)] = found["plans"]
 
     def encode(self, e_c: Tensor, e_x: Tensor, batch: Batch, step: Step) -> Tensor:
-        assert batch.reply_texts is not None
-        return self._place(batch.reply_texts)
+        assert batch.terms is not None
+        return self._place(batch.terms)
 
     def forward(self, e_c: Tensor, e_x: Tensor | None, batch: Batch, step: Step) -> Inference:
         inference = super().forward(e_c, e_x, batch, step)
@@ -91,7 +98,9 @@ class NamedPlans(PriorContext):
     @torch.no_grad()
     def plans_of(self, replies: Sequence[str]) -> list[int]:
         parts = (replies[start : start + 512] for start in range(0, len(replies), 512))
-        e_y = torch.cat([self._place(part) for part in parts])[:, None]
+        e_y = torch.cat([self._place(to_device(term_rows(p), self.idf.device)) for p in parts])[
+            :, None
+        ]
         codes = nearest(e_y, self.quantiser.codebook.detach(), self.allowed)
         return self.plans[codes[:, 0]].tolist()
 
@@ -104,15 +113,13 @@ class NamedPlans(PriorContext):
             y = torch.cat([y[:, :-1], y[:, -1:] / y.shape[1] ** 0.5], 1)
         return super()._for_decoder(z, y)
 
-    def _place(self, replies: Sequence[str]) -> Tensor:
-        """e_y, (B, W), at about unit variance."""
-        rows = [torch.tensor([0, *reply_terms(text)]) for text in replies]
-        terms = to_device(pad_sequence(rows, batch_first=True), self.idf.device)
+    def _place(self, rows: Tensor) -> Tensor:
+        """`plan_terms` (B, T) to e_y, (B, W), at about unit variance."""
+        terms = F.pad(rows[:, 1:], (1, 0))
         weights = F.normalize(self.idf[terms], dim=1)
         places = F.embedding_bag(terms, self.projection, mode="sum", per_sample_weights=weights)
         e_y = F.normalize(places - self.offset, dim=1)
         if self.settings.plans_by_outcome:
-            outcomes = torch.tensor([-1.0 if is_bad_news(text) else 1.0 for text in replies])
-            e_y[:, -1] = to_device(outcomes, e_y.device)
+            e_y[:, -1] = rows[:, 0]
         e_y = e_y * places.shape[1] ** 0.5
         return e_y + self.to_e_y(e_y) if self.settings.refine_plans else e_y

@@ -25,6 +25,7 @@ from tests.cluster.steps import take_steps
 from tests.toy import tiny_job
 
 ATTENTION = {"attention": True, "copying": True, "context_turns": 9, "end_cut_replies": False}
+READS_FIELDS = {"whole_values": True, "field_states": True, "asked_fields": True}
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 ROWS = list(range(14))
 
@@ -57,14 +58,15 @@ def test_replies_that_share_a_pass_learn_what_they_would_alone(untrained, device
 
 
 @pytest.mark.parametrize(
-    "choices", [{}, {"gru_layers": 1}, {"copying": False, "max_vocabulary": 9999}]
+    "choices", [{}, READS_FIELDS | {"gru_layers": 1}, {"copying": False, "max_vocabulary": 9999}]
 )
 def test_word_by_word_decoding_equals_teacher_forcing(untrained, choices):
     model, examples = untrained(**choices)
     model.requires_grad_(False).backbone.output.bias[UNK] = -99  # so that it has no share to give
     rows = [row for row in range(40) if model.settings.copying or UNK not in examples.reply(row)]
     batch = examples.batch(rows)
-    encoded = model.backbone.encode(batch.context, Noise(mix(rows)))
+    prompts = model.backbone.prompts(list(map(examples.split.context, rows)))
+    encoded = model.backbone.encode(prompts.inputs, Noise(mix(rows)))
     state = encoded.start(encoded.e_c, encoded.e_c[:, :0])
     ids = torch.where(batch.reply.tokens == UNK, batch.reply.columns, batch.reply.tokens)
     found = []

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from data_prep.context import Context, Facts, Field
 from data_prep.vocabulary import SPECIALS
-from pcvae.backbones.copying.batch import Collation
+from pcvae.backbones.copying.features import read
 from pcvae.backbones.copying.passages import learn_passages
 from pcvae.backbones.copying.segments import Dialogue
 from pcvae.backbones.copying.source import Source
@@ -94,8 +94,10 @@ def test_a_value_is_not_copied_from_facts_that_have_yet_to_come():
     alone = Dialogue(Context(turns[:1]), SETTINGS, vocabulary).prompt(1)
     dialogue = Dialogue(whole, SETTINGS, vocabulary)
     assert [each.tokens for each in dialogue.prompt(1)] == [each.tokens for each in alone]
-    shared = Collation([dialogue.prompt(1), dialogue.prompt(3)], vocabulary, SETTINGS)
-    assert [len(shared.outputs(number, "blue room")) for number in (0, 1)] == [2, 1]
+    (source,) = read(
+        prompts := [dialogue.prompt(1), dialogue.prompt(3)], vocabulary, SETTINGS
+    ).sources
+    assert [len(source.as_written(("blue", "room"), len(each))) for each in prompts] == [2, 1]
 
 
 @pytest.mark.parametrize(

@@ -138,10 +138,10 @@ def test_case_and_unseen_names_survive_and_no_text_spells_a_special(toy_data, so
 def test_a_split_is_tokenised_once_and_a_damaged_cache_again(job, tmp_path, monkeypatch):
     monkeypatch.setenv("PCVAE_CACHE", str(tmp_path / "cache"))
     examples = untrained(job)[1]
-    (file,) = (tmp_path / "cache" / "pieces").glob("*.arrow")
-    written, expected = file.stat().st_mtime_ns, examples.reply(3).tolist()
+    (file,) = (tmp_path / "cache" / "pieces").glob("?" * 24)
+    written, expected = file.stat().st_ino, examples.reply(3).tolist()
     assert examples.vocabulary.text(expected) == examples.split.references(3)[0]
     untrained(job)
-    assert file.stat().st_mtime_ns == written
+    assert file.stat().st_ino == written
     file.write_bytes(b"cut short")
     assert untrained(job)[1].reply(3).tolist() == expected
