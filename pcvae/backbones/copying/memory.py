@@ -14,7 +14,7 @@ from pcvae.backbones.copying.source import HIDDEN
 from pcvae.inputs.packing import Ids, to_device
 
 NEVER = -1e4  # a logit
-_LEAST_FILL = 0.7  # of a bucket's length; on a CPU a shorter dialogue starts the next bucket
+_LEAST_FILL = 0.85  # of a bucket's length; on a CPU a shorter dialogue starts the next bucket
 
 
 class Bucket(NamedTuple):
