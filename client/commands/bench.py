@@ -68,7 +68,8 @@ def describe(figures: dict[str, Any]) -> list[str]:
         + ("" if memory["gpu_peak_mb"] is None else f"; {memory['gpu_peak_mb']:,.0f} MB of GPU"),
         "Replies     {reply_ms:.0f} ms for a consensus of 16; {greedy_seconds:.1f} s for "
         "{greedy_contexts:,} greedy ones; {reply_tokens} tokens each".format(**figures),
-        "Default     {examples_per_second:,.0f} examples/s in {peak_mb:,.0f} MB; "
+        "Default     {examples_per_second:,.0f} examples/s in {peak_mb:,.0f} MB, "
+        "and {loader_examples_per_second:,.0f} from its loader; "
         "{suggestions_ms:.0f} ms for three suggestions".format(**figures["default_model"]),
     ]
     if scaling:

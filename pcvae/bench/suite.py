@@ -11,7 +11,7 @@ import torch
 
 from pcvae.bench.memory import footprint
 from pcvae.bench.replies import reply_times, suggestions_ms
-from pcvae.bench.training import compare, component_ms
+from pcvae.bench.training import compare, component_ms, loader_rate
 from pcvae.devices import choose_device
 from pcvae.errors import SettingsError
 from pcvae.inputs.examples import Examples
@@ -61,7 +61,8 @@ class Bench:
 
         announce("Timing the default model.")
         default = self.default_job()
-        default_model = footprint(default)
+        loader = loader_rate(Trainer(self.default_job()))
+        default_model = footprint(default) | {"loader_examples_per_second": loader}
         default_model["suggestions_ms"] = suggestions_ms(
             load(default.run, str(device)), examples, replies["reply_tokens"]
         )

@@ -1,5 +1,6 @@
 """Training steps: the tuned and the plain on the same batches, and the parts of one."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import count
@@ -11,16 +12,18 @@ from torch.nn.utils import clip_grad_norm_
 
 from pcvae.backbones.gru.network import GRUBackbone
 from pcvae.bench.plain import PlainSeq2Seq, padded
-from pcvae.bench.timing import alternate
+from pcvae.bench.timing import alternate, seconds
 from pcvae.devices import is_mixed
 from pcvae.layers.products import product
 from pcvae.models.build import new_model
 from pcvae.settings.fields import Settings
 from pcvae.training.feed import feed
 from pcvae.training.loop import Trainer
+from pcvae.workers import Workers
 
 _PRODUCT_SIZE = {"cpu": 1536, "cuda": 8192}
 _STEPS_A_TURN = {"cpu": 1, "cuda": 20}
+_LOADED = 200  # batches
 _PARTS = {
     "context_encoder": "backbone.context_encoder",
     "reply_encoder": "backbone.reply_encoder",
@@ -35,6 +38,15 @@ _PARTS = {
 def tuned_step(trainer: Trainer) -> Callable[[], None]:
     batches = feed(trainer.examples, trainer.order, trainer.workers, trainer.progress.step)
     return lambda: trainer.take_step(next(batches))
+
+
+def loader_rate(trainer: Trainer) -> float:
+    """Examples a second, once the features are in the cache."""
+    examples, order = trainer.examples, trainer.order
+    examples.prepare(math.inf)
+    batches = feed(examples, order, Workers(), 0)
+    took = seconds(lambda: [len(next(batches)) for _ in range(_LOADED)], torch.device("cpu"))
+    return _LOADED * order.batch_size / took
 
 
 def plain_step(trainer: Trainer) -> Callable[[], None]:

@@ -1,12 +1,14 @@
 """What a checkpoint says of its model beyond the weights: plans, examples, checks and macros."""
 
 import json
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from typing import cast
 
 from pcvae.backbones.spec import load_spec
+from pcvae.cache import cached_json
 from pcvae.errors import DamagedError
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.order import fixed_sample
@@ -26,6 +28,7 @@ from pcvae.workers import Workers
 
 _EXAMPLES_A_CODEWORD = 3
 _NAMING_REPLIES = 8000
+_NAMED_BY = {"codebook_size", "codeword_size", "seed", "plans_by_outcome"}
 
 
 class Descriptions:
@@ -40,8 +43,16 @@ class Descriptions:
         self.verifier = Verifier.read(lessons, lessons.__getitem__)
 
     def begin(self, model: DialogueModel, parent: Checkpoint | None) -> None:
-        if self.settings.named_plans:
+        def named() -> dict[str, str]:
             self._plans(model, read_plans(parent) if parent else [])
+            return {name: self.files[name].decode() for name in (PLANS, CODEWORD_EXAMPLES)}
+
+        if self.settings.named_plans:
+            # The weights that place a reply follow from these, until they have been trained.
+            key = [self.examples.data.key, self.settings.model_dump(include=_NAMED_BY)]
+            key.append(zlib.crc32(self.files.get(CHECKS, b"")))
+            found = named() if parent else cached_json("plan-names", key, named)
+            self.files |= {name: text.encode() for name, text in found.items()}
 
     def update(
         self, model: DialogueModel, validation: Validation, is_kept: bool, workers: Workers

@@ -8,6 +8,7 @@ from client.chat.store import chats_folder
 from data_prep.context import Context, Facts
 from data_prep.dataset import PreparedData
 from data_prep.dialogue import SPLITS
+from data_prep.options import PrepareOptions
 from data_prep.prepare import prepare
 from pcvae.replies.responder import Responder
 from tests.client.chat.driver import FOOD, HOTEL, SEED, TRAINS, chatting, saved
@@ -42,7 +43,7 @@ async def test_facts_reach_the_model_the_saved_chat_and_prepare(run, asked, tmp_
     assert (chat["title"], chat["format_version"]) == (TRAINS, 2)
     assert [m["role"] for m in chat["messages"]] == ["tool", "user", "tool", "assistant"]
 
-    prepare(chats_folder().local_path, tmp_path / "data")
+    prepare(chats_folder().local_path, tmp_path / "data", PrepareOptions(learn_unreviewed=True))
     (split,) = filter(len, map(PreparedData(tmp_path / "data").split, SPLITS))
     assert split.context(0) == asked[-1]
 

@@ -10,6 +10,7 @@ from client.chat.store import Chat, chats_folder
 from client.errors import ChatError
 from data_prep.dataset import PreparedData
 from data_prep.dialogue import SPLITS
+from data_prep.options import PrepareOptions
 from data_prep.prepare import prepare
 from tests.client.chat.driver import (
     FOOD,
@@ -57,7 +58,7 @@ async def test_reopen_rename_and_delete(run, model):
 async def test_prepare_reads_saved_chats(run, tmp_path):
     async with chatting(run) as user:
         await user.send(TRAINS, HOTEL, "/new", FOOD)
-    prepare(chats_folder().local_path, tmp_path / "data")
+    prepare(chats_folder().local_path, tmp_path / "data", PrepareOptions(learn_unreviewed=True))
     data = PreparedData(tmp_path / "data")
     read = [dialogue["turns"] for split in SPLITS for dialogue in data.split(split).dialogues()]
     assert sorted(read) == saved_turns()

@@ -50,7 +50,7 @@ def test_a_wrong_key_is_refused_everywhere_but_at_health(server):
         ({"logprobs": True}, "logprobs"),
         ({"presence_penalty": 0.5}, "presence_penalty"),
         ({"response_format": {"type": "json_object"}}, "response_format"),
-        ({"tools": [{"type": "function", "function": {"name": "look_up"}}]}, "tools"),
+        ({"tool_choice": "required"}, "tool_choice"),
         ({"extra_body": {"fact": "It is raining."}}, "fact"),
         ({"extra_body": {"facts": "This model reads none."}}, "facts"),
         ({"extra_body": {"plan": "no such thing"}}, "plan"),
