@@ -60,7 +60,7 @@ class Packed:
 def to_device(values: Tensor | Ids, device: torch.device) -> Tensor:
     """From pinned memory, so that the host never waits for the card."""
     values = torch.as_tensor(values)
-    return (values.pin_memory() if device.type == "cuda" else values).to(device, non_blocking=True)
+    return values if device.type == "cpu" else values.pin_memory().to(device, non_blocking=True)
 
 
 def pack(sequences: Sequence[Ids]) -> Packed:

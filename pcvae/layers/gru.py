@@ -17,6 +17,7 @@ from pcvae.inputs.packing import Packed
 from pcvae.layers.products import add_by_rows, add_product, large_empty, sum_over_rows
 
 _WEIGHTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+_FEW_TOKENS = 1500  # below which torch's own loop is the quicker way to read them
 _tanh_backward = torch.ops.aten.tanh_backward.grad_input
 _sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
 
@@ -55,9 +56,9 @@ class PackedGRU(nn.Module):
             initial = vectors.new_zeros(self.layers, len(packed), self.hidden_size)
         else:
             initial = initial.index_select(1, packed.order)
-        if vectors.is_cuda:
+        if vectors.is_cuda or (len(packed.tokens) < _FEW_TOKENS and not torch.is_grad_enabled()):
             inputs = vectors if lookup is None else vectors.index_select(0, lookup)
-            return self._cudnn(inputs, packed, initial, condition)
+            return self._stock(inputs, packed, initial, condition)
         inputs, finals = vectors, []
         for layer in range(self.layers):
             weights, row_gates = self.weights(layer), None
@@ -69,7 +70,7 @@ class PackedGRU(nn.Module):
             lookup = condition = None
         return States(inputs, torch.stack(finals))
 
-    def _cudnn(
+    def _stock(
         self, inputs: Tensor, packed: Packed, initial: Tensor, condition: Tensor | None
     ) -> States:
         if condition is not None:

@@ -54,10 +54,16 @@ class Hand:
     def rows(self) -> Iterator[Row]:
         """That row, and then with each of the others in its place."""
         yield self.row
-        rows = self._rows[:_MOST_ROWS]
-        for _, row in rows:
-            like = {name for _, other in rows if _are_alike(other, row) for name in other}
-            yield {**{name: v for name, v in self.row.items() if name not in like}, **row}
+        yield from self._others
+
+    @cached_property
+    def _others(self) -> list[Row]:
+        rows = [row for _, row in self._rows[:_MOST_ROWS]]
+        layouts, rest = {frozenset(row): row for row in rows}, {}
+        for layout, row in layouts.items():
+            like = {name for other in layouts.values() if _are_alike(other, row) for name in other}
+            rest[layout] = {name: values for name, values in self.row.items() if name not in like}
+        return [rest[frozenset(row)] | row for row in rows]
 
     def has(self, quote: str) -> bool:
         """Whether the customer wrote it."""

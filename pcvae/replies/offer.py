@@ -174,7 +174,8 @@ class Offer:
     def _row_of(self, text: str, template: Template) -> Row | None:
         """The row that fills a template to this text."""
         quotes = any(slot.field == FROM_MESSAGE for slot in template.slots)
-        for row in self.hand.rows():
+        needed = {slot.field for slot in template.slots} - {FROM_MESSAGE}
+        for row in (row for row in self.hand.rows() if needed <= row.keys()):
             found = template.matched(text, row)
             if found is not None and (not quotes or all(map(self.hand.has, found[FROM_MESSAGE]))):
                 return found

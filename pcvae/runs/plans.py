@@ -70,10 +70,9 @@ def fitting_name(plans: Sequence[Plan], code: int, reply: str) -> str:
     if not own.names or said.get(own.name, 0) > 1:
         return own.name
     offers = (
-        (min(said[name], _TELLING) + (plan is own) / 2, -rank, name)
+        (min(said[name], _TELLING) + (plan is own) / 2, -plan.names.index(name), name)
         for plan in plans
-        for rank, name in enumerate(plan.names)
-        if name in said
+        for name in said.keys() & plan.names
     )
     name = max(offers, default=(0, 0, own.name))[-1]
     if said.get(name, 0) > 1:

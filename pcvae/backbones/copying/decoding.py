@@ -128,11 +128,11 @@ def step(net: Any, state: CopyState, tokens: Tensor) -> tuple[Tensor, CopyState]
     grid, rows, hidden = state.grid, state.rows, []
     keys, _, values, mask = grid.contexts
     length, size = values.shape[1:]
-    inputs, key = state.outputs.index_select(0, rows.first_column + tokens).chunk(2, 1)
-    last = (rows.keys == key).to(values.dtype)  # (B, L)
+    inputs, key = state.outputs.index_select(0, rows.first_column + tokens).unbind(1)
+    last = (rows.keys == key.unsqueeze(1)).to(values.dtype)  # (B, L)
     mean = grid.collect(torch.bmm(grid.spread(last, length), values), size)
     mean = mean / last.sum(1, keepdim=True).clamp_(min=1)
-    states = torch.cat([net.embedding(inputs.view(-1)), mean, rows.condition], 1)
+    states = torch.cat([net.embedding(inputs), mean, rows.condition], 1)
     for layer, (gru, attention) in enumerate(zip(net.decoder, net.attention, strict=True)):
         hidden.append(torch.gru_cell(states, state.hidden[layer], *gru.weights(0)))
         states = states + hidden[-1] if layer else hidden[-1]
