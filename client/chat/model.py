@@ -36,13 +36,13 @@ class Request(NamedTuple):
 
 
 class Model:
-    def __init__(self, run: Place, macros: Path | None = None) -> None:
+    def __init__(self, run: Place, macros: Path | None = None, device: str = "cpu") -> None:
         from pcvae.replies.responder import Responder
 
         hide_python_warning()
         checkpoint = find_checkpoint(run)
         self.macros = Macros(checkpoint, macros)
-        self.responder = Responder(checkpoint, macros=self.macros.current)
+        self.responder = Responder(checkpoint, device, self.macros.current)
         self._longest_turn = self.responder.longest_message
         self.responder.unknown_words("Warm up.")  # the tokeniser's first use is slow
         for module in self.responder.model.modules():

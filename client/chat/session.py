@@ -35,8 +35,9 @@ class Session:
         seed: int | None = None,
         changes: Mapping[str, Any] | None = None,
         macros: str | None = None,
+        device: str = "cpu",
     ) -> None:
-        self.run = Location(run)
+        self.run, self.device = Location(run), device
         self.checkpoint = find_checkpoint(run)
         self.macros = Macros(self.checkpoint, macros)
         self.model: Model | None = None
@@ -102,7 +103,7 @@ class Session:
         """Take up the best checkpoint of `run`. If that fails, the model in use stays."""
         self._load_ended.clear()  # a message sent meanwhile waits for the new model
         try:
-            self.model = await asyncio.to_thread(Model, run, self.macros.path)
+            self.model = await asyncio.to_thread(Model, run, self.macros.path, self.device)
         except Exception as error:
             self._load_failure = explain(error)
             self._load_ended.set()

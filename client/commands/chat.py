@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from client.commands.options import DecodingOption, MacrosOption, SeedOption, flag
+from client.commands.options import DecodingOption, DeviceOption, MacrosOption, SeedOption, flag
 from client.errors import ChatError
 from pcvae.terminal import option
 
@@ -20,6 +20,7 @@ def chat(
     ] = None,
     seed: SeedOption = None,
     macros: MacrosOption = None,
+    device: DeviceOption = "cpu",
     assignments: DecodingOption = None,
     facts: Annotated[str, option("TEXT", "Facts for the first chat, as a text or JSON.")] = "",
     agent: Annotated[bool, flag("--agent", "Answer customers, with the model's help.")] = False,
@@ -29,7 +30,9 @@ def chat(
     from pcvae.recipes.resolve import parse_assignments
     from pcvae.runs.find import newest_run
 
-    session = Session(run or newest_run(), seed, parse_assignments(assignments or []), macros)
+    session = Session(
+        run or newest_run(), seed, parse_assignments(assignments or []), macros, device
+    )
     session.give_facts(facts)
     session.is_agent = agent
     # Textual draws on standard error.

@@ -24,7 +24,7 @@ EncodingOption = Annotated[str, typer.Option(help="The encoding of the input.")]
 
 
 def open_model(
-    run: str, assignments: list[str] | None, macros: str | None
+    run: str, assignments: list[str] | None, macros: str | None, device: str
 ) -> tuple["Responder", dict[str, Any]]:
     """The model, and the decoding settings that were given. A mistake is named before it loads."""
     from pcvae.recipes.resolve import changed, parse_assignments
@@ -38,7 +38,7 @@ def open_model(
     from pcvae.replies.responder import Responder
 
     hide_python_warning()
-    return Responder(checkpoint, macros=source), changes
+    return Responder(checkpoint, device, source), changes
 
 
 def answer_lines(

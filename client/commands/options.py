@@ -39,6 +39,7 @@ LastFlag = Annotated[bool, flag("--last", "The latest checkpoint, not the best."
 DecodingOption = Annotated[
     list[str] | None, option("KEY=VALUE", "A decoding setting, such as candidates=1.", "--set")
 ]
+DeviceOption = Annotated[str, option("NAME", "auto, cpu, cuda or cuda:N.")]
 MacrosOption = Annotated[
     str | None, option("FILE", "Your macros and banned phrases; see `pcvae macros`.", "--macros")
 ]

@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from client.chat.store import shortened
-from client.commands.options import MacrosOption, RunArgument, SplitOption
+from client.commands.options import DeviceOption, MacrosOption, RunArgument, SplitOption
 from client.facts import hide_python_warning
 from data_prep.dialogue import SPLITS
 from data_prep.errors import DataError
@@ -17,8 +17,6 @@ from pcvae.terminal import JsonFlag, log, option, out, print_json, printable
 if TYPE_CHECKING:
     from data_prep.dataset import PreparedData
     from pcvae.runs.checkpoint import Checkpoint
-
-DeviceOption = Annotated[str, option("NAME", "auto, cpu, cuda or cuda:N.")]
 
 
 def compare(

@@ -3,7 +3,13 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 from client.commands.lines import EncodingOption, Record, answer_lines, open_model
-from client.commands.options import DecodingOption, MacrosOption, RunArgument, SeedOption
+from client.commands.options import (
+    DecodingOption,
+    DeviceOption,
+    MacrosOption,
+    RunArgument,
+    SeedOption,
+)
 from pcvae.errors import ConversationError
 from pcvae.terminal import JsonFlag, option, print_json, printable
 
@@ -32,12 +38,13 @@ def reply(
     ] = None,
     plan: Annotated[str | None, option("NAME", "Answer with this plan, or this macro.")] = None,
     macros: MacrosOption = None,
+    device: DeviceOption = "cpu",
     assignments: DecodingOption = None,
     encoding: EncodingOption = "utf-8-sig",
     as_json: JsonFlag = False,
 ) -> None:
     """Reply to each line of standard input: a text, a JSON list of turns, or a JSON record."""
-    responder, changes = open_model(run, assignments, macros)
+    responder, changes = open_model(run, assignments, macros, device)
 
     from pcvae.replies.candidate import Candidate, Suggestion
 
@@ -80,12 +87,13 @@ def reply(
 def check(
     run: RunArgument,
     macros: MacrosOption = None,
+    device: DeviceOption = "cpu",
     assignments: DecodingOption = None,
     encoding: EncodingOption = "utf-8-sig",
     as_json: JsonFlag = False,
 ) -> None:
     """Judge the `reply` of each JSON record on standard input, such as an agent's draft."""
-    responder, changes = open_model(run, assignments, macros)
+    responder, changes = open_model(run, assignments, macros, device)
 
     def answer(context: "Context", record: Any) -> Record:
         if not (isinstance(record, dict) and "reply" in record):
