@@ -40,6 +40,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "whole_values": True,
         "field_states": True,
         "asked_fields": True,
+        "embedding_rate": 8.0,
         **_WHOLE_DIALOGUES,
     },
     "encoder_decoder": {},
