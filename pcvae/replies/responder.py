@@ -33,6 +33,7 @@ from pcvae.runs.macros import MacroPath, MacroSource, macro_source, read_learnt
 from pcvae.runs.plans import fitting_name, plan_code, read_plans
 from pcvae.settings.fields import Decoding
 from pcvae.text.conversation import MAX_TURN_CHARACTERS, Conversation, read_context
+from pcvae.threads import share_cores
 
 # The planner is flattened a little, so that it also names its less likely codes.
 _SURVEY = {"candidates": 256, "code_temperature": 1.5}
@@ -56,6 +57,7 @@ class Responder:
     def __init__(
         self, checkpoint: Checkpoint, device: str = "cpu", macros: MacroSource | None = None
     ) -> None:
+        share_cores()
         self.checkpoint = checkpoint
         self.settings = checkpoint.settings
         self.step = checkpoint.progress.step

@@ -21,6 +21,7 @@ from pcvae.runs import checkpoint
 from pcvae.runs.checkpoint import Checkpoint, Progress, json_bytes
 from pcvae.runs.journal import Journal
 from pcvae.runs.run import Record, Run
+from pcvae.threads import share_cores
 from pcvae.training.descriptions import Descriptions
 from pcvae.training.engine import EngineFactory, TorchEngine, TrainingState, learn
 from pcvae.training.feed import Parts, batch_order, feed
@@ -47,6 +48,7 @@ class Trainer:
         make_engine: EngineFactory = TorchEngine,
         report: Callable[[Record], None] = lambda record: None,
     ) -> None:
+        share_cores()
         self.job, self.settings, self.run = job, job.settings, Run(job.run)
         self.workers, self.report = workers or Workers(), report
         data, settings = job.open_data(), with_one_precision(job.settings, self.workers)
