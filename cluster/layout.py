@@ -14,7 +14,7 @@ from pcvae.errors import SettingsError
 from pcvae.settings.fields import Settings
 
 _DEFAULT_CPU_WORKERS = 2
-_MOST_DEFAULT_THREADS = 4
+MOST_DEFAULT_THREADS = 4
 # A GRU's step on a CPU has a fixed cost of about this many examples, which every worker pays.
 _LEAST_SHARE = 16
 _LEAST_EXAMPLES = 15_000  # in a whole run; fewer take about as long as starting the workers
@@ -157,7 +157,7 @@ def needless_workers(layout: Layout, settings: Settings) -> str | None:
 def _default_threads(cluster: Capacity, workers: int) -> int:
     # In a submitted job, OMP_NUM_THREADS is Ray's choice and not the user's.
     given = "" if cluster_address() else os.environ.get("OMP_NUM_THREADS", "")
-    most = int(given) if given.isdecimal() else _MOST_DEFAULT_THREADS
+    most = int(given) if given.isdecimal() else MOST_DEFAULT_THREADS
     return next((n for n in range(most, 1, -1) if cluster.ever({"CPU": n}) >= workers), 1)
 
 

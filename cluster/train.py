@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from pcvae.training.display import Display
     from pcvae.training.job import Job
 
+_SMALL = 256  # a GRU up to this wide has too little work for many threads
+
 # Shared with `pcvae tune`.
 DataOption = Annotated[str | None, option("DIR", "Prepared data. Default: the built-in corpus.")]
 ModelOption = Annotated[str | None, option("NAME", "The variant. Default: pcvae.")]
@@ -46,7 +48,7 @@ def train(
     preset: PresetOption = None,
     workers: Annotated[
         str | None,
-        option("N", "Ray workers: N, MIN:MAX, or 0 for this process. Default: each GPU, or 2."),
+        option("N", "Ray workers: N, MIN:MAX, or 0 for this process. Default: the quickest."),
     ] = None,
     threads: Annotated[
         int | None, option("N", "Each worker's CPU threads. Default: its share.", min=1, max=1024)
@@ -66,7 +68,7 @@ def train(
 ) -> None:
     """Train a model, or resume the one in --run."""
     from cluster import submission
-    from cluster.connection import extra_is_installed, require_extra
+    from cluster.connection import require_extra
     from cluster.layout import WorkerRange
     from pcvae.runs.find import remember
     from pcvae.runs.run import Run
@@ -74,7 +76,7 @@ def train(
     from pcvae.training.job import make_job
 
     count = None if workers is None else WorkerRange.parse(workers)
-    alone = not extra_is_installed() if count is None else count.most == 0
+    alone = _is_quickest_alone() if count is None else count.most == 0
     if not alone:
         require_extra("Training on workers", "Or train in this process, with --workers 0.")
     flags = given(
@@ -121,6 +123,15 @@ def chosen_settings(
     return (read_yaml(config) if config else {}) | flags | parse_assignments(assignments or [])
 
 
+def _is_quickest_alone() -> bool:
+    """On one machine's processors, threads gain as much as workers, and start at once."""
+    import torch
+
+    from cluster.connection import cluster_address, extra_is_installed
+
+    return not (extra_is_installed() and (cluster_address() or torch.cuda.is_available()))
+
+
 def _has_gpu(alone: bool) -> bool:
     import torch
 
@@ -141,12 +152,15 @@ def _alone(job: "Job", threads: int | None) -> Training:
     import torch
 
     from cluster.interruption import interruption
+    from cluster.layout import MOST_DEFAULT_THREADS
     from pcvae.devices import choose_device
     from pcvae.training.loop import Trainer
     from pcvae.workers import Workers
 
     device = choose_device(job.settings.device)
-    torch.set_num_threads(threads or torch.get_num_threads())
+    is_free = job.settings.backbone or job.settings.hidden_size > _SMALL
+    usual = torch.get_num_threads()
+    torch.set_num_threads(threads or (usual if is_free else min(usual, MOST_DEFAULT_THREADS)))
 
     def execute(job: "Job", display: "Display") -> None:
         log.print(f"Using this process on {device.type.upper()}, without Ray.")

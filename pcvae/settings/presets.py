@@ -41,6 +41,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "field_states": True,
         "asked_fields": True,
         "embedding_rate": 8.0,
+        "zero_stage": 0,  # dividing so small a model saves nothing, and costs a second exchange
         **_WHOLE_DIALOGUES,
     },
     "encoder_decoder": {},

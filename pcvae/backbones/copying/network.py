@@ -112,13 +112,16 @@ class Encoded:
         if backbone.training:
             is_hidden = noise.common("hide", len(rates), rates) < rates
             self._input_ids = self._input_ids.masked_fill(is_hidden, UNK)
-        words, names = self._embed(sources.features[:, 0]), self._embed(sources.field_words)
+        # One lookup, since the gradient of each is as large as the whole table.
+        parts = sources.features[:, 0], sources.field_words, sources.bags
+        ids = self._input_ids[torch.cat([each.flatten() for each in parts])]
+        sizes = [each.numel() for each in parts]
+        words, names, bags = backbone.embedding(ids).split(sizes)
+        names = names.unflatten(0, sources.field_words.shape)
         if settings.whole_values:
-            bags = self._input_ids[sources.bags]
-            known = (bags != PAD) & (bags != UNK)
-            words = words + F.embedding(
-                sources.features[:, 5], bag(backbone.embedding(bags), known)
-            )
+            ids = ids[-sizes[2] :].view_as(sources.bags)
+            bags = bag(bags.unflatten(0, ids.shape), (ids != PAD) & (ids != UNK))
+            words = words + F.embedding(sources.features[:, 5], bags)
         if backbone.training and (rate := settings.dropout):
             masks = noise.common("source", _MASKS * settings.hidden_size, words) >= rate
             places = torch.arange(sources.places.shape[1], device=rates.device) % _MASKS
@@ -146,7 +149,7 @@ class Encoded:
             self.backbone.get_buffer("known_columns")[0, reply.tokens]
         )
         if self.backbone.settings.reply_as_bag:
-            return self.backbone.reply_encoder(standardised(reply.sum_rows(vectors)))
+            return self.backbone.reply_encoder(standardised(reply.sum_rows(vectors.detach())))
         with self.backbone.precision(vectors):
             return self.backbone.reply_encoder(vectors, None, reply).to(vectors.dtype)
 
@@ -157,7 +160,13 @@ class Encoded:
         with backbone.precision(e_c):
             hidden, condition = self._first_state(e_c, latent)
             # The decoder also reads where the source has the last word (Gu et al., 2016).
-            states = torch.cat([self._embed(targets.inputs), queries.mean(last).to(e_c.dtype)], 1)
+            states = torch.cat(
+                [
+                    backbone.embedding(self._input_ids[targets.inputs]),
+                    queries.mean(last).to(e_c.dtype),
+                ],
+                1,
+            )
             for layer, attention in enumerate(backbone.attention):
                 given = hidden[layer, None], None if layer else condition
                 found = backbone.decoder[layer](states.to(e_c.dtype), None, reply, *given).outputs
@@ -185,9 +194,6 @@ class Encoded:
         e_d = self.backbone.reconstruct(torch.cat([e_c, latent], 1))  # (B, D)
         hidden = self.backbone.first_state(e_d).unflatten(1, (len(self.backbone.decoder), -1))
         return hidden.transpose(0, 1).tanh(), e_d
-
-    def _embed(self, ids: Tensor) -> Tensor:
-        return self.backbone.embedding(self._input_ids[ids])
 
 
 def _so_far(marks: Tensor, reply: Packed) -> Tensor:
