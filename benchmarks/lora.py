@@ -22,7 +22,7 @@ import torch
 from pcvae.backbones.pieces import OFFSET
 from pcvae.bench.timing import alternate
 from pcvae.inputs.order import fixed_sample
-from pcvae.models.build import restored_model, store_by_columns
+from pcvae.models.build import ready_to_reply, restored_model
 from pcvae.replies.propose import generate
 from pcvae.training.feed import feed
 from pcvae.training.job import make_job
@@ -33,8 +33,10 @@ _REPLY_TOKENS = 20
 _IGNORED = -100
 
 
-def new_trainer(options: argparse.Namespace, plans: bool, run: str) -> Trainer:
-    choices = {"backbone": options.backbone, "precision": "fp32", "device": "cpu"}
+def new_trainer(
+    options: argparse.Namespace, plans: bool, run: str, precision: str = "fp32"
+) -> Trainer:
+    choices = {"backbone": options.backbone, "precision": precision, "device": "cpu"}
     return Trainer(make_job(choices | ({"model": "pcvae"} if plans else {}), options.data, run))
 
 
@@ -93,9 +95,9 @@ def train(way: str, options: argparse.Namespace) -> dict[str, float]:
 def reply_seconds(options: argparse.Namespace, plans: bool) -> dict[str, float]:
     """The candidates from which three suggestions are picked, against one reply."""
     with tempfile.TemporaryDirectory() as run:
-        trainer = new_trainer(options, plans, run)
+        trainer = new_trainer(options, plans, run, "auto")
     ours = restored_model(trainer.model.backbone.spec, trainer.engine.state().weights)
-    store_by_columns(ours)
+    ready_to_reply(ours, torch.device("cpu"))
     stock, examples = stock_model(options.backbone), trainer.held_out
     decoding = trainer.settings.decoding().model_copy(update={"max_reply_tokens": _REPLY_TOKENS})
     numbers = fixed_sample(len(examples), 4)
@@ -120,7 +122,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=4)
     options = parser.parse_args()
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for way in WAYS:
+        for way in WAYS if options.steps else ():
             print(json.dumps({"way": way, **pool.submit(train, way, options).result()}), flush=True)
     for plans in (False, True):
         print(json.dumps({"plans": plans, "reply_seconds": reply_seconds(options, plans)}))

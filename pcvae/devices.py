@@ -26,10 +26,15 @@ def is_mixed(settings: Settings) -> bool:
     if settings.precision != "auto":
         return settings.precision == "bf16"
     if settings.device != "cpu" and torch.cuda.is_available():
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    has_it = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+        return has_bf16("cuda")
     # A GRU's products are small and of many shapes, and oneDNN compiles a kernel for each.
-    return has_it and bool(settings.backbone)
+    return has_bf16("cpu") and bool(settings.backbone)
+
+
+def has_bf16(kind: str) -> bool:
+    if kind == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def with_one_precision(settings: Settings, workers: Workers) -> Settings:

@@ -98,6 +98,9 @@ class Backbone(nn.Module, ABC):
     def load_unsaved(self) -> None:
         """Assign those entries, and any buffer that building on `meta` left empty."""
 
+    def narrow_for_replies(self, device: torch.device) -> None:
+        """Once a saved model has been restored."""
+
     def precision(self, like: Tensor) -> torch.autocast:
         """Only the backbone trains in bf16: it would blur which codeword is nearest."""
         mixed = self.training and is_mixed(self.settings)

@@ -63,6 +63,13 @@ def restored_model(spec: BackboneSpec, weights: Mapping[str, Tensor]) -> Dialogu
     return model.eval().requires_grad_(False)
 
 
+def ready_to_reply(model: DialogueModel, device: torch.device) -> DialogueModel:
+    model.backbone.narrow_for_replies(device)
+    if device.type == "cpu":
+        store_by_columns(model)
+    return model.to(device)
+
+
 def store_by_columns(model: DialogueModel) -> None:
     """Change the layout of the weights, not their values, to suit decoding on a CPU. With several
     threads, MKL multiplies a few rows by a transposed weight up to four times slower."""

@@ -19,7 +19,7 @@ from pcvae.macros.book import Book
 from pcvae.macros.macro import Macro
 from pcvae.macros.slots import best_slot, slotted
 from pcvae.macros.template import Template, escaped
-from pcvae.models.build import restored_model, store_by_columns
+from pcvae.models.build import ready_to_reply, restored_model
 from pcvae.models.prior_context.plans import NamedPlans
 from pcvae.recipes.resolve import changed
 from pcvae.replies.candidate import Candidate, Suggestion, Verdict
@@ -65,9 +65,7 @@ class Responder:
         self._spec = load_spec(checkpoint)
         self.vocabulary, self.longest_message = self._spec.vocabulary, self._spec.longest_message
         model = restored_model(self._spec, checkpoint.tensors())
-        if (chosen := choose_device(device)).type == "cpu":
-            store_by_columns(model)
-        self.model = model.to(chosen)
+        self.model = ready_to_reply(model, choose_device(device))
         # Read now: a run that is still training may prune this checkpoint.
         self._examples = checkpoint.codeword_examples()
         self.plans = read_plans(checkpoint)

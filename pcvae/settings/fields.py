@@ -74,6 +74,9 @@ class PretrainedSettings(Group):
         None, "A decoder-only, T5 or BART model, by hub name or folder.", min_length=1
     )
     decoder_only: bool = setting(False, "Its kind, which is found by itself.")
+    bf16_replies: bool = setting(
+        False, "A decoder-only model replies in bf16 where that is fast, unless `precision=fp32`."
+    )
     lora_rank: int = setting(
         16, "Of a decoder-only model's adapters; 0 trains all weights.", ge=0, le=1024
     )

@@ -49,6 +49,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         **_WHOLE_DIALOGUES,
         "learning_rate": 1e-3,
         "backbone_warmup_steps": 10,
+        "bf16_replies": True,
         "validation_size": 64,
         "no_repeat_ngram": 0,  # a code or a name can be many pieces long
         "log_every": 10,

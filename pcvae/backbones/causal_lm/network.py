@@ -20,7 +20,7 @@ from pcvae.backbones.causal_lm.rows import RowPrefixes
 from pcvae.backbones.causal_lm.spec import CausalLMSpec, add_adapters
 from pcvae.backbones.interface import Backbone, Prompts
 from pcvae.backbones.pieces import OFFSET
-from pcvae.devices import is_mixed
+from pcvae.devices import has_bf16, is_mixed
 from pcvae.inputs.examples import Examples
 from pcvae.inputs.noise import Noise
 from pcvae.inputs.packing import Ids, Packed
@@ -28,6 +28,7 @@ from pcvae.layers.mlp import MLP, standardised
 
 _LAST_STATES = 24  # e_c pools about the last turn
 _CPU_LOSS_TOKENS = 32
+_LARGE = 20_000_000  # parameters, from which narrower ones are quicker
 _WITHOUT_LATENT = 0.1  # of the training replies, so that the merged model can reply alone
 _GUIDANCE = 2  # a plan's bias when a reply is written; at 1, a third of suggestions ignore theirs
 
@@ -107,6 +108,14 @@ class CausalLMBackbone(Backbone):
         if self.shares:
             tree.use_trees(self.model)
         self.model.train(self.training)
+
+    def narrow_for_replies(self, device: torch.device) -> None:
+        """Not the buffers, which hold the positions' frequencies."""
+        is_wanted = self.settings.bf16_replies and self.settings.precision != "fp32"
+        if is_wanted and has_bf16(device.type) and self.model.num_parameters() > _LARGE:
+            keep_few_kernels()
+            for weight in self.model.parameters():
+                weight.data = weight.bfloat16()
 
     def pretrained_parameters(self) -> list[nn.Parameter]:
         return list(self.model.parameters())
