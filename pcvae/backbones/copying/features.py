@@ -112,7 +112,7 @@ def _pass(source: Source, ends: Sequence[tuple[int, str | None]], settings: Sett
         relations += source.relations(count)
         replies += (reply := [] if text is None else _reply(source, count, text, settings))
         terms += (own := plan_terms(text) if text is not None and settings.named_plans else [])
-        focus, sizes = source.focus(count) or -1, map(len, (names, reply, own))
+        focus, sizes = source.focus(count) or -1, (len(names), len(reply), len(own))
         prompts.append((count, source.ends[count], turn, focus, *sizes))
     fields = _words(source.vocabulary, (split(name) for name in field_ids))
     bags = _words(source.vocabulary, [(), *values.values()])

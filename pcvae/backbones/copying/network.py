@@ -113,9 +113,9 @@ class Encoded:
             is_hidden = noise.common("hide", len(rates), rates) < rates
             self._input_ids = self._input_ids.masked_fill(is_hidden, UNK)
         # One lookup, since the gradient of each is as large as the whole table.
-        parts = sources.features[:, 0], sources.field_words, sources.bags
-        ids = self._input_ids[torch.cat([each.flatten() for each in parts])]
-        sizes = [each.numel() for each in parts]
+        looked_up = sources.features[:, 0], sources.field_words, sources.bags
+        ids = self._input_ids[torch.cat([each.flatten() for each in looked_up])]
+        sizes = [each.numel() for each in looked_up]
         words, names, bags = backbone.embedding(ids).split(sizes)
         names = names.unflatten(0, sources.field_words.shape)
         if settings.whole_values:
