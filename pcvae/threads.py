@@ -10,7 +10,6 @@ import threading
 import time
 from functools import cache
 
-import psutil
 import torch
 from threadpoolctl import threadpool_limits
 
@@ -49,6 +48,7 @@ def _keep_idle_team(wanted: float) -> None:
 
 def _free_cores() -> float:
     """Those that were idle or ours, over the next moment."""
+    import psutil
 
     def clocks() -> tuple[float, float]:
         cores, ours = psutil.cpu_times(percpu=True), os.sched_getaffinity(0)

@@ -157,7 +157,9 @@ class Checks:
         There, a new kind of lookup may have other names for the same fields."""
         whole, parts = sayings([sentence], self.own)
         for keys in (whole, parts) if whole.isdisjoint(self.conditions.well_known) else [whole]:
-            for field, by_meaning in self.conditions.unmet(keys, now):
+            for field, by_meaning in self.conditions.unmet(
+                keys, now, () if keys is whole else whole
+            ):
                 is_sure = by_meaning and (field in now or field == LOOKUP or not new_fields)
                 yield _unmet(field, now), is_sure
         for is_exact in self.wording.misplaced(sentence, words):

@@ -120,12 +120,23 @@ class Conditions:
         needs = [n._replace(states=n.states or tuple(self.usual[n.field])) for n in self.needs]
         return replace(self, needs=needs)
 
-    def unmet(self, keys: Iterable[int], now: Situation) -> Iterator[tuple[str, bool]]:
+    def unmet(
+        self, keys: Iterable[int], now: Situation, sentence: Iterable[int] = ()
+    ) -> Iterator[tuple[str, bool]]:
         """The fields that stand in the way of these sentences or phrases, and whether by their
-        meaning. A phone number that only looks unusual has not changed in meaning."""
-        for number in sorted({n for key in keys for n in self.needs_of.get(key, ())}):
-            if (by_meaning := self._breach(need := self.needs[number], now)) is not None:
+        meaning. A phone number that only looks unusual has not changed in meaning. Where the facts
+        have the state that a phrase's sentence goes with, the phrase misses no other field."""
+        is_shown = any(
+            need.states and need.if_absent == "refused" and need.field in now.keys() - {LOOKUP}
+            for need in self._needs_of(sentence)
+        )
+        for need in self._needs_of(keys):
+            is_spare = is_shown and not need.states and need.field not in now
+            if not is_spare and (by_meaning := self._breach(need, now)) is not None:
                 yield need.field, by_meaning
+
+    def _needs_of(self, keys: Iterable[int]) -> list[Need]:
+        return [self.needs[n] for n in sorted({n for k in keys for n in self.needs_of.get(k, ())})]
 
     def _breach(self, need: Need, now: Situation) -> bool | None:
         field, states, if_absent = need

@@ -25,7 +25,7 @@ def listening(command):
 @pytest.mark.parametrize(
     ("words", "sign", "holder"),
     [
-        ("train --data={data} --run={run} {endless}", "left: loss", "RayTrainWorker"),
+        ("train --data={data} --run={run} --workers=2 {endless}", "left: loss", "RayTrainWorker"),
         ("tune --data={data} --run={run} {endless} --trials=1", "has score", "RayTrainWorker"),
         ("serve {model} --port=0 --replicas=1", "Serving ", "ServeReplica"),
     ],

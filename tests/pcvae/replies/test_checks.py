@@ -2,12 +2,14 @@
 
 import json
 import random
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data_prep.dataset import PreparedData
+from data_prep.options import PrepareOptions
 from data_prep.prepare import prepare
 from pcvae.grounding import checks
 from pcvae.grounding.checks import Checks, plain_findings
@@ -278,3 +280,15 @@ def test_any_text_can_be_checked_and_is_supported_by_its_own_field(learnt, text,
 def test_a_dotted_number_supports_itself_and_no_other(number):
     evidence = Evidence(read_context(f"Call me on {number}"))
     assert evidence.unsupported(f"We have {number} and 079.123.457") == ["079.123.457"]
+
+
+def test_a_field_that_a_sentence_has_nothing_to_do_with_may_be_left_out(tmp_path):
+    options = PrepareOptions(
+        assistant=("Agent",), facts_column=("Status", "Driver", "Day", "Total")
+    )
+    prepare(Path(__file__).parents[3] / "docs" / "tickets.csv", tmp_path / "data", options)
+    learnt = Checks.learn(PreparedData(tmp_path / "data").split("train"), True)
+    asked, reply = "Where is order K48213?", "Al Roe is delivering order K48213 on Friday."
+    facts = {"Status": "shipped", "Driver": "Al Roe", "Day": "Friday"}
+    assert not reasons(learnt, asked, reply, facts)
+    assert all(reasons(learnt, asked, reply, facts | {name: None}) for name in facts)
