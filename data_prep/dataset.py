@@ -162,7 +162,9 @@ class PreparedData:
         self.location = Location(location)
         self.manifest = self._read_manifest()
         self.fingerprint: str = self.manifest["fingerprint"]
-        self.key = self.fingerprint  # under which work on its examples is cached
+        # Work on its examples is cached under this, which also tells how they are divided.
+        checksums = (shard["crc32"] for name in SPLITS for shard in self.manifest["shards"][name])
+        self.key = " ".join([self.fingerprint, *map(str, checksums)])
         self.acts: list[str] = self.manifest["acts"]
         self.has_facts: bool = self.manifest.get("has_facts") is True
         self._folder = self.location / f"shards-{self.fingerprint}"

@@ -29,10 +29,10 @@ class Replayed(PreparedData):
         step = max(1, round(sum(map(len, splits)) / wanted))
         old = [part for each in splits for part in _sample(each, step, is_outdated)]
         odds = sum(len(part["replies"].values) for part in old) / len(train) * (1 - share) / share
-        repeats = (np.clip(round(n), 1, _MOST_REPEATS) for n in (odds, 1 / (odds or 1)))
-        batches = [*train.batches * next(repeats), *old * next(repeats)]
+        repeats = [min(max(1, round(n)), _MOST_REPEATS) for n in (odds, 1 / (odds or 1))]
+        batches = [*train.batches * repeats[0], *old * repeats[1]]
         self._splits["train"] = Split("train", batches, has_ids=False)
-        content = hashlib.sha256(f"{new.key} {len(batches)}".encode())
+        content = hashlib.sha256(f"{new.key} {repeats}".encode())
         for part in old:
             content.update(part.serialize())
         self.key = content.hexdigest()

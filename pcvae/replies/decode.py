@@ -33,6 +33,12 @@ def decode(
     return _word_by_word(backbone, state, noise, decoding)
 
 
+def _wide(backbone: Backbone) -> Tensor:
+    """Of the type for scores and random numbers. In bf16, one in 500 of those would be 1."""
+    weight = next(backbone.parameters())
+    return weight.new_empty(0, dtype=torch.promote_types(weight.dtype, torch.float32))
+
+
 def _ended(words: Tensor, scores: Tensor) -> list[Written]:
     pairs = zip(words.tolist(), scores.float().tolist(), strict=True)
     return [Written(w[: (end := [*w, EOS].index(EOS))], tuple(own[: end + 1])) for w, own in pairs]
@@ -50,7 +56,7 @@ def follow(backbone: Backbone, state: DecoderState, rows: int, ids: Sequence[int
 def _word_by_word(
     backbone: Backbone, state: DecoderState, noise: Noise, decoding: Decoding
 ) -> list[Written]:
-    like, rows = next(backbone.parameters()), np.arange(len(noise.keys))
+    like, rows = _wide(backbone), np.arange(len(noise.keys))
     last = torch.full((len(rows),), BOS, device=like.device)
     words, scores = last.new_empty(len(rows), 0), like.new_empty(len(rows), 0)
     uniform = noise.uniform("words", decoding.max_reply_tokens, like)
@@ -84,7 +90,7 @@ def _beam_search(
     backbone: Backbone, state: DecoderState, count: int, decoding: Decoding
 ) -> tuple[Tensor, Tensor]:
     """Finished hypotheses keep their place in the beam; the best mean log-probability wins."""
-    like = next(backbone.parameters())
+    like = _wide(backbone)
     width, device = decoding.beam_width, like.device
     firsts = torch.arange(count, device=device) * width
     state = state.select(torch.arange(count, device=device).repeat_interleave(width))

@@ -215,7 +215,7 @@ def test_a_fine_tune_matches_words_by_their_text(unbroken, tmp_path):
     (new,), (old,) = (
         words.encode(["umbrella"]) for words in (tuned.vocabulary, load_spec(parent).vocabulary)
     )
-    assert new != old
+    assert set(load_spec(parent).vocabulary.words) < set(tuned.vocabulary.words)
     for name in ("backbone.embedding.weight", "backbone.output.weight", "backbone.output.bias"):
         assert torch.equal(ours[name][new], theirs[name][old])
     assert torch.equal(ours["latent.quantiser.codebook"], theirs["latent.quantiser.codebook"])

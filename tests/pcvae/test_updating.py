@@ -153,6 +153,12 @@ def test_other_macros_with_a_changed_amount_are_named():
     assert learnt.left_behind(Rewording("The fee is $25.", texts[2])) == learnt.macros[:1]
 
 
+def test_each_mix_of_old_and_new_data_has_its_own_key_in_the_cache(month_data):
+    new = PreparedData(month_data)
+    mixes = (Replayed(new, [new], share, lambda reply: False) for share in (0.25, 0.75))
+    assert len({new.key, *(each.key for each in mixes)}) == 3
+
+
 def test_replay_has_its_share_and_nothing_outdated(bank_data, month_data):
     new, is_outdated = PreparedData(month_data), Rewording(FEE[1], NEW_FEE).outdates
     train = Replayed(new, [PreparedData(bank_data)], 0.5, is_outdated).split("train")

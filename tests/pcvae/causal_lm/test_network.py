@@ -7,15 +7,17 @@ import transformers
 from torch.nn import functional as F
 
 from data_prep.context import Context
-from pcvae.backbones.causal_lm import tree
+from pcvae.backbones.causal_lm import network, tree
 from pcvae.backbones.causal_lm.memory import ActivationBudget
 from pcvae.backbones.pieces import OFFSET
 from pcvae.errors import SettingsError, TrainingError
 from pcvae.inputs.noise import Noise, mix
 from pcvae.inputs.order import BatchOrder
-from pcvae.models.build import first_model
+from pcvae.models.build import first_model, ready_to_reply, restored_model
 from pcvae.models.latent import Step
+from pcvae.models.likelihood import likelihood
 from pcvae.recipes.resolve import changed
+from pcvae.replies import decode
 from pcvae.replies.propose import batch_size, generate
 from pcvae.training.loop import Trainer
 from tests.cluster.steps import assert_identical, relative_error, take_steps, with_settings
@@ -246,3 +248,23 @@ def test_a_latent_biases_the_words_and_a_plan_twice_as_much_in_decoding(
     first, word = backbone.step(state, words[:1])[0], batch.reply.tokens[0]
     guided = logits + (guidance - 1) * biased
     torch.testing.assert_close(first[0, word], guided[0, word - OFFSET])
+
+
+def test_in_bf16_it_replies_much_the_same_and_draws_in_fp32(helpdesk_data, tmp_path, monkeypatch):
+    job = job_on(
+        str(write_decoder(tmp_path / "base", "llama")), helpdesk_data, tmp_path, precision="auto"
+    )
+    trained, examples = new(job)
+    model = restored_model(trained.backbone.spec, trained.saved_state())
+    before = likelihood(model, examples, EXAMPLES).losses["reconstruction"]
+    monkeypatch.setattr(network, "has_bf16", bool)
+    monkeypatch.setattr(network, "_LARGE", 0)
+    ready_to_reply(model, torch.device("cpu"))
+    assert model.backbone.model.dtype == torch.bfloat16
+    assert {each.dtype for each in model.backbone.model.buffers()} == {torch.float32}
+    after = likelihood(model, examples, EXAMPLES).losses["reconstruction"]
+    torch.testing.assert_close(after, before, rtol=0.02, atol=0)
+    drawn, choose = [], decode.choose
+    monkeypatch.setattr(decode, "choose", lambda *given: drawn.append(given[1]) or choose(*given))
+    generate(model, [examples.split.context(0)], job.settings.decoding(), 0)
+    assert {each.dtype for each in drawn} == {torch.float32}

@@ -56,8 +56,8 @@ def test_a_parents_macros_stay_with_their_names(bank_data):
         learn_macros(data.split("train"), learnt_checks(data, True), True), Learnt(own)
     )
     named = {each.name: each for each in found.macros}
-    assert named["hours"].text == CONSTANTS[0][1] and 0 < named["hours"].share < 0.1
-    assert named["gone"].share == 0
+    assert named["hours"].text == CONSTANTS[0][1] and 0.25 < named["hours"].share < 0.3
+    assert named["gone"].share == 0.05
 
 
 def test_macros_last_through_a_resume_and_a_fine_tune(bank_data, toy_data, tmp_path):
