@@ -79,7 +79,6 @@ def update_settings(
     steps = 50 * max(3, round(seen / (1 if is_replayed else 2) / batch / 50))
     return chosen | {
         "batch_size": batch,
-        "embedding_rate": 1.0,
         "learning_rate": 1e-3 if is_replayed else 3e-4,
         "max_steps": steps,
         "decay_steps": steps,

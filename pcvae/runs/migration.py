@@ -14,7 +14,7 @@ LATER_SETTINGS = frozenset(
         *("abstain", "min_confidence", "fallback"),
         *("named_rows_first", "whole_turns", "whole_values", "field_states", "asked_fields"),
         *("effort", "score_margin", "plans_by_outcome", "replay", "rewordings", "reply_as_bag"),
-        *("embedding_rate", "bf16_replies"),
+        "bf16_replies",
     }
 )
 # By format, the version that added each field, and what an older file gets.

@@ -171,9 +171,6 @@ class TrainingSettings(Group):
         0.8, "Multiplies the rate when the validation loss worsens.", gt=0, le=1
     )
     min_learning_rate: float = setting(1e-5, "Training stops when plateaus reach this rate.", ge=0)
-    embedding_rate: float = setting(
-        1.0, "A GRU's word embeddings learn at this multiple of the rate.", gt=0, le=100
-    )
     decay_steps: int = setting(
         0, "If not 0, the rate falls to a tenth over the second half of this many steps.", ge=0
     )

@@ -40,7 +40,6 @@ RECIPES: dict[str, dict[str, Any]] = {
         "whole_values": True,
         "field_states": True,
         "asked_fields": True,
-        "embedding_rate": 8.0,
         "zero_stage": 0,  # dividing so small a model saves nothing, and costs a second exchange
         **_WHOLE_DIALOGUES,
     },

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
 from pcvae.inputs.examples import Batch
-from pcvae.layers.words import WordEmbedding
 from pcvae.models.dialogue import DialogueModel, Outcome
 from pcvae.models.latent import Step
 from pcvae.settings.fields import Settings
@@ -16,7 +15,6 @@ from pcvae.training.feed import Parts
 from pcvae.workers import Workers
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
-_KINDS = ("new", "pretrained", "words")  # of weight, each with its own rate
 
 
 class TrainingState(NamedTuple):
@@ -128,12 +126,11 @@ def evaluating(model: DialogueModel) -> Iterator[DialogueModel]:
 
 
 def new_adam(model: DialogueModel) -> torch.optim.Adam:
-    old = set(model.backbone.pretrained_parameters())
-    tables = (each for each in model.modules() if isinstance(each, WordEmbedding))
-    words = {each.weight for each in tables if model.settings.embedding_rate != 1}
-    groups: list[dict[str, Any]] = [{"params": [], "kind": kind} for kind in _KINDS]
-    for each in model.trainable().values():
-        groups[1 if each in old else 2 * (each in words)]["params"].append(each)
+    old, trainable = set(model.backbone.pretrained_parameters()), model.trainable().values()
+    groups = [
+        {"params": [p for p in trainable if (p in old) == is_old], "pretrained": is_old}
+        for is_old in (False, True)
+    ]
     return torch.optim.Adam([group for group in groups if group["params"]], fused=True)
 
 
@@ -141,9 +138,8 @@ def set_rates(adam: torch.optim.Adam, settings: Settings, rate: float, updates: 
     """Pretrained weights follow the same schedule from their own rate, after a warm-up."""
     warm_up = min(1.0, (updates + 1) / max(1, settings.backbone_warmup_steps))
     share = warm_up * settings.backbone_learning_rate / settings.learning_rate
-    shares = dict(zip(_KINDS, (1, share, settings.embedding_rate), strict=True))
     for group in adam.param_groups:
-        group["lr"] = rate * shares[group["kind"]]
+        group["lr"] = rate * share if group["pretrained"] else rate
 
 
 def spoilt_if_not_finite(loss: Tensor) -> Tensor:

@@ -43,9 +43,8 @@ def lessons(
             subjects = Subjects([each.split("train") for each in known])
             learnt = _macros(data, settings, parent, subjects)
             found = _verifier(data, settings, parent, learnt, subjects).files()
-            return {
-                name: each.decode() for name, each in {**found, MACROS: learnt.to_bytes()}.items()
-            }
+            found[MACROS] = learnt.to_bytes()
+            return {name: each.decode() for name, each in found.items()}
 
         key = [data.key, settings.fact_tokens > 0]
         found = learn() if parent else cached_json("lessons", key, learn)

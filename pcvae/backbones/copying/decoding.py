@@ -166,8 +166,5 @@ def _with_copies(state: CopyState, chances: Tensor, states: Tensor, last: Tensor
 
 def describe(words: Sequence[str], vocabulary: CopyVocabulary, count: int) -> np.ndarray:
     """(count, 2) each word's id as an input and its key, and then zeros."""
-    table = np.zeros((count, 2), np.int64)
-    table[: len(words)] = np.reshape(
-        [(vocabulary.input_id(w), word_key(w)) for w in words], (-1, 2)
-    )
-    return table
+    rows = [(vocabulary.input_id(word), word_key(word)) for word in words]
+    return np.array(rows + [(0, 0)] * (count - len(rows)), np.int64).reshape(count, 2)

@@ -160,13 +160,8 @@ class Encoded:
         with backbone.precision(e_c):
             hidden, condition = self._first_state(e_c, latent)
             # The decoder also reads where the source has the last word (Gu et al., 2016).
-            states = torch.cat(
-                [
-                    backbone.embedding(self._input_ids[targets.inputs]),
-                    queries.mean(last).to(e_c.dtype),
-                ],
-                1,
-            )
+            words = backbone.embedding(self._input_ids[targets.inputs])
+            states = torch.cat([words, queries.mean(last).to(words.dtype)], 1)
             for layer, attention in enumerate(backbone.attention):
                 given = hidden[layer, None], None if layer else condition
                 found = backbone.decoder[layer](states.to(e_c.dtype), None, reply, *given).outputs
