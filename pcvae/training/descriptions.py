@@ -49,8 +49,8 @@ class Descriptions:
 
         if self.settings.named_plans:
             # The weights that place a reply follow from these, until they have been trained.
-            key = [self.examples.data.key, self.settings.model_dump(include=_NAMED_BY)]
-            key.append(zlib.crc32(self.files.get(CHECKS, b"")))
+            checks = zlib.crc32(self.files.get(CHECKS, b""))
+            key = [self.examples.data.key, checks, self.settings.model_dump(include=_NAMED_BY)]
             found = named() if parent else cached_json("plan-names", key, named)
             self.files |= {name: text.encode() for name, text in found.items()}
 
