@@ -198,7 +198,7 @@ async def test_commands_complete_and_a_double_slash_is_a_message(run):
 
 
 async def test_help_palette_panel_and_theme(run):
-    async with chatting(run, size=(120, 50)) as user:
+    async with chatting(run, size=(120, 46)) as user:
         await user.press("f1")
         for command in COMMANDS.values():
             await user.sees(f"{command.usage} {command.meaning}")

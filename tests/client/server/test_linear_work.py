@@ -75,7 +75,7 @@ SHAPES = {
     },
     "prefixes": lambda u, n: {
         "messages": [user(f"b{u} " * 4 * n)],
-        "facts": {"bank": [f"b{u} " * (k % 50) + f"c{k}" for k in range(n // 8)]},
+        "facts": {"bank": [f"b{u} " * (k % 18) + f"c{k}" for k in range(n // 8)]},
     },
     "lookups": lambda u, n: {
         "messages": turns(
