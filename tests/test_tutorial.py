@@ -46,7 +46,7 @@ def test_the_tutorial_leads_from_a_csv_to_a_chat_and_an_update(tmp_path, monkeyp
     assert "The $19.99 will reach you within ten days." in changed and "week" not in changed
 
     serve, post, learn, compare, threshold = blocks("monthly.md")
-    with Command(["sh", "-ec", f"exec {serve.strip()} --port 0"], os.environ) as server:
+    with Command(["sh", "-ec", f"exec {serve.strip()} --port 0"], os.environ, tmp_path) as server:
         exec(post.replace("8000", server.wait_for(r"127.0.0.1:(\d+)/v1")[1]), {})
     assert "Sorry for the wait!" in (tmp_path / "feedback.jsonl").read_text()
     done = subprocess.run(["sh", "-ec", learn + compare], capture_output=True, text=True)

@@ -59,13 +59,13 @@ def wait_for_exits(processes):
 
 
 class Command:
-    """Runs in the repository, in a process group of its own."""
+    """Runs in a process group of its own, and by default in the repository."""
 
-    def __init__(self, words, environment=None):
+    def __init__(self, words, environment=None, folder=ROOT):
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self.process = psutil.Popen(
             [str(word) for word in words],
-            cwd=ROOT,
+            cwd=folder,
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=self._log,

@@ -53,7 +53,7 @@ def test_ray_job_submit_trains_the_default_model(head, helpdesk_data, tmp_path):
     script = ["python", "cluster/train.py", f"--data={helpdesk_data}", f"--run={tmp_path}"]
     script += ["--max-steps=4", "--set=validation_size=8"]
     output = run(["ray", "job", "submit", "--", *script], head.jobs_environment)
-    assert "Using 2 workers on CPU with gloo, 1 thread each, and DeepSpeed ZeRO-2." in output
+    assert "Using 2 workers on CPU with gloo, 1 thread each, and DeepSpeed ZeRO-0." in output
     model = pcvae.load(tmp_path)
     assert (
         model.settings == make_job({"max_steps": 4, "validation_size": 8}, helpdesk_data).settings
