@@ -1,6 +1,7 @@
 """What a mail program adds to a message: the earlier mail that it quotes, and a signature."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -8,6 +9,7 @@ _MOST_LINES, _LONGEST_LINE = 500, 200  # that are searched, as the patterns are 
 _MAY_OPEN_A_QUOTE = re.compile(r"@|-{5}|[:：]\s*$|^\W*\w{2,12}\W?:", re.MULTILINE)
 _ATTRIBUTION = re.compile(r"(?:@|\d:\d\d|\d{4}|\bwrote\b)[^\n]{0,150}[:：]\Z")
 _ON_ONE_LINE = re.compile(r" On \w{3}[^\n]{0,30}\d:\d\d[^\n]{0,120} wrote: ")
+_QUOTED = re.compile(r"^ *>[> ]*+(\w.*)", re.MULTILINE)
 _REPLY_ABOVE = re.compile(r"##-.*-##")
 _FIELD = re.compile(r"^\W*\w[\w ]{0,12}\W?[:：]", re.MULTILINE)
 _ADDRESS_OR_SUBJECT = re.compile(r"@|^\W*(?:Subject|Betreff|Objet|Asunto|Oggetto|Onderwerp)", re.M)
@@ -40,6 +42,18 @@ def without_quotes(text: str) -> str:
             return "\n".join([above, *own]).strip() or text
         before = lines[at].rstrip() or before
     return text
+
+
+def without_echo(text: str, earlier: Sequence[str]) -> str:
+    """A quotation with no header is known by repeating an earlier message."""
+    first = _QUOTED.search(text)
+    if not first or text[: first.start()].rstrip().endswith((":", "：")):
+        return text
+    quoted = " ".join(first[1][:_LONGEST_LINE].split())
+    if not any(quoted in " ".join(each.split()) for each in earlier):
+        return text
+    own = (line for line in text.split("\n") if not line.lstrip().startswith(">"))
+    return "\n".join(own).strip() or text
 
 
 def is_attribution(line: str) -> bool:

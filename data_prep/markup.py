@@ -6,7 +6,7 @@ from html import unescape
 from html.parser import HTMLParser
 
 from data_prep.dialogue import Message
-from data_prep.mail import is_attribution, without_quotes, without_signature
+from data_prep.mail import is_attribution, without_echo, without_quotes, without_signature
 from data_prep.readers.fields import RESULT_ROLES, SURE_ROLES, SYSTEM_ROLES
 
 END_OF_TEXT = r"<\|(?:endoftext|end_of_text|eos)\|>|</s>|<eos>|<｜end▁of▁sentence｜>"
@@ -57,6 +57,7 @@ _HTML = re.compile(
 )
 _BLOCK = re.compile(r"<(?:p|div|br|li|tr)\b", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:nbsp|amp|quot|apos|lt|gt|[lr][sd]quo|#\d+|#x[\da-f]+);")
+_ECHOED = 4  # how many messages back a quotation is looked for
 _ABOUT_MARKUP = re.compile(r"`|\b(?:html|xml|css|json|jsx|react|vue|markup|tags?)\b", re.IGNORECASE)
 
 
@@ -69,14 +70,17 @@ def as_written(messages: list[Message]) -> list[Message]:
     is_chat = any(str(message.speaker).lower() in SURE_ROLES for message in messages)
     keeps_tags = is_chat and is_about_markup(texts)
 
-    def own(text: str) -> str:
+    def own(at: int) -> str:
+        text = texts[at]
         if not keeps_tags:
             text = html_text(text) if is_html(text) else _ENTITY.sub(lambda e: unescape(e[0]), text)
         unquoted = without_quotes(text)
-        return unquoted if is_chat and unquoted is text else without_signature(unquoted)
+        if is_chat and unquoted is text:
+            return text
+        return without_signature(without_echo(unquoted, texts[max(0, at - _ECHOED) : at]))
 
     data = (*RESULT_ROLES, *SYSTEM_ROLES)
-    return [m if m.speaker in data else m._replace(text=own(m.text)) for m in messages]
+    return [m if m.speaker in data else m._replace(text=own(at)) for at, m in enumerate(messages)]
 
 
 def is_about_markup(texts: Iterable[str]) -> bool:

@@ -228,7 +228,7 @@ def _number(match: re.Match[str], before: str) -> Detail | None:
         or (_NAMED_PHONE.search(lead) and may_be_phone and not is_named)
         or (
             _PLAIN_PHONE.fullmatch(number)
-            and not is_coded
+            and not (is_coded and (is_named or "#" not in lead[-2:]))
             and (digits[0] != "0" or _is_phone(digits))
         )
     ):

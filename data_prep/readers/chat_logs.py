@@ -46,6 +46,7 @@ _JOINED = re.compile(r".{1,80}(?: (?:joined|left) this chatroom|님이 (?:들어
 # A notice may quote a colon, as in: Ann changed the subject to "Trip: May".
 _SENDER = re.compile(r'<([^\s<>]{1,30})> |((?:[^:："“„«]|"[^":]*"){1,80}?)\s?(?:：|:(?![\d/]))\s*')
 _MEDIA = re.compile(r"<[^<>\d]{4,40}>|null|\u200e?\S[^\n]{0,80}\.\w{3,4} \([^\d()]{5,30}\)")
+_POLL = re.compile(r"\u200e?(?:POLL|UMFRAGE|ENCUESTA|ENQUETE|PEILING|SONDAGE|SONDAGGIO) ?:")
 _ATTACHED = re.compile(r"\u200e<[^<>]*>|\s<[^<>]{0,30}(?:edit|modifi|bearbeit|bewerkt)[^<>]{0,9}>")
 
 
@@ -137,6 +138,8 @@ def _message(rest: str) -> Message:
         return Message(None, rest, left_out="notice")
     said = rest[sender.end() :]
     text = _ATTACHED.sub("", said).strip()
+    if _POLL.fullmatch(text):  # its question and options follow
+        return Message(name, text, left_out="notice")
     if _MEDIA.fullmatch(said) or (said and not text):
         return Message(name, said, left_out="media")
     # An iPhone starts whatever the sender did not type with a left-to-right mark.

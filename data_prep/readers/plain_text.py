@@ -43,6 +43,7 @@ def read_plain_text(file: SourceFile, options: PrepareOptions) -> Records:
         if not any(map(opens, filled := list(filter(None, head)))) and filled:
             example = filled[len(filled) // 2][:200]
             raise DataError(f"{file.label}: --line-pattern matches no line, such as {example!r}.")
+        lines = _unwrapped(lines, opens) if written == LINE_PATTERNS["LINE"] else lines
         return read_chat_log(lines, pattern, _is_spaced(head, opens), file, options)
     if _is_templated(head):
         file.note("text in a chat template")
@@ -71,6 +72,19 @@ def read_plain_text(file: SourceFile, options: PrepareOptions) -> Records:
 def _known_pattern(head: list[str]) -> str | None:
     counts = {p: sum(bool(re.match(p, line)) for line in head) for p in LINE_PATTERNS.values()}
     return next((p for p, count in counts.items() if 1 < count > sum(map(bool, head)) / 4), None)
+
+
+def _unwrapped(lines: Lines, opens: Callable[[str], object]) -> Lines:
+    """LINE puts a message of several lines in quotation marks."""
+    is_open = False
+    for place, line in lines:
+        is_odd = line.count('"') % 2 == 1
+        if opens(line):
+            is_open = is_odd and '\t"' in line
+            line = line.replace('\t"', "\t", is_open)
+        elif is_open and is_odd and line.endswith('"'):
+            line, is_open = line[:-1], False
+        yield place, line
 
 
 def _plain(line: str) -> str:

@@ -74,6 +74,8 @@ MAILS = [
     f"{A}\n\nEm seg., 4 de mar. de 2024 às 09:01, Ann <ann@example.org> escreveu:\n\n> {Q}",
     f"{A} On Mon, Mar 4, 2024 at 9:01 AM Ann wrote: > {Q}",
     f"{A}\n\nSent from my iPhone",
+    f"{A}\n\n> {Q}",
+    f"> {Q}\n{A}",
     f"<p>{A}</p><div>On 5 May 2024 Ann wrote:</div><blockquote>{Q}</blockquote>",
 ]
 LOGS = [
@@ -85,6 +87,9 @@ LOGS = [
     "(2:03 PM) * Al left *\n(2:03 PM) * End *",
     f"3/6/24, 10:00 - Al: {Q}\n3/6/24, 10:01 - Bo: location: https://maps.google.com/?q=5,1\n"
     f"3/6/24, 10:02 - Bo: {A}",
+    f"3/6/24, 10:00 - Al: {Q}\n3/6/24, 10:01 - Bo: POLL:\nLunch?\nOPTION: Yes (1 vote)\n"
+    f"3/6/24, 10:02 - Bo: {A}",
+    f'Thu, 06/13/2024\n8:15AM\tNoa\t{Q}\n8:17AM\tKei\t"Until\nsix."',
 ]
 
 
@@ -105,6 +110,8 @@ def test_quoted_mail_and_signatures_are_left_out(read, mail):
         "Our hours are these.\nFrom: 9:00\nTo: 17:00\nWrite to help@example.org at any time.",
         "Send this:\nFrom: you@example.org\nTo: us@example.org\nSubject: Return\nWe then pay.",
         "Hi Ann,\nSent from my side today.\nIt arrives on Friday.",
+        "The sign says this.\n> Closed on Sundays",
+        f"Search our site for:\n> {Q}",
         "Unplug it.\n--\nThen wait ten seconds.",
         "Put `<div></div>` in the page.",
         "Bring:\n- a towel\n- a lock",
@@ -173,6 +180,7 @@ def test_a_slack_thread_goes_on_in_the_next_days_file(write, run):
         ("Use it for my order 4111111111111111", "Use it for my order <card>"),
         ("Order 12345 4111 1111 1111 1111 12/26", "Order 12345 <card> 12/26"),
         ("delivery 415 555 0132 9am", "delivery <number>am"),
+        ("My contact is #415-555-0132", "My contact is #<phone>"),
         ("delivery 4155550132", "delivery <phone>"),
         ("My order 114-3941689-8772232", "My order 114-3941689-8772232"),
     ],
