@@ -27,6 +27,7 @@ class Arrival:
     has_prompts: bool  # whether any conversation starts with a text
     has_lists: bool
     lists_are_named: bool  # whether the customer says which row is meant
+    never_listed: frozenset[int] = frozenset()  # the fields that never come in several rows
 
     @classmethod
     def learn(cls, dialogues: Iterable[Context]) -> Self:
@@ -34,6 +35,7 @@ class Arrival:
         later: Counter[str | None] = Counter()  # less the times that it came first; None for all
         codes: Counter[tuple[str, bool]] = Counter()
         lists: Counter[bool] = Counter()
+        listed: set[str] = set()
         has_prompts = False
         for dialogue in dialogues:
             latest = dialogue.facts[-_LATEST:]
@@ -46,22 +48,25 @@ class Arrival:
                 before = _until(dialogue, facts.position or 1)
                 codes.update(_codes(facts, before))
                 if _is_table(facts):
+                    listed |= _names(facts)
                     lists[bool(_named(facts, customer_turns(before)))] += 1
         known = [name for name, count in uses.items() if count >= _LEAST]
         known = [name for name in known if not has_identifier(name)]
         return cls(
             frozenset(digest(name) for name in known if later[name] > 0),
             frozenset(digest(name) for name in known if later[name] < 0),
-            frozenset(digest(n) for n in known if _is_usual(codes[n, True], codes[n, False])),
+            frozenset(digest(n) for n in known if is_usual(codes[n, True], codes[n, False])),
             later[None] > 0,
             has_prompts,
             bool(lists),
-            _is_usual(lists[True], lists[False]),
+            is_usual(lists[True], lists[False]),
+            frozenset(digest(name) for name in known if name not in listed),
         )
 
     def with_newer(self, newer: Self) -> Self:
         """A field that is known keeps its way."""
         known = self.looked_up | self.lasting
+        now_listed = (newer.looked_up | newer.lasting) - newer.never_listed
         return type(self)(
             self.looked_up | (newer.looked_up - known),
             self.lasting | (newer.lasting - known),
@@ -70,6 +75,7 @@ class Arrival:
             self.has_prompts or newer.has_prompts,
             self.has_lists or newer.has_lists,
             (self if self.has_lists else newer).lists_are_named,
+            (self.never_listed - now_listed) | (newer.never_listed - known),
         )
 
     def as_in_the_logs(self, context: Context) -> Context:
@@ -107,10 +113,12 @@ class Arrival:
         missed = (digest(name) for name, is_hit in _codes(facts, context) if not is_hit)
         if not self.keys.isdisjoint(missed) and not _named(facts, context.turns):
             return None
-        if _is_table(facts) and (self.lists_are_named or not self.has_lists):
+        names = set(map(digest, _names(facts)))
+        has_lists = self.has_lists and 2 * len(names & self.never_listed) <= len(names)
+        if _is_table(facts) and (self.lists_are_named or not has_lists):
             if not (named := _named(facts, context.turns)):
                 return None
-            if not self.has_lists and isinstance(facts.value, list):
+            if not has_lists and isinstance(facts.value, list):
                 items = {item for rank, item in enumerate(facts.items()) if rank in named}
                 return facts._replace(value=facts.value[items.pop()]) if len(items) == 1 else None
         if not self.has_lists and isinstance(facts.value, list) and len(facts.value) == 1:
@@ -129,7 +137,7 @@ def _until(context: Context, end: int) -> Context:
     return Context(context.turns[:end], context.speakers[:end])
 
 
-def _is_usual(hits: int, misses: int) -> bool:
+def is_usual(hits: int, misses: int) -> bool:
     return hits >= max(2 * _LEAST, _NEARLY_ALL * (hits + misses))
 
 

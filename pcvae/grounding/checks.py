@@ -1,8 +1,9 @@
 """The checks of a reply's text. Most are learnt from the training logs, and need no labels."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple, Self
 
@@ -12,11 +13,12 @@ from data_prep.context import Context
 from data_prep.dataset import Split
 from pcvae.errors import NewerError
 from pcvae.grounding import logs
-from pcvae.grounding.arrival import Arrival
+from pcvae.grounding.arrival import Arrival, is_usual
 from pcvae.grounding.conditions import Conditions
+from pcvae.grounding.cues import Cues, message_words
 from pcvae.grounding.evidence import Evidence
 from pcvae.grounding.own_words import OwnWords
-from pcvae.grounding.pieces import Piece, Sentence, mixes_rows, sentences
+from pcvae.grounding.pieces import Piece, Sentence, mixes_rows, row_choices, sentences
 from pcvae.grounding.situation import LOOKUP, Situation, Use, situation
 from pcvae.grounding.tokens import PRIVATE
 from pcvae.grounding.wording import Wording, sayings, trigrams, wording
@@ -26,6 +28,7 @@ FORMAT_VERSION = 1
 NO_SOURCE = "The reply has a value or a name that is not in the conversation or the facts."
 NOT_OURS = "The reply has a word that is not the team's own, and that nothing here gives."
 MISPLACED = "The reply has a value in a place that the logs fill from elsewhere."
+OTHER_ROW = "The reply is about a row that the customer has not named."
 MIXED_ROWS = "The reply mixes the fields of different rows."
 FAILED_LOOKUP = "The lookup failed."
 NO_RESULT = "The logs say this only after a lookup that ended otherwise."
@@ -44,6 +47,7 @@ class Findings(NamedTuple):
     new_fields: bool = False  # whether the facts have a field that the logs lack
     repeats: bool = False  # whether a new wording has one value twice
     is_result: bool = True  # whether it quotes the facts, or the logs say it only with some
+    is_cued: bool = True  # whether the message has a word that the logs say it after
 
 
 def plain_findings(reply: str, evidence: Evidence) -> Findings:
@@ -66,6 +70,8 @@ class Checks:
     wording: Wording
     conditions: Conditions
     arrival: Arrival | None = None  # a run of an earlier release may lack it
+    cues: Cues = field(default_factory=Cues)
+    of_named_rows: frozenset[str] = frozenset()  # the fields that replies take from no other row
 
     @classmethod
     def learn(cls, train: Split, with_facts: bool, before: Self | None = None) -> Self:
@@ -77,13 +83,17 @@ class Checks:
         ]
         own = OwnWords.learn(said, before.own if before else None)
         uses = [
-            Use(number, *sayings(reply.sentences, own), *reply[1:], _quoted(reply.sentences))
+            Use(number, *sayings(r.sentences, own), r.situation, r.is_fresh, _quoted(r.sentences))
             for number, replies in enumerate(conversations if with_facts else [])
-            for reply in replies
+            for r in replies
         ]
         arrival = Arrival.learn(logs.dialogues(train) if with_facts else ())
+        replies = [reply for conversation in conversations for reply in conversation]
+        exchanges = [(each.message, sayings(each.sentences, own)[0]) for each in replies]
         if before is None:
-            return cls(capitals, own, Wording.learn(said, own), Conditions.learn(uses), arrival)
+            conditions = Conditions.learn(uses)
+            learnt = own, Wording.learn(said, own), conditions, arrival, Cues.learn(exchanges)
+            return cls(capitals, *learnt, _of_named_rows(replies, conditions.usual))
         novel = {
             key
             for conversation in said
@@ -91,19 +101,24 @@ class Checks:
             if not before.wording.knows(wording(sentence, own))
             for key in sayings([sentence], own)[0]
         }
+        conditions = before.conditions.with_newer(uses, novel)
+        new_fields = conditions.usual.keys() - before.conditions.usual.keys()
         return cls(
             capitals,
             own,
             Wording.learn(said, own, before.wording),
-            before.conditions.with_newer(uses, novel),
+            conditions,
             before.arrival.with_newer(arrival) if before.arrival else arrival,
+            before.cues.with_newer(exchanges, novel),
+            before.of_named_rows | _of_named_rows(replies, new_fields),
         )
 
     def evidence(self, context: Context) -> Evidence:
         return Evidence(context, self.conditions.usual)
 
     def findings(self, reply: str, evidence: Evidence) -> Findings:
-        read, now = sentences(reply, evidence, self.capitals), situation(evidence)
+        read = sentences(reply, evidence, self.capitals)
+        now, (whole, parts) = situation(evidence, read), sayings(read, self.own)
         worded = [wording(sentence, self.own) for sentence in read]
         is_new = not all(map(self.wording.knows, worded))
         coverage, new_fields = self.wording.coverage, not now.keys() <= self.conditions.usual.keys()
@@ -114,9 +129,14 @@ class Checks:
             for reason, is_sure in self._breaches(sentence, words, now, new_fields):
                 reasons += [reason] * (is_sure or coverage >= _MOSTLY_SET)
         reasons += [MIXED_ROWS] * (evidence.has_rows and mixes_rows(read))
+        unnamed = {name for name, is_named in row_choices(read, evidence) if is_named is False}
+        reasons += [OTHER_ROW] * bool(unnamed & self.of_named_rows)
         reasons += [NEW_SENTENCE] * (is_new and coverage >= _SET and not reasons)
         grams = [gram for words in worded for gram in trigrams(words)]
         values = [piece.key for sentence in read for piece in sentence if piece.is_value]
+        is_result = any(piece.rows for sentence in read for piece in sentence)
+        is_result |= not self.conditions.needs_of.keys().isdisjoint(whole)
+        message = message_words(evidence.turns)
         return Findings(
             list(dict.fromkeys(reasons))[:4],
             list(dict.fromkeys(piece.text for piece, is_value in strange if is_value)),
@@ -124,20 +144,15 @@ class Checks:
             sum(gram not in self.wording.trigrams for gram in grams) / max(1, len(grams)),
             new_fields,
             is_new and len(set(values)) < len(values),
-            any(piece.rows for sentence in read for piece in sentence)
-            or not self.conditions.needs_of.keys().isdisjoint(
-                set().union(*sayings(read, self.own))
-            ),
+            is_result or not self.conditions.needs_of.keys().isdisjoint(parts),
+            is_result or coverage < _MOSTLY_SET or self.cues.call_for(whole, message),
         )
 
     def unmet(self, reply: str, evidence: Evidence) -> list[str]:
         """Of a text that the team has written: only what the logs know of its very sentences."""
-        whole, now = (
-            sayings(sentences(reply, evidence, self.capitals), self.own)[0],
-            situation(evidence),
-        )
-        unmet = self.conditions.unmet(whole, now)
-        return list(dict.fromkeys(_unmet(field, now) for field, by_meaning in unmet if by_meaning))
+        read = sentences(reply, evidence, self.capitals)
+        unmet = self.conditions.unmet(sayings(read, self.own)[0], now := situation(evidence, read))
+        return list(dict.fromkeys(_unmet(name, now) for name, by_meaning in unmet if by_meaning))
 
     def _without_source(self, sentence: Sentence) -> Iterator[tuple[Piece, bool]]:
         """What is neither given nor the team's own, and whether it stands as a value."""
@@ -157,11 +172,11 @@ class Checks:
         There, a new kind of lookup may have other names for the same fields."""
         whole, parts = sayings([sentence], self.own)
         for keys in (whole, parts) if whole.isdisjoint(self.conditions.well_known) else [whole]:
-            for field, by_meaning in self.conditions.unmet(
+            for name, by_meaning in self.conditions.unmet(
                 keys, now, () if keys is whole else whole
             ):
-                is_sure = by_meaning and (field in now or field == LOOKUP or not new_fields)
-                yield _unmet(field, now), is_sure
+                is_sure = by_meaning and (name in now or name == LOOKUP or not new_fields)
+                yield _unmet(name, now), is_sure
         for is_exact in self.wording.misplaced(sentence, words):
             yield MISPLACED, is_exact and not new_fields
 
@@ -187,14 +202,19 @@ def _quoted(reply: list[Sentence]) -> set[str]:
     return {name for each in reply for piece in each if piece.is_value for name in piece.sources}
 
 
-def _unmet(field: str, now: Situation) -> str:
+def _of_named_rows(replies: Sequence[logs.Reply], fields: Iterable[str]) -> frozenset[str]:
+    counts = Counter((name, bool(is_named)) for r in replies for name, is_named in r.row_choices)
+    return frozenset(name for name in fields if is_usual(counts[name, True], counts[name, False]))
+
+
+def _unmet(name: str, now: Situation) -> str:
     if LOOKUP not in now:
         return NO_LOOKUP
     if any(state.value == "failed" for state in now[LOOKUP]):
         return FAILED_LOOKUP
-    if field == LOOKUP:
+    if name == LOOKUP:
         return NO_RESULT
-    name = f'the field "{field}"' if field else "the text of the facts"
-    if field in now:
-        return f"The logs do not say this when {name} has such a value."
-    return f"The logs say this only with {name}, which is missing or empty."
+    which = f'the field "{name}"' if name else "the text of the facts"
+    if name in now:
+        return f"The logs do not say this when {which} has such a value."
+    return f"The logs say this only with {which}, which is missing or empty."

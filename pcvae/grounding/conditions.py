@@ -28,12 +28,13 @@ _SURPRISE = 7.0  # nats, from which something is no coincidence
 # Less will do for a sentence and a field of two or three states, such as yes and no, and less
 # again if the reply has the field's name. A needless silence costs less than the opposite answer.
 _SURPRISE_OF_FEW, _SURPRISE_IF_NAMED, _FEW = 3.3, 1.5, 3
-_ALWAYS = 0.95
-_MOST_STATES = 32
+_ALWAYS, _RARE = 0.95, 0.15
+_MOST_STATES, _MOST_DECISIVE = 32, 8
 # The share of its uses in which agents may have said it wrongly. A phrase may also be part of
 # quite another sentence, so it gets less benefit of the doubt.
 _SENTENCE_SLIPS, _PHRASE_SLIPS = 0.16, 0.03
 _LOOKS = {digest("kind", kind) for kind in ("code", "number", "text", "name", "words")}
+_NAME = digest("kind", "name")
 _BLANK = (digest("kind", "blank"),)  # the state of no field that is there
 _USES, _FRESH, _NAMED = ":uses", ":fresh", ":named "
 
@@ -42,6 +43,7 @@ class Need(NamedTuple):
     field: str
     states: tuple[int, ...]  # that allow it; if there are none, any that is usual for the field
     if_absent: Literal["refused", "refused with facts", "allowed"]
+    barred: tuple[int, ...] = ()  # if there are any, every other state allows it
 
 
 class _Tally(NamedTuple):
@@ -66,9 +68,10 @@ class Conditions:
     @classmethod
     def learn(cls, uses: Sequence[Use]) -> Self:
         fields = field_uses(uses)
-        needs_of, well_known = {}, set()
-        for key, tally in _tallies(uses, fields):
-            needs_of[key] = list(_needs(tally, fields, len(uses)))
+        needs_of, well_known, tallies = {}, set(), dict(_tallies(uses, fields))
+        decisive = _decisive(uses, tallies, fields)
+        for key, tally in tallies.items():
+            needs_of[key] = list(_needs(tally, fields, decisive, len(uses)))
             if tally.is_sentence and tally.uses >= _WELL_KNOWN:
                 well_known.add(key)
         return cls._of({name: field.usual for name, field in fields.items()}, needs_of, well_known)
@@ -106,7 +109,8 @@ class Conditions:
                 broken = [use for use in own if kept._breach(fixed, use.situation) is not None]
                 if _are_many(broken, own, 0):
                     needs_of[key][at] = need
-                broken = [use for use in broken if need.states or need.field not in use.situation]
+                is_narrow = need.states or need.barred
+                broken = [use for use in broken if is_narrow or need.field not in use.situation]
                 if _are_many(broken, own, 2 * _SENTENCE_SLIPS):
                     needs_of[key][at] = Need(need.field, (), "allowed")
         usual = self.usual | {
@@ -139,11 +143,15 @@ class Conditions:
         return [self.needs[n] for n in sorted({n for k in keys for n in self.needs_of.get(k, ())})]
 
     def _breach(self, need: Need, now: Situation) -> bool | None:
-        field, states, if_absent = need
+        field, states, if_absent, barred = need
         if field not in now:
             is_wanted = if_absent == "refused" or (if_absent != "allowed" and LOOKUP in now)
             return is_wanted or None
+        if barred:
+            return all(digest(state.value) in barred for state in now[field]) or None
         if not state_keys(now[field]).isdisjoint(allowed := states or self.usual[field]):
+            return None
+        if _NAME in allowed and any(state.may_be_name for state in now[field]):
             return None
         kinds = {digest("kind", state.kind) for state in now[field]}
         return not _LOOKS.issuperset([*allowed, *kinds])
@@ -211,7 +219,33 @@ def _matrix(rows: Iterable[Iterable[K]]) -> tuple[list[K], sparse.csr_array]:
     return list(columns), sparse.csr_array((ones, indices, starts), shape)
 
 
-def _needs(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> Iterator[Need]:
+def _decisive(
+    uses: Sequence[Use], tallies: dict[int, _Tally], fields: dict[str, FieldUse]
+) -> dict[str, set[int]]:
+    """The rare states, such as "recalled", that get an answer of their own. They are too rare to
+    be missed by the usual answers, which must give way to them all the same."""
+    rare = {
+        name: {state for state, n in field.values.items() if n < _RARE * field.values.total()}
+        for name, field in fields.items()
+        if len(field.values) <= _MOST_DECISIVE and name != LOOKUP
+    }
+    answers = defaultdict(list)
+    for use in (use for use in uses if use.is_fresh):
+        for name in (name for name in use.situation.keys() & rare if len(use.situation[name]) == 1):
+            for state in state_keys(use.situation[name]) & rare[name]:
+                known = [tallies[key] for key in use.sentences if key in tallies]
+                shares = [t.states.get(name, {}).get(state, 0) / t.present[name] for t in known]
+                answers[name, state].append(max(shares, default=0) >= 1 - _SENTENCE_SLIPS)
+    found = defaultdict(set)
+    for (name, state), own in answers.items():
+        if sum(own) >= max(_SENTENCE_USES, (1 - 2 * _SENTENCE_SLIPS) * len(own)):
+            found[name].add(state)
+    return found
+
+
+def _needs(
+    tally: _Tally, fields: dict[str, FieldUse], decisive: dict[str, set[int]], replies: int
+) -> Iterator[Need]:
     """It needs the states that it goes with. If it answers a lookup, it also needs the rarest of
     the fields that were always there, and the others to be as usual."""
     is_result = tally.fresh >= tally.uses / 2
@@ -235,6 +269,8 @@ def _needs(tally: _Tally, fields: dict[str, FieldUse], replies: int) -> Iterator
                 least = _SURPRISE_IF_NAMED if is_named else _SURPRISE_OF_FEW
             states = _goes_with(seen, field.values, slips, least)
             states = states or _goes_with(seen, field.kinds, slips, _SURPRISE)
+        if tally.is_sentence and is_result and (never := decisive[name] - seen.keys()):
+            yield Need(name, (), "allowed", tuple(sorted(never)))
         if name not in always:
             yield from [Need(name, states, "allowed")] * bool(states)
         elif states and (is_result or len(states) == 1):

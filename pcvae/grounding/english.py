@@ -76,6 +76,8 @@ FILLERS = frozenset(
     )
 )
 
+QUESTION_WORDS = frozenset(_words("what when where which who why how much many"))
+
 # Often written with a capital, and yet no name.
 COMMON = TITLES | frozenset(
     _words(

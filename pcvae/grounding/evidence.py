@@ -32,7 +32,7 @@ class Evidence:
     def __init__(
         self, context: Context, fields: Container[str] = (), lookups: Sequence[Lookup] = ()
     ) -> None:
-        self.said = customer_turns(context)
+        self.turns, self.said = context.turns, customer_turns(context)
         self.lookups = [
             each.narrowed(self._identifiers) if len(each.rows) > 1 else each
             for each in lookups or map(Lookup, context.facts)
@@ -45,6 +45,12 @@ class Evidence:
                 self.tables[number] = self.tables[number - 1]
         is_joined = len(set(self.tables)) < len(self.tables)
         self.has_rows = is_joined or any(len(each.rows) > 1 for each in self.sound)
+        self._named: dict[int, set[int]] = {}
+
+    def named_rows(self, lookup: int) -> set[int]:
+        if lookup not in self._named:
+            self._named[lookup] = self.sound[lookup].named_by(self.said)
+        return self._named[lookup]
 
     def unsupported(self, reply: str) -> list[str]:
         """The numbers, times, dates, prices, codes, links, addresses and names that the context

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from data_prep.context import Context
 from data_prep.dataset import Split
 from pcvae.grounding import english
+from pcvae.grounding.cues import message_words
 from pcvae.grounding.evidence import Evidence
 from pcvae.grounding.lookups import Lookup
-from pcvae.grounding.pieces import Sentence, sentences
+from pcvae.grounding.pieces import Sentence, row_choices, sentences
 from pcvae.grounding.situation import Situation, situation
 
 _MOST_REPLIES = 60_000  # so that the time to learn and the size of what is learnt have a limit
@@ -24,6 +25,8 @@ class Reply(NamedTuple):
     sentences: list[Sentence]
     situation: Situation
     is_fresh: bool  # the first reply to its facts
+    message: set[int]
+    row_choices: set[tuple[str, bool | None]]
 
 
 class Reading(NamedTuple):
@@ -34,10 +37,13 @@ class Reading(NamedTuple):
 
 
 def conversations(train: Split, with_facts: bool, capitals: bool) -> list[list[Reply]]:
-    return [
-        [Reply(each.sentences, situation(each.evidence), each.is_fresh) for each in conversation]
-        for conversation in readings(train, with_facts, capitals)
-    ]
+    return [list(map(_reply, each)) for each in readings(train, with_facts, capitals)]
+
+
+def _reply(reading: Reading) -> Reply:
+    _, read, evidence, is_fresh = reading
+    message, choices = message_words(evidence.turns), set(row_choices(read, evidence))
+    return Reply(read, situation(evidence, read), is_fresh, message, choices)
 
 
 def readings(train: Split, with_facts: bool, capitals: bool) -> Iterator[list[Reading]]:

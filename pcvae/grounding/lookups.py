@@ -3,7 +3,7 @@
 import copy
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -13,7 +13,9 @@ from pcvae.grounding.tokens import Token, tokens
 
 _FAILED_TEXT = re.compile(r"\W*(?:\w*(?:error|exception)\b|traceback|time[d ]*out)", re.IGNORECASE)
 _NEGATIVE = re.compile(r"\W?[-−(]\W?\d")
+_DENIAL = re.compile(r"Not? [a-z]")  # "No insurer" is no name
 _LONGEST_STATE = 200  # characters
+_NAMING_TURNS = 16
 _KINDS = {
     **dict.fromkeys(["number", "price", "spelt", "ordinal"], "number"),
     **dict.fromkeys(["date", "numeric_date"], "date"),
@@ -32,6 +34,7 @@ class State(NamedTuple):
 
     kind: str  # such as "number", "zero", "date" or "name"
     value: str  # without case; in prose, without its numbers
+    may_be_name: bool = False  # though it has a number, as "Aspirin 100 mg" has
 
 
 class Lookup:
@@ -45,25 +48,51 @@ class Lookup:
         """Only the rows that the customer has named, such as by an order's code."""
         for named in identifiers:
             cells = (cell for key in named for cell in self.starting.get(key, ()))
-            if rows := sorted({cell.row for cell in cells if len(cell.tokens) == 1}):
-                return self._only(rows)
+            if rows := {cell.row for cell in cells if len(cell.tokens) == 1}:
+                return self.only(rows)
         return self
 
     def spoken_of(self, turn: str) -> "Lookup":
         """The rows of which the turn has a whole value that the other rows lack."""
-        said, rows = tokens(turn) if len(self.rows) > 1 else (), defaultdict(set)
-        for at, token in enumerate(said):
-            for cell in self.starting.get(token.needs[0], ()):
-                keys = [each.needs[0] for each in cell.tokens]
-                if keys == [each.needs[0] for each in said[at : at + len(keys)]]:
-                    rows[" ".join(keys)].add(cell.row)
-        own = [row for key, found in rows.items() if len(found) == 1 < len(key) for row in found]
-        return self._only(sorted(set(own))) if own else self
+        return self.only({row for rows in self._said(turn) if len(rows) == 1 for row in rows})
 
-    def _only(self, rows: list[int]) -> "Lookup":
+    def named_by(self, turns: Sequence[str]) -> set[int]:
+        """The rows of which the latest turn to have any has a whole value."""
+        for said in filter(None, map(self._said, turns[: -_NAMING_TURNS - 1 : -1])):
+            return set().union(*[rows for rows in said if len(rows) < len(self.rows)] or said)
+        return set()
+
+    def _said(self, turn: str) -> list[set[int]]:
+        """The rows that hold each value in it. "Teddy Bear" does not say "Bear"."""
+        said = [token.needs[0] for token in tokens(turn)] if len(self.rows) > 1 else []
+        found, reached = {}, 0
+        for at, first in enumerate(said):
+            for keys, rows in self._values.get(first, ()) if at >= reached else ():
+                if keys == tuple(said[at : at + len(keys)]):
+                    found[keys], reached = rows, at + len(keys)
+                    break
+        return list(found.values())
+
+    @cached_property
+    def _values(self) -> dict[str, list[tuple[tuple[str, ...], set[int]]]]:
+        """With their rows, by their first token, and the longest first."""
+        rows: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        for first, cells in self.starting.items():
+            for cell in (cell for cell in cells if cell.tokens[0].needs[0] == first):
+                rows[tuple(token.needs[0] for token in cell.tokens)].add(cell.row)
+        found = defaultdict(list)
+        for keys in sorted(rows, key=len, reverse=True):
+            if len(" ".join(keys)) > 1:
+                found[keys[0]].append((keys, rows[keys]))
+        return found
+
+    def only(self, rows: set[int]) -> "Lookup":
+        """All of them, if none is given."""
+        if len(rows) in (0, len(self.rows)):
+            return self
         narrow = copy.copy(self)
-        narrow.rows = [self.rows[row] for row in rows]
-        for name in ("starting", "holding", "states"):
+        narrow.rows = [self.rows[row] for row in sorted(rows)]
+        for name in ("starting", "holding", "states", "_values"):
             vars(narrow).pop(name, None)
         return narrow
 
@@ -135,7 +164,9 @@ def _state(value: str) -> State:
         return State("yes or no", flag)
     read = tokens(value)
     keys = [token.needs[0] if token.is_word or len(read) == 1 else "_" for token in read]
-    return State(_kind(value, read), " ".join(keys))
+    kind = _kind(value, read)
+    may_be_name = kind in ("text", "number", "code") and len(read) > 1 and value[0].isupper()
+    return State(kind, " ".join(keys), may_be_name and not _DENIAL.match(value))
 
 
 def _kind(value: str, read: tuple[Token, ...]) -> str:
@@ -143,7 +174,7 @@ def _kind(value: str, read: tuple[Token, ...]) -> str:
     if not values:
         if read and read[0].needs[0] in (*english.WEEKDAYS, "today", "tomorrow"):
             return "date"
-        return "words" if value[:1].islower() else "name"
+        return "words" if value[:1].islower() or _DENIAL.match(value) else "name"
     if len(read) - len(values) > 1:
         return "text"
     kind = _KINDS.get(values[0].kind, values[0].kind)

@@ -106,9 +106,8 @@ class Table:
         in_hand: dict[int, set[Row]] = {}
         for turn, quotes in enumerate(self.quotes):
             now: dict[int, set[Row]] = defaultdict(set)
-            for number, rows in (
-                self._fitting({quote[2] for quote in quotes}, turn) if quotes else ()
-            ):
+            said = {found for *_, found in longest(quotes)}
+            for number, rows in self._fitting(said, turn) if said else ():
                 now[number] |= rows & in_hand.get(number, rows) or rows
             in_hand |= now
             parents = [row for rows in now.values() for row in rows]

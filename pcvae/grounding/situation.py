@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pcvae.grounding.evidence import Evidence
 from pcvae.grounding.lookups import State, has_identifier
-from pcvae.grounding.pieces import digest
+from pcvae.grounding.pieces import Sentence, digest, quoted_rows
 
 LOOKUP = ":lookup"  # stands among the fields, and says how the latest lookup ended
 _MOST_VALUES = 8  # of a field that has only a few
@@ -36,11 +36,13 @@ class FieldUse(NamedTuple):
     beside: Counter[str]  # the replies that also had each other field
 
 
-def situation(evidence: Evidence) -> Situation:
-    """The facts of the whole conversation and of the latest lookup. A later field wins."""
-    lookups = evidence.lookups
+def situation(evidence: Evidence, reply: Sequence[Sentence]) -> Situation:
+    """The facts of the whole conversation and of the latest lookup. A later field wins. Of several
+    rows, those count that the reply quotes, and of them any that the customer has just named."""
+    lookups, turn = evidence.lookups, evidence.said[-1] if evidence.said else ""
     current = [each for each in lookups if each.position in (0, lookups[-1].position)]
-    spoken_of = (each.spoken_of(evidence.said[-1]) if evidence.said else each for each in current)
+    quoted = {evidence.sound[n]: rows for n, rows in quoted_rows(reply).items()}
+    spoken_of = (each.only(quoted.get(each, set())).spoken_of(turn) for each in current)
     found = {name: states for each in spoken_of for name, states in each.states.items()}
     for each in (each for each in current if each.error in found):
         found[str(each.error)] = {State("words", "failed")}  # however it is worded
@@ -52,7 +54,7 @@ def situation(evidence: Evidence) -> Situation:
 
 
 def state_keys(states: Iterable[State]) -> set[int]:
-    return {key for kind, value in states for key in (digest("kind", kind), digest(value))}
+    return {key for kind, value, _ in states for key in (digest("kind", kind), digest(value))}
 
 
 def field_uses(uses: Sequence[Use]) -> dict[str, FieldUse]:

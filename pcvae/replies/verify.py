@@ -21,6 +21,7 @@ SELDOM_SENT = "Agents seldom send this reply when it is offered."
 NO_CHECKS = "This run has not learnt the team's constants. Repeat its train command to add them."
 
 _MOST_AGREEMENT = 4.0
+_UNCUED = 0.4  # of the confidence is left, where nothing in the message calls for the reply
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,7 @@ class Judge:
         turns, _, facts = self.context
         is_vouched = found.is_result and facts and facts[-1].position == len(turns)
         sure, factor = max(chance(way, found) for way in ways), 1 if is_vouched else self._factor
+        factor *= 1 if found.is_cued else _UNCUED
         if sure * factor < self._least:
             reasons.append(UNFAMILIAR if sure >= self._least or factor < 0.5 else UNSURE)
         return reasons, sure * factor
