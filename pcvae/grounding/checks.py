@@ -63,7 +63,7 @@ def plain_findings(reply: str, evidence: Evidence) -> Findings:
 
 @dataclass(frozen=True)
 class Checks:
-    """Holds the names of fields and checksums of the team's phrases, and no text of the logs."""
+    """Holds the names of fields and checksums of recurring phrases, and no text of the logs."""
 
     capitals: bool  # whether they mark names
     own: OwnWords
