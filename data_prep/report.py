@@ -28,7 +28,7 @@ def check_learnable(source: Source, tally: Tally, options: PrepareOptions) -> No
     """Refuse a corpus that has nothing to train on, saying what it lacks."""
     speakers = ", ".join(_commonest(tally.speakers, options)) or "not named in this data"
     present = set(map(fold, tally.speakers + tally.sides_named))
-    for name in options.facts_column:
+    for name in options.facts_column if tally.read["messages"] else ():
         if not any(plain_name(name) in file.facts_columns for file in source.files):
             raise DataError(f"--facts-column {name} is not a column or a field of {source.name}.")
     for name in options.assistant:

@@ -103,6 +103,8 @@ class _Stream:
 
 def run_app(app: typer.Typer) -> None:
     """Run a command line; a user's mistake ends in one message and status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a locale may lack some of a user's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A stream that was closed before the start is None.
     output: Any = _Stream(sys.stdout or io.StringIO(), essential=True)
     errors: Any = _Stream(sys.stderr or io.StringIO(), essential=False)

@@ -151,3 +151,12 @@ def test_a_run_saves_when_its_terminal_closes_and_its_temporary_folder_is_gone(
         job.finish(130)
     os.close(line)
     assert progress(run).step > 0
+
+
+def test_a_letter_that_the_locale_lacks_is_spelt_out(tmp_path):
+    rows = "".join(f"Is {number} ready?,Zoë has it.\n" for number in range(40))
+    (tmp_path / "a.csv").write_text(f"context,response\n{rows}", encoding="utf-8")
+    words = [*PCVAE, "prepare", tmp_path / "a.csv", "--out", tmp_path / "data"]
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run(words, cwd=ROOT, env=environment, capture_output=True)
+    assert done.returncode == 0 and rb"Zo\xeb has it." in done.stdout

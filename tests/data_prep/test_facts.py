@@ -83,6 +83,8 @@ def test_columns_hold_from_the_row_where_they_change(read):
     ]
     with pytest.raises(DataError, match="--facts-column prize is not a column"):
         read("a.csv", table, facts_column=("prize",))
+    with pytest.raises(DataError, match="no reply to learn"):
+        read("a.csv", table.partition("\n")[0], facts_column=("price",))
 
 
 def test_a_cell_may_hold_rows_of_facts(read):
