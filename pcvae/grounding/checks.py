@@ -1,8 +1,7 @@
 """The checks of a reply's text. Most are learnt from the training logs, and need no labels."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple, Self
@@ -13,12 +12,13 @@ from data_prep.context import Context
 from data_prep.dataset import Split
 from pcvae.errors import NewerError
 from pcvae.grounding import logs
-from pcvae.grounding.arrival import Arrival, is_usual
+from pcvae.grounding.arrival import Arrival
 from pcvae.grounding.conditions import Conditions
-from pcvae.grounding.cues import Cues, message_words
+from pcvae.grounding.cues import Cues, Message
 from pcvae.grounding.evidence import Evidence
+from pcvae.grounding.naming import Choice, Naming
 from pcvae.grounding.own_words import OwnWords
-from pcvae.grounding.pieces import Piece, Sentence, mixes_rows, row_choices, sentences
+from pcvae.grounding.pieces import Piece, Sentence, mixes_rows, sentences
 from pcvae.grounding.situation import LOOKUP, Situation, Use, situation
 from pcvae.grounding.tokens import PRIVATE
 from pcvae.grounding.wording import Wording, sayings, trigrams, wording
@@ -29,6 +29,7 @@ NO_SOURCE = "The reply has a value or a name that is not in the conversation or 
 NOT_OURS = "The reply has a word that is not the team's own, and that nothing here gives."
 MISPLACED = "The reply has a value in a place that the logs fill from elsewhere."
 OTHER_ROW = "The reply is about a row that the customer has not named."
+NAMED_ROW = "The logs say this only when the customer names none of the rows."
 MIXED_ROWS = "The reply mixes the fields of different rows."
 FAILED_LOOKUP = "The lookup failed."
 NO_RESULT = "The logs say this only after a lookup that ended otherwise."
@@ -71,7 +72,7 @@ class Checks:
     conditions: Conditions
     arrival: Arrival | None = None  # a run of an earlier release may lack it
     cues: Cues = field(default_factory=Cues)
-    of_named_rows: frozenset[str] = frozenset()  # the fields that replies take from no other row
+    naming: Naming = field(default_factory=Naming)
 
     @classmethod
     def learn(cls, train: Split, with_facts: bool, before: Self | None = None) -> Self:
@@ -82,18 +83,19 @@ class Checks:
             [each for reply in replies for each in reply.sentences] for replies in conversations
         ]
         own = OwnWords.learn(said, before.own if before else None)
-        uses = [
-            Use(number, *sayings(r.sentences, own), r.situation, r.is_fresh, _quoted(r.sentences))
-            for number, replies in enumerate(conversations if with_facts else [])
-            for r in replies
-        ]
+        uses, exchanges, choices = [], [], []
+        for number, reply in ((n, each) for n, rs in enumerate(conversations) for each in rs):
+            whole, parts = sayings(reply.sentences, own)
+            exchanges.append((reply.message, whole))
+            choices.append((reply.choice, whole))
+            if with_facts:
+                quoted = _quoted(reply.sentences)
+                uses.append(Use(number, whole, parts, reply.situation, reply.is_fresh, quoted))
         arrival = Arrival.learn(logs.dialogues(train) if with_facts else ())
-        replies = [reply for conversation in conversations for reply in conversation]
-        exchanges = [(each.message, sayings(each.sentences, own)[0]) for each in replies]
         if before is None:
             conditions = Conditions.learn(uses)
-            learnt = own, Wording.learn(said, own), conditions, arrival, Cues.learn(exchanges)
-            return cls(capitals, *learnt, _of_named_rows(replies, conditions.usual))
+            cues, naming = Cues.learn(exchanges), Naming().with_newer(choices, conditions.usual)
+            return cls(capitals, own, Wording.learn(said, own), conditions, arrival, cues, naming)
         novel = {
             key
             for conversation in said
@@ -110,8 +112,12 @@ class Checks:
             conditions,
             before.arrival.with_newer(arrival) if before.arrival else arrival,
             before.cues.with_newer(exchanges, novel),
-            before.of_named_rows | _of_named_rows(replies, new_fields),
+            before.naming.with_newer(choices, new_fields),
         )
+
+    @property
+    def has_set_sentences(self) -> bool:
+        return self.wording.coverage >= _MOSTLY_SET
 
     def evidence(self, context: Context) -> Evidence:
         return Evidence(context, self.conditions.usual)
@@ -127,16 +133,19 @@ class Checks:
         reasons += [NO_SOURCE] * (PRIVATE in reply)
         for sentence, words in zip(read, worded, strict=True):
             for reason, is_sure in self._breaches(sentence, words, now, new_fields):
-                reasons += [reason] * (is_sure or coverage >= _MOSTLY_SET)
+                reasons += [reason] * (is_sure or self.has_set_sentences)
         reasons += [MIXED_ROWS] * (evidence.has_rows and mixes_rows(read))
-        unnamed = {name for name, is_named in row_choices(read, evidence) if is_named is False}
-        reasons += [OTHER_ROW] * bool(unnamed & self.of_named_rows)
+        reasons += [OTHER_ROW] * self.naming.strays(choice := Choice.of(read, evidence))
+        reasons += [NAMED_ROW] * self.naming.overlooks(choice, whole)
         reasons += [NEW_SENTENCE] * (is_new and coverage >= _SET and not reasons)
         grams = [gram for words in worded for gram in trigrams(words)]
         values = [piece.key for sentence in read for piece in sentence if piece.is_value]
         is_result = any(piece.rows for sentence in read for piece in sentence)
         is_result |= not self.conditions.needs_of.keys().isdisjoint(whole)
-        message = message_words(evidence.turns)
+        is_looked_up = is_result and any(
+            e.position == len(evidence.turns) for e in evidence.lookups
+        )
+        message = Message.of(evidence.turns)
         return Findings(
             list(dict.fromkeys(reasons))[:4],
             list(dict.fromkeys(piece.text for piece, is_value in strange if is_value)),
@@ -145,7 +154,7 @@ class Checks:
             new_fields,
             is_new and len(set(values)) < len(values),
             is_result or not self.conditions.needs_of.keys().isdisjoint(parts),
-            is_result or coverage < _MOSTLY_SET or self.cues.call_for(whole, message),
+            not self.has_set_sentences or self.cues.call_for(whole, message, is_looked_up),
         )
 
     def unmet(self, reply: str, evidence: Evidence) -> list[str]:
@@ -200,11 +209,6 @@ def _adapter() -> TypeAdapter[Checks]:
 
 def _quoted(reply: list[Sentence]) -> set[str]:
     return {name for each in reply for piece in each if piece.is_value for name in piece.sources}
-
-
-def _of_named_rows(replies: Sequence[logs.Reply], fields: Iterable[str]) -> frozenset[str]:
-    counts = Counter((name, bool(is_named)) for r in replies for name, is_named in r.row_choices)
-    return frozenset(name for name in fields if is_usual(counts[name, True], counts[name, False]))
 
 
 def _unmet(name: str, now: Situation) -> str:

@@ -74,7 +74,19 @@ class Conditions:
             needs_of[key] = list(_needs(tally, fields, decisive, len(uses)))
             if tally.is_sentence and tally.uses >= _WELL_KNOWN:
                 well_known.add(key)
-        return cls._of({name: field.usual for name, field in fields.items()}, needs_of, well_known)
+        found = cls._of({name: field.usual for name, field in fields.items()}, needs_of, well_known)
+        by_sentence = _by_sentence(uses)
+        rarer = by_sentence.keys() & tallies.keys() - well_known
+        well_known |= {key for key in rarer if found._outgrows(by_sentence[key])}
+        return replace(found, well_known=frozenset(well_known))
+
+    def _outgrows(self, uses: Sequence[Use]) -> bool:
+        """Whether a sentence is often said where its phrases would forbid it. "The form is in the
+        portal" needs no lookup, though most replies with "is in the" do."""
+        needs = self._needs_of(set.intersection(*(use.phrases for use in uses)))
+        wanted = {need.field for need in needs if need.if_absent == "refused"}
+        stopped = {use.conversation for use in uses if not wanted <= use.situation.keys()}
+        return len(stopped) > max(1, _SENTENCE_SLIPS * len(uses))
 
     @classmethod
     def _of(
@@ -93,11 +105,8 @@ class Conditions:
         sentences alone, and lift a known sentence's only where they keep breaking them."""
         newer, kept = self.learn(uses), self._with_states_fixed()
         needs_of = {key: [kept.needs[n] for n in own] for key, own in self.needs_of.items()}
-        well_known, by_sentence = set(self.well_known), defaultdict(list)
-        for use in uses:
-            for key in use.sentences:
-                by_sentence[key].append(use)
-        for key, own in by_sentence.items():
+        well_known = set(self.well_known)
+        for key, own in _by_sentence(uses).items():
             if key in novel:
                 needs_of[key] = [newer.needs[n] for n in newer.needs_of.get(key, ())]
                 stopped = [use for use in own if any(kept.unmet(use.phrases, use.situation))]
@@ -155,6 +164,14 @@ class Conditions:
             return None
         kinds = {digest("kind", state.kind) for state in now[field]}
         return not _LOOKS.issuperset([*allowed, *kinds])
+
+
+def _by_sentence(uses: Sequence[Use]) -> dict[int, list[Use]]:
+    found = defaultdict(list)
+    for use in uses:
+        for key in use.sentences:
+            found[key].append(use)
+    return found
 
 
 def _are_many(some: Sequence[Use], every: Sequence[Use], share: float) -> bool:
@@ -288,9 +305,10 @@ def _needs(
 
 def _missing(tally: _Tally, always: set[str], fields: dict[str, FieldUse]) -> Iterator[str]:
     """The fields that were blank at nearly every use, though they mostly come with these."""
-    for name in sorted(fields[min(always)].beside.keys() & fields.keys()):
+    rarest = fields[min(sorted(always), key=lambda name: fields[name].replies)]
+    for name in sorted(rarest.beside.keys() & fields.keys()):
         if (blank := tally.uses - tally.present.get(name, 0)) >= (1 - _SENTENCE_SLIPS) * tally.uses:
-            share = min(fields[each].beside[name] / fields[each].replies for each in always)
+            share = rarest.beside[name] / rarest.replies
             if 0.5 < share < 1 and _surprise(blank, tally.uses, 1 - share) > _SURPRISE:
                 yield name
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from data_prep.context import Context
 from data_prep.dataset import Split
 from pcvae.grounding import english
-from pcvae.grounding.cues import message_words
+from pcvae.grounding.cues import Message
 from pcvae.grounding.evidence import Evidence
 from pcvae.grounding.lookups import Lookup
-from pcvae.grounding.pieces import Sentence, row_choices, sentences
+from pcvae.grounding.naming import Choice
+from pcvae.grounding.pieces import Sentence, sentences
 from pcvae.grounding.situation import Situation, situation
 
 _MOST_REPLIES = 60_000  # so that the time to learn and the size of what is learnt have a limit
@@ -25,8 +26,8 @@ class Reply(NamedTuple):
     sentences: list[Sentence]
     situation: Situation
     is_fresh: bool  # the first reply to its facts
-    message: set[int]
-    row_choices: set[tuple[str, bool | None]]
+    message: Message
+    choice: Choice
 
 
 class Reading(NamedTuple):
@@ -42,8 +43,8 @@ def conversations(train: Split, with_facts: bool, capitals: bool) -> list[list[R
 
 def _reply(reading: Reading) -> Reply:
     _, read, evidence, is_fresh = reading
-    message, choices = message_words(evidence.turns), set(row_choices(read, evidence))
-    return Reply(read, situation(evidence, read), is_fresh, message, choices)
+    message, choice = Message.of(evidence.turns), Choice.of(read, evidence)
+    return Reply(read, situation(evidence, read), is_fresh, message, choice)
 
 
 def readings(train: Split, with_facts: bool, capitals: bool) -> Iterator[list[Reading]]:

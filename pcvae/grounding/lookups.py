@@ -43,6 +43,7 @@ class Lookup:
         self.counts = set(_list_lengths(facts.value))
         rows = ([field for field in dict.fromkeys(row) if _is_set(field)] for row in facts.rows())
         self.rows = list(filter(None, rows))
+        self.is_list = len(self.rows) > 1  # even when it has been narrowed
 
     def narrowed(self, identifiers: Iterable[set[str]]) -> "Lookup":
         """Only the rows that the customer has named, such as by an order's code."""
@@ -64,7 +65,7 @@ class Lookup:
 
     def _said(self, turn: str) -> list[set[int]]:
         """The rows that hold each value in it. "Teddy Bear" does not say "Bear"."""
-        said = [token.needs[0] for token in tokens(turn)] if len(self.rows) > 1 else []
+        said = [token.needs[0] for token in tokens(turn)] if self.is_list else []
         found, reached = {}, 0
         for at, first in enumerate(said):
             for keys, rows in self._values.get(first, ()) if at >= reached else ():

@@ -88,20 +88,23 @@ def _words(conversations: Sequence[Conversation], details: set[int], is_all: boo
     """Those that several conversations use as ordinary words, and not mostly as values."""
     free: Counter[str] = Counter()
     bound: Counter[str] = Counter()
+    stated: Counter[str] = Counter()  # as a field in small letters, such as "under review"
     for conversation in conversations:
-        uses = {
-            (key, piece.is_value or bool(piece.rows) or id(piece) in details)
-            for sentence in conversation
-            for piece in sentence
-            for key in piece.keys
-        }
-        for key, is_bound in uses:
-            (bound if is_bound else free)[key] += 1
+        pieces = [piece for sentence in conversation for piece in sentence]
+        values = [p for p in pieces if p.is_value or id(p) in details]
+        words = [p for p in pieces if not (p.is_value or id(p) in details)]
+        bound.update({key for piece in values for key in piece.keys})
+        stated.update({key for piece in words if piece.rows for key in piece.keys})
+        free.update({key for piece in words if not piece.rows for key in piece.keys})
     # Where most conversations have a word of their own, as in a short list of questions and
     # answers, being rare does not mark a word as someone's.
     unique = sum(any(free[p.key] == 1 for s in each for p in s) for each in conversations)
     least = 1 if is_all and len(conversations) < 200 and 2 * unique > len(conversations) else 2
-    return {w for w, count in free.items() if count >= max(least, min(_ORDINARY, bound[w] / 2))}
+    return {
+        word
+        for word, count in free.items()
+        if count >= max(least, min(_ORDINARY, bound[word] / 2), min(_MANY, stated[word] / 2))
+    }
 
 
 def _phrases(sentence: Sentence, at: int) -> tuple[int, int]:

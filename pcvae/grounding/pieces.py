@@ -140,22 +140,13 @@ def _age(lookup: Lookup, field: str, evidence: Evidence) -> str:
 def quoted_rows(reply: Sequence[Sentence]) -> dict[int, set[int]]:
     """Of each lookup, the rows that have all that the reply quotes of it, or else any of it."""
     found: dict[int, list[set[int]]] = defaultdict(list)
-    for _, number, rows in _quotes(reply):
+    for _, number, rows in quotes(reply):
         found[number].append(rows)
     return {n: set.intersection(*each) or set.union(*each) for n, each in found.items()}
 
 
-def row_choices(reply: Sequence[Sentence], evidence: Evidence) -> Iterator[tuple[str, bool | None]]:
-    """Each field that it takes from one of several rows, and whether the customer has named that
-    row. None where the customer's words fit every row."""
-    for piece, number, rows in _quotes(reply):
-        if len(rows) < (count := len(evidence.sound[number].rows)):
-            named = evidence.named_rows(number)
-            is_named = None if len(named) == count else not rows.isdisjoint(named)
-            yield from ((field, is_named) for field in piece.sources - {SAID})
-
-
-def _quotes(reply: Sequence[Sentence]) -> Iterator[tuple[Piece, int, set[int]]]:
+def quotes(reply: Sequence[Sentence]) -> Iterator[tuple[Piece, int, set[int]]]:
+    """Each value that is a whole field, with its lookup and the rows that have it."""
     for piece in (piece for sentence in reply for piece in sentence):
         rows = defaultdict(set)
         for _, number, row in piece.rows if piece.is_value and COUNT not in piece.sources else ():

@@ -24,6 +24,7 @@ from pcvae.text.tokens import is_word
 _BITS = 2**20
 _UNTELLING = COMMON | PARTICLES | {""}
 _FAMILIAR = 0.5  # a turn with this share of known words is never held to be strange
+_OPENING = 0.2
 _UNLEARNT = 0.1  # the threshold of a stored run with no checks, which may be an open-ended chat
 # From free text to set sentences: the logs' coverage, the threshold, and how much of an open-ended
 # chat may go unanswered.
@@ -83,12 +84,13 @@ class Confidence:
             threshold = min(threshold, np.quantile([each for each in surest if each], silence))
         return replace(self, threshold=float(threshold))
 
-    def factor(self, context: Context) -> float:
+    def factor(self, context: Context, has_set_sentences: bool) -> float:
         """Falls to 0 for a turn unlike any in training, where the model's own odds mean little."""
         *earlier, turn = context.turns
         if earlier and earlier[-1].endswith("?") and turn.istitle() and len(turn.split()) <= 3:
             return 1.0  # a name, in answer to a question
-        usual = min(self.usual, _FAMILIAR)
+        # Typing errors make `usual` 0, but only its words can tell what a first message is about.
+        usual = min(max(self.usual, _OPENING * (has_set_sentences and not earlier)), _FAMILIAR)
         return min(1, (self.familiarity(turn) + 0.1) / (usual + 0.1)) ** 3
 
     def familiarity(self, turn: str) -> float:

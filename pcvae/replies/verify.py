@@ -103,7 +103,8 @@ class Judge:
 
     @cached_property
     def _factor(self) -> float:
-        return self.confidence.factor(self.context) if self.confidence else 1.0
+        is_set = self.checks is not None and self.checks.has_set_sentences
+        return self.confidence.factor(self.context, is_set) if self.confidence else 1.0
 
     def _verdict(self, ways: Sequence[Candidate]) -> tuple[list[str], float | None]:
         """From each way in which the model wrote one text."""

@@ -7,7 +7,8 @@ import pytest
 
 from pcvae.grounding import checks
 from pcvae.grounding.checks import Checks
-from pcvae.grounding.cues import Cues
+from pcvae.grounding.cues import Cues, Message
+from pcvae.replies.confidence import Confidence
 from pcvae.text.conversation import read_context
 from tests.bank import asking
 from tests.pcvae.replies.test_checks import learn, reasons
@@ -18,7 +19,8 @@ BOATS = [
 PARTS = ["Bilge Pump", "Mooring Line", "Deck Light", "Fuel Filter", "Tiller Arm"]
 DUE, LATE = "{boat} is next inspected on {day}.", "{boat} has missed its inspection of {day}."
 READY, RECALLED = "Your {part} is ready at the desk.", "Do not fit the {part}, as it is recalled."
-HOURS = "The yard opens at dawn."
+HOURS, NO_BOAT = "The yard opens at dawn.", "That boat is not in your name."
+UNDATED = "No day is set for {boat}."
 
 
 def boat(name, day, is_late=False):
@@ -36,11 +38,16 @@ def yard(tmp_path_factory):
         days = rng.sample(range(1, 29), 3)
         rows = [boat(n, f"{days.pop()} May 2027", rng.random() < 0.3) for n in rng.sample(BOATS, 3)]
         meant = rng.choice(rows)
+        if number % 3 == 0:
+            undated = [boat(meant["boat"], None), *(row for row in rows if row is not meant)]
+            tickets.append((f"Is {meant['boat']} due?", undated, UNDATED.format(**meant)))
+        if number % 10 == 0:
+            tickets.append(("When is Dunlin inspected?", rows, NO_BOAT))
         answer = (LATE if meant["late"] else DUE).format(**meant)
         tickets.append((f"When is {meant['boat']} inspected?", rows, answer))
         tickets.append((rng.choice(["When do you open?", "What are your hours?"]), None, HOURS))
         for code in (f"P-{5000 + 3 * number + n}" for n in range(3)):
-            row = part(code, rng.choice(PARTS), len(tickets) % 50 == 2)
+            row = part(code, rng.choice(PARTS), int(code[2:]) % 30 == 2)
             answer = (RECALLED if row["recalled"] else READY).format(**row)
             tickets.append((f"Has {code} come?", row, answer))
     return Checks.from_bytes(learn(tmp_path_factory.mktemp("yard"), tickets).to_bytes())
@@ -59,6 +66,37 @@ def test_only_the_named_row_is_spoken_of(yard, asked, passing):
     for number, row in enumerate(rows):
         found = reasons(yard, asking(f"When is {asked} inspected?", rows), DUE.format(**row))
         assert found == [checks.OTHER_ROW] * (number != passing)
+
+
+@pytest.mark.parametrize(("asked", "found"), [("Otter", [checks.NAMED_ROW]), ("Heron", [])])
+def test_a_row_that_is_there_is_not_denied(yard, asked, found):
+    rows = [boat("Otter", "2 June 2027"), boat("Sea Otter", "9 July 2028")]
+    assert reasons(yard, asking(f"When is {asked} inspected?", rows), NO_BOAT) == found
+
+
+@pytest.mark.parametrize("day", [None, "2 June 2027"])
+def test_a_blank_is_stated_only_of_a_row_that_has_it(yard, day):
+    chat = asking("Is Otter due?", [boat("Otter", day), boat("Heron", None)])
+    assert bool(reasons(yard, chat, UNDATED.format(boat="Otter"))) == bool(day)
+
+
+def test_an_answer_may_share_words_with_a_status_and_phrases_with_a_result(tmp_path):
+    answer, tickets = "The form is in the box under the stairs.", []
+    for number in range(200):
+        facts = {"claim": f"C-{1000 + number}", "state": ["under review", "paid"][number % 2]}
+        tickets.append(
+            (facts["claim"], facts, "Claim {claim} is in the {state} pile.".format(**facts))
+        )
+    learnt = learn(tmp_path, tickets + [("Where is the form?", None, answer)] * 12)
+    assert reasons(learnt, "Where is the form?", answer) == []
+
+
+def test_a_first_message_of_unknown_words_is_doubted_though_the_logs_have_typing_errors():
+    confidence = Confidence.learn(["my balance please"] * 2, ["my balance", "my balnce"] * 9)
+    assert confidence.usual == 0
+    strange, known = read_context("Who won the football?"), read_context("Is my balance low?")
+    assert confidence.factor(strange, True) < 0.1
+    assert confidence.factor(known, True) == confidence.factor(strange, False) == 1
 
 
 def test_a_rare_state_with_its_own_answer_rules_out_the_usual_one(yard):
@@ -89,14 +127,14 @@ def test_a_set_sentence_needs_a_word_that_calls_for_it(yard, message, is_cued):
 
 
 def test_newer_logs_add_cues_and_give_a_known_sentence_no_new_rule():
-    newer = [({3}, {10}), ({4}, {11}), ({5}, {12})] * 8
+    newer = [(Message({word}, True), {word + 7}) for word in (3, 4, 5)] * 8
     found = Cues({10: frozenset({1})}).with_newer(newer, novel={12})
     assert found.words == {10: {1, 3}, 12: {5}}
 
 
 def test_checks_stored_without_these_rules_still_open(yard):
     stored = json.loads(yard.to_bytes())
-    del stored["cues"], stored["of_named_rows"], stored["arrival"]["never_listed"]
+    del stored["cues"], stored["naming"], stored["arrival"]["never_listed"]
     stored["conditions"]["needs"] = [need[:3] for need in stored["conditions"]["needs"]]
     row = boat("Osprey", "2 June 2027", True)
     chat = asking("When is Osprey inspected?", [row])
