@@ -16,6 +16,7 @@ _LIFT = 2  # how much commoner a cue is before its sentence than before any
 # The share of messages that may lack a cue. Only their words can explain the answer to first
 # messages, where a later sentence may just be the next step.
 _MISSES, _FIRST_MISSES = 0.03, 0.3
+_HABIT, _HABIT_SHARE = 3, 0.05  # of a sentence's messages, from which their words call for it
 _LONGEST = 2000  # characters
 _UNTELLING = english.FILLERS | english.QUESTION_WORDS
 
@@ -57,16 +58,16 @@ class Cues:
             is_first = 2 * sum(message.is_first for message in messages) > len(messages)
             most = (_FIRST_MISSES if is_first else _MISSES) * len(messages)
             if len(messages) >= _USES and misses <= most:
-                found[sentence] = frozenset(cues)
+                # "Where is my order?" has only words that are common before every sentence.
+                habit = max(_HABIT, _HABIT_SHARE * len(messages))
+                found[sentence] = _widened(frozenset(cues), messages, habit)
         return cls(_pooled(found))
 
     def with_newer(self, exchanges: Sequence[Exchange], novel: set[int]) -> Self:
-        """A known sentence gains the words of the messages that it would have missed."""
         found = self.words | {k: v for k, v in self.learn(exchanges).words.items() if k in novel}
         for sentence, messages in _by_sentence(exchanges).items():
             if cues := self.words.get(sentence):
-                missed = Counter(w for m in messages if cues.isdisjoint(m.words) for w in m.words)
-                found[sentence] = cues | {w for w, count in missed.items() if count >= _RECURRING}
+                found[sentence] = _widened(cues, messages, _RECURRING)
         return type(self)(found)
 
     def call_for(self, sentences: Iterable[int], message: Message, is_looked_up: bool) -> bool:
@@ -79,6 +80,12 @@ class Cues:
     @cached_property
     def _all(self) -> frozenset[int]:
         return frozenset().union(*self.words.values())
+
+
+def _widened(cues: frozenset[int], messages: Sequence[Message], least: float) -> frozenset[int]:
+    """With the words that recur in the messages which they miss."""
+    missed = Counter(word for m in messages if cues.isdisjoint(m.words) for word in m.words)
+    return cues | {word for word, count in missed.items() if count >= least}
 
 
 def _pooled(cues: dict[int, frozenset[int]]) -> dict[int, frozenset[int]]:

@@ -126,6 +126,15 @@ def test_a_set_sentence_needs_a_word_that_calls_for_it(yard, message, is_cued):
     assert yard.findings(HOURS, yard.evidence(read_context(message))).is_cued == is_cued
 
 
+def test_a_usual_question_calls_for_its_answer_though_all_its_words_are_common():
+    asked = {"Has my order been sent?": 1, "Cancel my order.": 2, "Refund my order.": 3}
+    exchanges = [(Message.of([text]), {answer}) for text, answer in asked.items()] * 20
+    cues = Cues.learn(exchanges + [(Message.of(["Where is my order?"]), {1})] * 4)
+    assert cues.call_for({1}, Message.of(["Where is my order?"]), False)
+    assert not cues.call_for({2}, Message.of(["Where is my order?"]), False)
+    assert not cues.call_for({1}, Message.of(["Where is my cat?"]), False)
+
+
 def test_newer_logs_add_cues_and_give_a_known_sentence_no_new_rule():
     newer = [(Message({word}, True), {word + 7}) for word in (3, 4, 5)] * 8
     found = Cues({10: frozenset({1})}).with_newer(newer, novel={12})
