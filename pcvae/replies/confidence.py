@@ -5,7 +5,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Self
@@ -29,6 +29,8 @@ _UNLEARNT = 0.1  # the threshold of a stored run with no checks, which may be an
 # From free text to set sentences: the logs' coverage, the threshold, and how much of an open-ended
 # chat may go unanswered.
 _COVERAGES, _THRESHOLDS, _SILENCES = (0.4, 0.6), (0.56, 0.65), (0.02, 0.5)
+# In free text about facts, most false suggestions are a second or third that barely passes.
+_ALTERNATIVES = 0.7
 
 
 def chance(reply: Candidate, findings: Findings) -> float:
@@ -55,6 +57,7 @@ class Confidence:
     usual: float = 1.0  # the familiarity below which `factor` falls
     threshold: float = _THRESHOLDS[-1]  # below which a reply is withheld
     ratios: dict[str, float] = field(default_factory=dict)  # see `send_ratios`
+    alternatives: float = 0.0  # the threshold for every suggestion after the first
 
     @classmethod
     def learn(cls, turns: Iterable[str], held_out: Iterable[str]) -> Self:
@@ -79,10 +82,12 @@ class Confidence:
         """With no facts and few set sentences, many replies fit and none is likely. The threshold
         then follows `surest`: each validation context's highest confidence."""
         threshold = np.interp(coverage, _COVERAGES, _THRESHOLDS)
-        if coverage < _COVERAGES[-1] and not has_facts and any(surest):
+        is_free = coverage < _COVERAGES[-1]
+        if is_free and not has_facts and any(surest):
             silence = np.interp(coverage, _COVERAGES, _SILENCES)
             threshold = min(threshold, np.quantile([each for each in surest if each], silence))
-        return replace(self, threshold=float(threshold))
+        alternatives = _ALTERNATIVES if is_free and has_facts else 0.0
+        return replace(self, threshold=float(threshold), alternatives=alternatives)
 
     def factor(self, context: Context, has_set_sentences: bool) -> float:
         """Falls to 0 for a turn unlike any in training, where the model's own odds mean little."""
@@ -114,6 +119,5 @@ class Confidence:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        stored = json.loads(content)
-        threshold, ratios = stored.get("threshold", _UNLEARNT), stored.get("ratios", {})
-        return cls(stored["seen_pairs"], stored["usual"], threshold, ratios)
+        stored = {"threshold": _UNLEARNT} | json.loads(content)
+        return cls(**{each.name: stored[each.name] for each in fields(cls) if each.name in stored})

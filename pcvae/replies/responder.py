@@ -146,7 +146,8 @@ class Responder:
         self, contexts: Sequence[Context], seeds: Sequence[int], n: int, **decoding: Any
     ) -> list[list[Candidate]]:
         checked = self._checked(contexts, seeds, self._varied(n, decoding))
-        return [suggested(*each, n) for each in checked]
+        own = self._verifier.confidence
+        return [suggested(*each, n, own.alternatives if own else 0.0) for each in checked]
 
     def check(
         self, conversation: Conversation, reply: str, facts: Any = None, **decoding: Any

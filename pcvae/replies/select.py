@@ -39,17 +39,24 @@ def _fallback(best: Candidate, text: str) -> Candidate:
     return replace(silent, confidence=best.confidence, reasons=best.reasons)
 
 
-def suggested(checked: Iterable[Candidate], decoding: Decoding, count: int) -> list[Candidate]:
+def suggested(
+    checked: Iterable[Candidate], decoding: Decoding, count: int, alternatives: float = 0.0
+) -> list[Candidate]:
+    """All but the first need the confidence `alternatives`, unless the user has set their own."""
     ranked = shown(checked, decoding)
-    return ranked if ranked[0].abstained else pick(ranked, count, decoding.prefer_supported)
+    least = alternatives if decoding.abstain and decoding.min_confidence is None else 0.0
+    return ranked if ranked[0].abstained else pick(ranked, count, decoding.prefer_supported, least)
 
 
-def pick(candidates: Sequence[Candidate], count: int, prefer_supported: bool) -> list[Candidate]:
+def pick(
+    candidates: Sequence[Candidate], count: int, prefer_supported: bool, least: float = 0.0
+) -> list[Candidate]:
     """The winner, then each time the reply that most raises the expected overlap of the best one
     with a candidate. Fewer than `count` if the candidates have no more different texts."""
     tokens = [list(map(folded, split(each.text))) for each in candidates]
     overlaps = np.array([[1.0 if a == b else weighted_rouge(a, b) for b in tokens] for a in tokens])
     weights = np.array([each.weight for each in candidates])
+    sure = [n for n, each in enumerate(candidates) if (each.confidence or 0) >= least]
     chosen = [0]
 
     def of_its_plan(number: int) -> list[int]:
@@ -70,7 +77,7 @@ def pick(candidates: Sequence[Candidate], count: int, prefer_supported: bool) ->
         return of_plan * (weights[number] / weights[of_its_plan(number)].sum().clip(1e-300))
 
     while len(chosen) < count:
-        others = [n for n in range(len(tokens)) if all(tokens[n] != tokens[c] for c in chosen)]
+        others = [n for n in sure if all(tokens[n] != tokens[c] for c in chosen)]
         if not others:
             break
         chosen.append(max(others, key=merit))

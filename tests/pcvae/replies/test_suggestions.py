@@ -1,7 +1,11 @@
+import json
+
 import pytest
 
 from pcvae.replies.candidate import Candidate, Suggestion
-from pcvae.replies.select import pick
+from pcvae.replies.confidence import Confidence
+from pcvae.replies.select import pick, suggested
+from pcvae.settings.fields import Decoding
 
 
 def candidates(*rows):
@@ -30,3 +34,24 @@ def test_a_repeat_is_never_offered_and_an_invented_value_comes_last():
     ]
     assert [each.text for each in pick(candidates(*rows), 4, True)] == ["Yes.", "No", "At 9"]
     assert [each.text for each in pick(candidates(*rows), 2, False)] == ["Yes.", "At 9"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "count"), [({}, 2), ({"abstain": False}, 3), ({"min_confidence": 0.5}, 3)]
+)
+def test_an_alternative_must_be_surer_than_the_first_reply_need_be(changes, count):
+    sureness = {"Which day?": 0.6, "It is booked.": 0.8, "Is your destination?": 0.65}
+    checked = [Candidate(text, confidence=sure) for text, sure in sureness.items()]
+    found = suggested(checked, Decoding(**{"abstain": True} | changes), 3, alternatives=0.7)
+    assert [each.text for each in found] == list(sureness)[:count]
+
+
+def test_only_free_text_with_facts_asks_more_of_alternatives_and_a_stored_run_does_not():
+    learnt = Confidence.learn(["hello"], ["hello"])
+    free = learnt.for_logs(0.3, True, [0.9])
+    assert Confidence.from_bytes(free.to_bytes()).alternatives == 0.7
+    assert learnt.for_logs(0.9, True, [0.9]).alternatives == 0
+    assert learnt.for_logs(0.3, False, [0.9]).alternatives == 0
+    stored = json.loads(free.to_bytes())
+    del stored["alternatives"]
+    assert Confidence.from_bytes(json.dumps(stored).encode()).alternatives == 0
